@@ -1,0 +1,85 @@
+"""What every file and frame looks like to the layers above: typed columns, in partitions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, Protocol
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+Kind = Literal["number", "boolean", "date", "text"]
+
+
+@dataclass(frozen=True)
+class ColumnType:
+    """How a column was read. A model keeps this, to read new data the same way."""
+
+    kind: Kind
+    levels: tuple[str, ...] | None = None
+    """The order of a text column's levels, where the source declares one."""
+    date_format: str | None = None
+    """The `strptime` pattern of dates that were written as text, other than ISO."""
+    float32: bool = False
+    """Whether the numbers were stored with single precision or less."""
+
+
+Want = Literal["any", "number", "category", "verbatim"] | ColumnType
+"""What the caller will do with a column.
+
+- ``"any"``: whatever it holds. Numbers with a few stray words are an error, never text.
+- ``"number"``: arithmetic, so it must hold numbers, booleans or dates.
+- ``"category"``: its values are labels, so words among numbers make it text.
+- ``"verbatim"``: copied to an output. A text file's cells stay as they were written.
+- a `ColumnType`: read it as a fit read its namesake.
+"""
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Consecutive rows of the selected columns."""
+
+    columns: Mapping[str, pa.Array]
+    rows: int
+    place: Callable[[int], str]
+    """Where a row of this batch is, for a message: 'line 1,204' or 'row 17'. It may be slow."""
+
+
+@dataclass(frozen=True)
+class Partition:
+    """A batch that is yet to be parsed. Any thread may load it."""
+
+    load: Callable[[], Batch]
+    share: float | None
+    """Its part of the whole source, from 0 to 1, if the size of the whole is known."""
+
+
+class Selection(Protocol):
+    """Some columns of a source, with their types settled."""
+
+    @property
+    def types(self) -> Mapping[str, ColumnType]: ...
+
+    @property
+    def replayable(self) -> bool:
+        """Whether `partitions` can be called again. A stream knows only after its first pass."""
+
+    def partitions(self) -> Iterator[Partition]:
+        """All rows, in order, cut at places that depend on the data alone."""
+
+
+class Source(Protocol):
+    """A table that has been opened but not read."""
+
+    @property
+    def names(self) -> tuple[str, ...]: ...
+
+    def select(self, wanted: Mapping[str, Want], *, replay: bool = False) -> Selection:
+        """Settle the types of some columns; no other column is parsed or can fail.
+
+        With `replay`, the selection is replayable even if that takes a temporary file.
+        """
+
+    def deliver(self, table: pa.Table) -> Any:
+        """A result with one row per input row, as the kind of frame that this source is."""
