@@ -1,0 +1,57 @@
+"""Files and frames to Arrow batches. Each reader is imported when its kind of data turns up."""
+
+import os
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+from legendre._data.file import File
+from legendre._data.source import Source
+from legendre.errors import DataError, SourceTypeError, listing
+
+__all__ = ["open_source"]
+
+_EXAMPLE = "example:"
+
+
+def open_source(data: Any) -> Source:
+    """Open a path, ``"-"``, ``"example:NAME"``, a `File`, a dict, a frame or an Arrow stream."""
+    if isinstance(data, str) and data.startswith(_EXAMPLE):
+        data = _example(data.removeprefix(_EXAMPLE))
+    if isinstance(data, str | os.PathLike | File):
+        from legendre._data.formats import open_file
+
+        return open_file(data if isinstance(data, File) else File(data))
+
+    from legendre._data import frames, streams
+
+    if isinstance(data, Mapping):
+        return frames.from_mapping(data)
+    if _is(data, "pandas", "DataFrame"):
+        return frames.from_pandas(data)
+    if _is(data, "polars", "DataFrame", "LazyFrame"):
+        return frames.from_polars(data)
+    if _is(data, "pyarrow", "Table", "RecordBatch"):
+        return frames.from_arrow(data)
+    if hasattr(type(data), "__arrow_c_stream__"):
+        return streams.Stream(data)
+    raise SourceTypeError(
+        "data must be a path, a dict of columns, a pandas, Polars or Arrow table, or an Arrow "
+        f"stream, not {type(data).__name__}"
+    )
+
+
+def _is(data: object, library: str, *classes: str) -> bool:
+    # A library that nobody has imported cannot have made the object.
+    module = sys.modules.get(library)
+    return module is not None and isinstance(data, tuple(getattr(module, c) for c in classes))
+
+
+def _example(name: str) -> Mapping[str, Any]:
+    from legendre import datasets
+
+    examples = {"marathon": datasets.olympic_marathon, "sprint": datasets.olympic_100m}
+    if name not in examples:
+        known = listing(_EXAMPLE + known for known in examples)
+        raise DataError(f"there is no example {name!r}; the examples are {known}")
+    return examples[name]()

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, Protocol
+
+from legendre.errors import DataError, did_you_mean, listing
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 Kind = Literal["number", "boolean", "date", "text"]
+Place = Callable[[int], str]
 
 
 @dataclass(frozen=True)
@@ -42,7 +46,7 @@ class Batch:
 
     columns: Mapping[str, pa.Array]
     rows: int
-    place: Callable[[int], str]
+    place: Place
     """Where a row of this batch is, for a message: 'line 1,204' or 'row 17'. It may be slow."""
 
 
@@ -83,3 +87,41 @@ class Source(Protocol):
 
     def deliver(self, table: pa.Table) -> Any:
         """A result with one row per input row, as the kind of frame that this source is."""
+
+
+@dataclass(frozen=True)
+class Replayable:
+    """A selection from data that stay where they are."""
+
+    types: Mapping[str, ColumnType]
+    partitions: Callable[[], Iterator[Partition]]
+    replayable: bool = True
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A column's settled type, and the way from its stored values to values of that type."""
+
+    type: ColumnType
+    convert: Callable[[pa.Array, Place], pa.Array] = lambda array, place: array
+
+
+def locate(names: Sequence[str], wanted: Iterable[str]) -> dict[str, int]:
+    """The position of each wanted column, which must be there exactly once."""
+    counts = Counter(names)
+    positions = {name: position for position, name in enumerate(names)}
+    found = {}
+    for name in wanted:
+        if name not in counts:
+            known = listing(map(quoted, names), most=12)
+            hint = did_you_mean(name, names) or (f"; the columns are {known}" if names else "")
+            raise DataError(f"there is no column {quoted(name)}{hint}")
+        if counts[name] > 1:
+            raise DataError(f"{counts[name]} columns are named {quoted(name)}; rename all but one")
+        found[name] = positions[name]
+    return found
+
+
+def quoted(text: str) -> str:
+    """A name or a cell as a message shows it: in quotes, on one line, and not too long."""
+    return repr(text if len(text) <= 80 else text[:77] + "...")

@@ -1,0 +1,113 @@
+"""Parquet and Arrow IPC files."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+
+from legendre._data import typed
+from legendre._data.columns import labels
+from legendre._data.source import Partition, Replayable, Selection, Want, locate
+from legendre._data.storage import Stored
+
+_POLARS_ENUM = b"_PL_ENUM_VALUES2"
+
+
+@dataclass(frozen=True)
+class Columnar:
+    """A file that can give some of its columns, batch by batch."""
+
+    stored: Stored
+    schema: pa.Schema
+    rows: int | None
+    read: Callable[[Sequence[int]], Iterator[pa.RecordBatch]]
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(self.schema.names)
+
+    def select(self, wanted: Mapping[str, Want], *, replay: bool = False) -> Selection:
+        positions = list(locate(self.names, wanted).values())
+        first = next((batch for batch in self._batches(positions) if batch.num_rows), None)
+        readings = {}
+        for i, (name, want) in enumerate(wanted.items()):
+            sample = pa.nulls(0, self.schema.field(name).type) if first is None else first.column(i)
+            levels = self._levels(positions[i]) if want in ("any", "category") else None
+            sample = sample.slice(0, typed.rows_at_once(len(wanted)))
+            readings[name] = typed.settle(name, sample, want, levels)
+
+        def partitions() -> Iterator[Partition]:
+            return typed.partitions_of(readings, self._batches(positions), self.rows)
+
+        return Replayable({name: reading.type for name, reading in readings.items()}, partitions)
+
+    def deliver(self, table: pa.Table) -> Any:
+        return table
+
+    def _batches(self, positions: Sequence[int]) -> Iterator[pa.RecordBatch]:
+        with self.stored.reading():
+            for batch in self.read(positions):
+                batch.validate(full=True)  # Compute functions trust offsets and indices.
+                yield batch
+
+    def _levels(self, position: int) -> tuple[str, ...] | None:
+        field = self.schema.field(position)
+        with self.stored.reading():
+            if packed := (field.metadata or {}).get(_POLARS_ENUM):
+                return tuple(_unpack(packed.decode()))
+            described = (self.schema.pandas_metadata or {}).get("columns", [])
+        chunks = (batch.column(0) for batch in self._batches([position]))
+        if not any(
+            (column.get("field_name"), column.get("pandas_type")) == (field.name, "categorical")
+            for column in described
+        ):
+            return typed.declared_levels(field.type, chunks)
+        if pa.types.is_dictionary(field.type):
+            return typed.levels_of(chunks)
+        # Parquet keeps the order of text levels only, so the others take their natural one.
+        distinct = pa.chunked_array([chunk.unique() for chunk in chunks], field.type).unique()
+        return labels(distinct.sort())[1]
+
+
+def _unpack(packed: str) -> Iterator[str]:
+    """The levels of a Polars Enum: each one's length in bytes, a semicolon, and its text."""
+    rest = packed.encode()
+    while rest:
+        size, _, rest = rest.partition(b";")
+        yield rest[: int(size)].decode()
+        rest = rest[int(size) :]
+
+
+def open_parquet(stored: Stored) -> Columnar:
+    from pyarrow import parquet
+
+    with stored.reading(), parquet.ParquetFile(stored.path) as file:
+        schema, metadata = file.schema_arrow, file.metadata
+
+    def read(positions: Sequence[int]) -> Iterator[pa.RecordBatch]:
+        names = [schema.names[i] for i in positions]
+        # Without these options, a whole row group is held in memory before its first row.
+        with parquet.ParquetFile(
+            stored.path, metadata=metadata, pre_buffer=False, buffer_size=2**18
+        ) as file:
+            for batch in file.iter_batches(typed.rows_at_once(len(names)), columns=names):
+                yield batch.select(names)
+
+    return Columnar(stored, schema, metadata.num_rows, read)
+
+
+def open_ipc(stored: Stored, *, stream: bool) -> Columnar:
+    opener = pa.ipc.open_stream if stream else pa.ipc.open_file
+    with stored.reading(), pa.OSFile(stored.path) as file:
+        schema = opener(file).schema
+
+    def read(positions: Sequence[int]) -> Iterator[pa.RecordBatch]:
+        in_order = sorted(positions) or [0]
+        with pa.OSFile(stored.path) as file:
+            reader = opener(file, options=pa.ipc.IpcReadOptions(included_fields=in_order))
+            batches = reader if stream else map(reader.get_batch, range(reader.num_record_batches))
+            for batch in batches:
+                yield batch.select([schema.names[i] for i in positions])
+
+    return Columnar(stored, schema, None, read)

@@ -1,0 +1,114 @@
+"""A path, with whatever its reader should be told rather than left to work out."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from datetime import UTC, datetime
+
+from legendre.errors import OptionError
+
+SPACES = " "
+"""The separator of space-aligned text: any run of spaces and tabs."""
+
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": SPACES}
+
+
+@dataclass(frozen=True)
+class File:
+    """A file and how to read it. Whatever is left out is worked out from the file.
+
+    Attributes:
+        path: The file, or ``"-"`` for standard input.
+        sep: The character between cells; ``"tab"``; or ``"space"`` for any run of blanks.
+        decimal: The decimal mark, ``"."`` or ``","``.
+        thousands: The mark between groups of digits, or ``""`` if there is none.
+        encoding: The name of a text encoding, such as ``"cp1252"``.
+        skip: The number of lines above the table.
+        na: Cells that mean missing, beside the usual ones.
+        header: Whether the table's first line names the columns.
+        date_format: A `strptime` pattern, such as ``"%d/%m/%Y"``.
+        sheet: The name of a workbook's sheet, or its number, counting from 1.
+        text: Columns to read as text, whatever they look like.
+    """
+
+    path: str | os.PathLike[str]
+    _: KW_ONLY
+    sep: str | None = None
+    decimal: str | None = None
+    thousands: str | None = None
+    encoding: str | None = None
+    skip: int | None = None
+    na: str | float | Sequence[str | float] | None = ()
+    header: bool | None = None
+    date_format: str | None = None
+    sheet: str | int | None = None
+    text: str | Sequence[str] | None = ()
+
+    def __post_init__(self) -> None:
+        if isinstance(self.sep, str):
+            object.__setattr__(self, "sep", _SEPARATOR_NAMES.get(self.sep, self.sep))
+        object.__setattr__(self, "na", self.marks)
+        object.__setattr__(self, "text", self.text_columns)
+        rules = {
+            "path": (_is_path, "a path"),
+            "sep": (_is_separator, "one punctuation mark, 'tab' or 'space'"),
+            "decimal": (lambda mark: mark in (".", ","), "'.' or ','"),
+            "thousands": (lambda mark: mark in (*".,'’ \xa0\u202f", ""), "one of . , ' or a space"),
+            "encoding": (_is_encoding, "a text encoding, such as utf-8 or cp1252"),
+            "skip": (lambda lines: type(lines) is int and lines >= 0, "a number of lines"),
+            "header": (lambda flag: isinstance(flag, bool), "True or False"),
+            "date_format": (_is_date_format, "a pattern such as %d/%m/%Y"),
+            "sheet": (_is_sheet, "a name, or a number from 1"),
+        }
+        for option, (holds, expected) in rules.items():
+            value = getattr(self, option)
+            if (value is not None or option == "path") and not holds(value):
+                raise OptionError(f"{option} must be {expected}, not {value!r}")
+        if self.decimal is not None and self.decimal == self.thousands:
+            raise OptionError(f"decimal and thousands cannot both be {self.decimal!r}")
+
+    @property
+    def marks(self) -> tuple[str, ...]:
+        """`na`, however it was given."""
+        return tuple(mark.strip() for mark in _words(self.na))
+
+    @property
+    def text_columns(self) -> tuple[str, ...]:
+        """`text`, however it was given."""
+        return _words(self.text)
+
+
+def _words(given: object) -> tuple[str, ...]:
+    if isinstance(given, Iterable) and not isinstance(given, str):
+        return tuple(map(str, given))
+    return () if given is None else (str(given),)
+
+
+def _is_path(path: object) -> bool:
+    return isinstance(path, str | os.PathLike) and "\0" not in os.fsdecode(path)
+
+
+def _is_separator(sep: object) -> bool:
+    if not isinstance(sep, str) or len(sep) != 1:
+        return False
+    return sep.isascii() and not sep.isalnum() and sep not in '"\r\n\0'
+
+
+def _is_sheet(sheet: object) -> bool:
+    return isinstance(sheet, str) or (type(sheet) is int and sheet >= 1)
+
+
+def _is_encoding(name: str) -> bool:
+    try:
+        "a".encode(name)
+    except (LookupError, TypeError, ValueError):
+        return False
+    return True
+
+
+def _is_date_format(pattern: str) -> bool:
+    try:
+        datetime.strptime(datetime(2001, 2, 3, tzinfo=UTC).strftime(pattern), pattern)
+    except Exception:  # A repeated directive surfaces as an error of the `re` module.
+        return False
+    return "%" in pattern

@@ -1,0 +1,108 @@
+"""Tables in memory: dicts, and pandas, Polars and Arrow frames."""
+
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+
+from legendre._data import typed
+from legendre._data.arrays import length, to_arrow
+from legendre._data.buffers import whole
+from legendre._data.source import Partition, Reading, Replayable, Selection, Want, locate, quoted
+from legendre.errors import DataError, counted
+
+
+@dataclass(frozen=True)
+class Frame:
+    """A table in memory, whose columns are converted only when they are selected."""
+
+    names: tuple[str, ...]
+    fetch: Callable[[Sequence[int]], tuple[int, Sequence[Any]]]
+    """The number of rows, and the columns at some positions."""
+    deliver: Callable[[pa.Table], Any] = lambda table: table
+
+    def select(self, wanted: Mapping[str, Want], *, replay: bool = False) -> Selection:
+        rows, stored = self.fetch(list(locate(self.names, wanted).values()))
+        columns = [to_arrow(name, values) for name, values in zip(wanted, stored, strict=True)]
+        size = typed.rows_at_once(len(columns))
+        readings = {
+            name: _settle(name, column, want, size)
+            for (name, want), column in zip(wanted.items(), columns, strict=True)
+        }
+
+        def cut(start: int) -> list[pa.Array]:
+            return [column.slice(start, size) for column in columns]
+
+        def partitions() -> Iterator[Partition]:
+            for start in range(0, rows, size):
+                span = range(start, min(start + size, rows))
+                yield typed.partition(readings, partial(cut, start), span, rows)
+
+        return Replayable({name: reading.type for name, reading in readings.items()}, partitions)
+
+
+def _settle(name: str, column: pa.Array | pa.ChunkedArray, want: Want, size: int) -> Reading:
+    chunks = column.chunks if isinstance(column, pa.ChunkedArray) else [column]
+    levels = typed.declared_levels(column.type, chunks)
+    return typed.settle(name, whole(column.slice(0, size)), want, levels)
+
+
+def from_mapping(mapping: Mapping[Any, Any]) -> Frame:
+    names, columns = tuple(map(str, mapping)), list(mapping.values())
+
+    def fetch(positions: Sequence[int]) -> tuple[int, list[Any]]:
+        measured = positions or range(min(1, len(names)))
+        lengths = {names[i]: length(names[i], columns[i]) for i in measured}
+        first, rows = next(iter(lengths.items()), ("", 0))
+        for name, count in lengths.items():
+            if count != rows:
+                raise DataError(
+                    f"column {quoted(name)} has {counted(count, 'value')}, "
+                    f"but column {quoted(first)} has {rows:,}"
+                )
+        return rows, [columns[i] for i in positions]
+
+    return Frame(names, fetch)
+
+
+def from_arrow(table: pa.Table | pa.RecordBatch) -> Frame:
+    return Frame(
+        tuple(table.schema.names),
+        lambda positions: (table.num_rows, [table.column(i) for i in positions]),
+    )
+
+
+def from_pandas(frame: Any) -> Frame:
+    return Frame(
+        tuple(map(str, frame.columns)),
+        lambda positions: (len(frame), [frame.iloc[:, i] for i in positions]),
+        lambda table: table.to_pandas().set_axis(frame.index),
+    )
+
+
+def from_polars(frame: Any) -> Frame:
+    polars = sys.modules["polars"]
+    lazy = isinstance(frame, polars.LazyFrame)
+
+    def run(query: Callable[[], Any]) -> Any:
+        try:
+            return query()
+        except polars.exceptions.PolarsError as error:
+            raise DataError(f"the Polars query failed: {error}") from error
+
+    def fetch(positions: Sequence[int]) -> tuple[int, list[Any]]:
+        if not lazy:
+            return frame.height, [frame.to_series(i) for i in positions]
+        if not positions:
+            return run(frame.select(polars.len()).collect).item(), []
+        selected = run(frame.select(polars.nth(positions)).collect)
+        return selected.height, selected.get_columns()
+
+    def deliver(table: pa.Table) -> Any:
+        result = polars.from_arrow(table)
+        return result.lazy() if lazy else result
+
+    return Frame(tuple(run(frame.collect_schema).names()), fetch, deliver)

@@ -1,0 +1,93 @@
+"""The bytes behind a path: somewhere they can be read again, and unpacked."""
+
+import os
+import shutil
+import stat
+import sys
+import tempfile
+import weakref
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+import pyarrow as pa
+
+from legendre.errors import DataError, FileError, LegendreError, MissingFileError, did_you_mean
+
+_CODECS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"BZh91AY&SY": "bz2"}
+
+
+class Stored:
+    """A regular file, which must not change while it is in use."""
+
+    def __init__(self, path: str, name: str) -> None:
+        self.path, self.name = path, name
+        self._state = self._current_state()
+        self.size = self._state[0]
+        with Path(path).open("rb") as file:
+            magic = file.read(16)
+        self.codec = next((codec for m, codec in _CODECS.items() if magic.startswith(m)), None)
+
+    @classmethod
+    def at(cls, given: str | os.PathLike[str]) -> "Stored":
+        """The file at a path. Standard input (``-``) and pipes are copied to a temporary one."""
+        name = os.fsdecode(given)
+        path = Path(os.path.expanduser(name))  # noqa: PTH111 (Path's raises for an unknown user)
+        try:
+            if given == "-":
+                return cls.copy_of(sys.stdin.buffer, "standard input")
+            if stat.S_ISREG(path.stat().st_mode):
+                return cls(str(path.absolute()), name)
+            with path.open("rb") as pipe:
+                return cls.copy_of(pipe, name)
+        except FileNotFoundError:
+            hint = did_you_mean(path.name, (sibling.name for sibling in path.parent.glob("*")))
+            raise MissingFileError(f"there is no file {name!r}{hint}") from None
+        except OSError as error:
+            raise FileError(f"cannot read {name!r}: {error.strerror or error}") from error
+
+    @classmethod
+    def copy_of(cls, stream: IO[bytes], name: str) -> "Stored":
+        """A temporary file, which is removed when the result is no longer in use."""
+        descriptor, path = tempfile.mkstemp(prefix="legendre-")
+        try:
+            with os.fdopen(descriptor, "wb") as file:
+                shutil.copyfileobj(stream, file, 2**20)
+            stored = cls(path, name)
+        except BaseException:
+            Path(path).unlink()
+            raise
+        weakref.finalize(stored, Path(path).unlink, missing_ok=True)
+        return stored
+
+    def blocks(self, size: int) -> Iterator[bytes]:
+        """The content, unpacked, in blocks of one size but for the last."""
+        with self.reading(), pa.input_stream(self.path, self.codec) as stream:
+            while block := stream.read(size):
+                yield block
+
+    def unpacked(self) -> "Stored":
+        """The content as a file that can be read at any position."""
+        if self.codec is None:
+            return self
+        with self.reading(), pa.input_stream(self.path, self.codec) as stream:
+            return self.copy_of(stream, self.name)
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Check that the file is as it was, and blame it for what a library raises of it."""
+        try:
+            if self._current_state() != self._state:
+                raise DataError(f"{self.name} changed while it was being read")
+            yield
+        except LegendreError:
+            raise
+        except (pa.ArrowException, OSError, ValueError, zlib.error) as error:
+            reason = str(error).strip().partition("\n")[0]
+            raise DataError(f"cannot read {self.name}: {reason}") from error
+
+    def _current_state(self) -> tuple[int, int]:
+        status = Path(self.path).stat()
+        return status.st_size, status.st_mtime_ns

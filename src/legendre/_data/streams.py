@@ -1,0 +1,110 @@
+"""Arrow streams, which give their rows once."""
+
+import weakref
+from collections.abc import Iterator, Mapping
+from itertools import chain
+from tempfile import SpooledTemporaryFile
+from typing import Any
+
+import pyarrow as pa
+
+from legendre._data import typed
+from legendre._data.source import Partition, Reading, Selection, Want, locate
+from legendre.errors import DataError, FileError, SourceTypeError
+
+_MOST_BYTES_HELD = 64 * 2**20
+
+
+class Stream:
+    """Any object with ``__arrow_c_stream__``. Only one selection can have its rows."""
+
+    def __init__(self, data: Any) -> None:
+        try:
+            self._reader = pa.RecordBatchReader.from_stream(data)
+        except (pa.ArrowException, TypeError) as error:
+            raise SourceTypeError(
+                f"this {type(data).__name__} is not a table with named columns"
+            ) from error
+        self.names = tuple(self._reader.schema.names)
+        self._rest: Iterator[pa.RecordBatch] | None = self._read()
+        self._first = next(self._rest, None)
+
+    def select(self, wanted: Mapping[str, Want], *, replay: bool = False) -> Selection:
+        positions = locate(self.names, wanted)
+        readings = {}
+        for name, position in positions.items():
+            dtype = self._reader.schema.field(position).type
+            sample = pa.nulls(0, dtype) if self._first is None else self._first.column(position)
+            levels = typed.declared_levels(dtype, [sample])
+            sample = sample.slice(0, typed.rows_at_once(len(wanted)))
+            readings[name] = typed.settle(name, sample, wanted[name], levels)
+        return _Recording(readings, self._take(list(positions.values())), replay)
+
+    def deliver(self, table: pa.Table) -> Any:
+        return table
+
+    def _read(self) -> Iterator[pa.RecordBatch]:
+        try:
+            yield from (batch for batch in self._reader if batch.num_rows)
+        except (pa.ArrowException, OSError) as error:
+            raise DataError(f"the Arrow stream failed: {error}") from error
+
+    def _take(self, positions: list[int]) -> Iterator[pa.RecordBatch]:
+        rest, self._rest = self._rest, None
+        if rest is None:
+            raise _spent()
+        for batch in chain([] if self._first is None else [self._first], rest):
+            yield batch.select(positions)
+
+
+class _Recording:
+    """A selection that writes its batches down as they pass, for as long as there is room.
+
+    They are copied because one column of an imported batch keeps all the others alive.
+    """
+
+    def __init__(
+        self, readings: Mapping[str, Reading], batches: Iterator[pa.RecordBatch], replay: bool
+    ) -> None:
+        self.types = {name: reading.type for name, reading in readings.items()}
+        self._readings, self._unlimited = readings, replay
+        self._live: Iterator[pa.RecordBatch] | None = batches
+        self._tape = SpooledTemporaryFile(_MOST_BYTES_HELD)  # noqa: SIM115
+        weakref.finalize(self, self._tape.close)
+        self._rows: int | None = None
+
+    @property
+    def replayable(self) -> bool:
+        return self._unlimited or self._rows is not None
+
+    def partitions(self) -> Iterator[Partition]:
+        live, self._live = self._live, None
+        if live is not None:
+            return typed.partitions_of(self._readings, self._record(live), None)
+        if self._rows is None:
+            raise _spent()
+        self._tape.seek(0)
+        batches = pa.ipc.open_stream(self._tape) if self._rows else []
+        return typed.partitions_of(self._readings, batches, self._rows)
+
+    def _record(self, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        writer, rows = None, 0
+        for batch in batches:
+            if not self._unlimited and self._tape.tell() + batch.nbytes > _MOST_BYTES_HELD:
+                self._tape.truncate(0)
+                yield from chain([batch], batches)
+                return
+            try:
+                writer = writer or pa.ipc.new_stream(self._tape, batch.schema)
+                writer.write_batch(batch)
+            except OSError as error:
+                raise FileError(f"cannot keep the stream in a temporary file: {error}") from error
+            rows += batch.num_rows
+            yield batch
+        if writer is not None:
+            writer.close()
+        self._rows = rows
+
+
+def _spent() -> DataError:
+    return DataError("the Arrow stream has been read already; pass a new one, or a table")

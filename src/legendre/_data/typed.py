@@ -1,0 +1,200 @@
+"""Columns that come with a type, as in a frame or a Parquet file, and their partitions."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from legendre._data.buffers import mask, present, whole, without
+from legendre._data.columns import labels
+from legendre._data.dates import read_dates
+from legendre._data.source import Batch, ColumnType, Kind, Partition, Place, Reading, Want, quoted
+from legendre.errors import DataError, remark
+
+_MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 65_536, 1_024, 2**22
+_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
+_NOUNS = {"number": "numbers", "boolean": "booleans", "date": "dates", "text": "text"}
+
+
+def rows_at_once(columns: int) -> int:
+    """The rows of a partition: enough to outweigh its overheads, in about 32 MB at most."""
+    return max(_FEWEST_ROWS, min(_MOST_ROWS, _MOST_CELLS // max(columns, 1)))
+
+
+def settle(name: str, sample: pa.Array, want: Want, levels: tuple[str, ...] | None) -> Reading:
+    """How to read a column that begins with `sample` and whose source declares `levels`."""
+    if want == "verbatim":
+        return Reading(ColumnType(_kind(sample.type) or "text", levels))
+    sample = _unwrapped(sample)
+    kind = _kind(sample.type)
+    if kind is None:
+        raise DataError(
+            f"column {quoted(name)} holds {sample.type}, which a model cannot use; "
+            "convert it to numbers, dates or text"
+        )
+    if isinstance(want, ColumnType):
+        return Reading(want, partial(_convert, name, want))
+    if levels is not None or pa.types.is_dictionary(sample.type):
+        if want == "number":
+            raise DataError(
+                f"column {quoted(name)} is categorical, but is used as a number; convert it"
+            )
+        kind = "text"
+    elif kind == "text" and want == "number":
+        kind = "number"
+        _convert(name, ColumnType(kind), sample, partial(_row, 0))
+    elif kind == "text" and want == "any" and _is_string(sample.type):
+        _check_words(name, sample)
+    settled = ColumnType(kind, levels, float32=sample.type in (pa.float16(), pa.float32()))
+    return Reading(settled, partial(_convert, name, settled))
+
+
+def declared_levels(dtype: pa.DataType, chunks: Iterable[pa.Array]) -> tuple[str, ...] | None:
+    """The levels of an ordered dictionary, which each chunk may add to."""
+    if not (pa.types.is_dictionary(dtype) and dtype.ordered):
+        return None
+    return levels_of(chunks)
+
+
+def levels_of(chunks: Iterable[pa.DictionaryArray]) -> tuple[str, ...]:
+    """The labels in some dictionaries, in order of first appearance."""
+    return tuple(dict.fromkeys(label for chunk in chunks for label in labels(chunk.dictionary)[1]))
+
+
+def partition(
+    readings: Mapping[str, Reading],
+    fetch: Callable[[], Sequence[pa.Array | pa.ChunkedArray]],
+    rows: range,
+    total: int | None,
+) -> Partition:
+    """Some `rows` out of `total`, whose stored columns `fetch` gives in the order of `readings`."""
+
+    def load() -> Batch:
+        place = partial(_row, rows.start)
+        stored = zip(readings.items(), fetch(), strict=True)
+        columns = {name: reading.convert(whole(array), place) for (name, reading), array in stored}
+        return Batch(columns, len(rows), place)
+
+    return Partition(load, len(rows) / total if total else None)
+
+
+def partitions_of(
+    readings: Mapping[str, Reading], batches: Iterable[pa.RecordBatch], total: int | None
+) -> Iterator[Partition]:
+    """Batches of any sizes, cut where the same table in memory would be."""
+    size, start = rows_at_once(len(readings)), 0
+    held: list[pa.RecordBatch] = []
+    count = 0
+
+    def release() -> Partition:
+        columns = pa.Table.from_batches(held).columns
+        return partition(readings, lambda: columns, range(start, start + count), total)
+
+    for batch in batches:
+        taken = 0
+        while taken < batch.num_rows:
+            step = min(size - count, batch.num_rows - taken)
+            held.append(batch.slice(taken, step))
+            count, taken = count + step, taken + step
+            if count == size:
+                yield release()
+                start, held, count = start + size, [], 0
+    if held:
+        yield release()
+
+
+def _row(start: int, row: int) -> str:
+    return f"row {start + row + 1:,}"
+
+
+def _is_string(dtype: pa.DataType) -> bool:
+    return dtype in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def _kind(dtype: pa.DataType) -> Kind | None:
+    types = pa.types
+    if types.is_dictionary(dtype):
+        return _kind(dtype.value_type) and "text"
+    if types.is_boolean(dtype):
+        return "boolean"
+    if types.is_date(dtype) or types.is_timestamp(dtype):
+        return "date"
+    numeric = (types.is_integer, types.is_floating, types.is_decimal, types.is_null)
+    if any(test(dtype) for test in (*numeric, types.is_duration, types.is_time)):
+        return "number"
+    binary = (types.is_binary, types.is_large_binary, types.is_fixed_size_binary)
+    return "text" if _is_string(dtype) or any(test(dtype) for test in binary) else None
+
+
+def _unwrapped(array: pa.Array) -> pa.Array:
+    """The array without the encodings that say nothing of what its values mean."""
+    if pa.types.is_run_end_encoded(array.type):
+        return pc.run_end_decode(array)
+    if array.type == pa.bool8():
+        return array.storage.cast(pa.bool_())
+    if array.type == pa.uuid():
+        return array.storage
+    return array.cast(pa.large_binary()) if pa.types.is_binary_view(array.type) else array
+
+
+def _convert(name: str, settled: ColumnType, array: pa.Array, place: Place) -> pa.Array:
+    array = _unwrapped(array)
+    if settled.kind == "text":
+        return array
+    if pa.types.is_dictionary(array.type):
+        values = array.dictionary
+        values = values.cast(pa.large_string()) if _is_string(values.type) else values
+        array = values.take(array.indices)
+    stored = _kind(array.type)
+    if stored == settled.kind or {stored, settled.kind} == {"number", "boolean"}:
+        return array
+    if _is_string(array.type):
+        return _parse(name, settled, _trimmed(array), place)
+    if mask(pc.is_null(array, nan_is_null=True)).all():
+        return pa.nulls(len(array), pa.float64())
+    raise DataError(
+        f"column {quoted(name)} must hold {_NOUNS[settled.kind]}, "
+        f"but it holds {_NOUNS[stored or 'text']}; convert it"
+    )
+
+
+def _trimmed(array: pa.Array) -> pa.Array:
+    cells = pc.utf8_trim_whitespace(array.cast(pa.large_string()))
+    return without(cells, mask(pc.match_substring_regex(cells, "^$")))
+
+
+def _parse(name: str, settled: ColumnType, cells: pa.Array, place: Place) -> pa.Array:
+    if settled.kind == "date":
+        values = read_dates(cells, settled.date_format)
+    else:
+        values = without(cells, ~mask(pc.match_substring_regex(cells, _NUMBER))).cast(pa.float64())
+    if values.null_count > cells.null_count:
+        row = int(np.argmax(present(cells) & ~present(values)))
+        raise DataError(
+            f"column {quoted(name)} must hold {_NOUNS[settled.kind]}, "
+            f"but {place(row)} holds the text {quoted(cells[row].as_py())}"
+        )
+    return values
+
+
+def _check_words(name: str, sample: pa.Array) -> None:
+    """Do not let numbers pass for a category merely because they are stored as text."""
+    cells = _trimmed(sample)
+    numeric = mask(pc.match_substring_regex(cells, _NUMBER))
+    words = present(cells) & ~numeric
+    if numeric.sum() <= words.sum():
+        return
+    if not words.any():
+        remark(
+            f"column {quoted(name)} holds numbers stored as text, so it is a category; "
+            "convert it if they are quantities"
+        )
+        return
+    row = int(np.argmax(words))
+    raise DataError(
+        f"column {quoted(name)} is mostly numbers, but {_row(0, row)} holds "
+        f"{quoted(cells[row].as_py())}; convert the column to numbers, or put it in C() "
+        "if it is a category"
+    )
