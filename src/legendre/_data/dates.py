@@ -11,12 +11,12 @@ from legendre._data.buffers import Mask, mask, present, wrap
 _ISO = r"^\d{4}-\d\d-\d\d([T ]\d\d(:\d\d(:\d\d(\.\d+)?)?)?(Z|[+-]\d\d(:?\d\d)?)?)?$"
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _LOCAL = (
-    r"(?i)^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?[-/]\d\d?[-/]\d\d"
+    r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?[-/]\d\d?[-/]\d\d"
     rf"|\d\d\.\d\d\.\d\d|\d\d?[- /]{_MONTH}[- /]\d\d(\d\d)?|{_MONTH} \d\d?,? \d{{4}})"
     r"([T ]\d\d?:\d\d.*)?$"
 )
-DATE = f"{_ISO}|(?:{_LOCAL.removeprefix('(?i)')})"
-"""What any date looks like, in either case."""
+DATE = f"{_ISO}|{_LOCAL}"
+"""What any date looks like, if case is ignored."""
 
 _DAYS = (
     *(f"%Y{mark}%m{mark}%d" for mark in "-/."),

@@ -184,7 +184,7 @@ def _check_words(name: str, sample: pa.Array) -> None:
     cells = _trimmed(sample)
     numeric = mask(pc.match_substring_regex(cells, _NUMBER))
     words = present(cells) & ~numeric
-    if numeric.sum() <= words.sum():
+    if numeric.sum() < max(words.sum(), 1):
         return
     if not words.any():
         remark(

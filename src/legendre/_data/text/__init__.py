@@ -1,0 +1,1 @@
+"""Tables whose cells are text: bytes, then records, then a layout, then typed columns."""

@@ -1,0 +1,173 @@
+"""Delimited and space-aligned text, parsed by Arrow a chunk at a time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from legendre._data.buffers import whole
+from legendre._data.file import SPACES, File
+from legendre._data.source import Batch, quoted
+from legendre._data.text import marks
+from legendre._data.text.cells import Context
+from legendre._data.text.decoding import Text
+from legendre._data.text.footer import footer
+from legendre._data.text.layout import Layout, find_layout
+from legendre._data.text.records import Chunk, cut
+from legendre._data.text.sample import records_of
+from legendre._data.text.table import Page, Request, TextTable
+from legendre.errors import DataError, counted, remark
+
+_MOST_FOOTER_RECORDS = 50
+
+
+def open_delimited(text: Text, file: File, *, workbook: bool = False) -> TextTable:
+    unit = "row" if workbook else "line"
+    layout = find_layout(text, file, unit)
+    guessed = [] if file.encoding or text.is_utf8 else [f"encoded as {text.encoding}"]
+    if assumptions := [*guessed, *layout.assumptions]:
+        remark(f"{text.stored.name}: {'; '.join(assumptions)}")
+    rows = [row for row in layout.sample.rows if row is not layout.sample.header]
+    cells = [cell for row in rows for cell in row.cells]
+    context = Context(file, cells, layout.dialect.sep, native=workbook)
+    parser = _Parser(layout, context, unit)
+
+    def pages() -> Iterator[Page]:
+        for chunk in cut(text.blocks(layout.skip), layout.skip + 1, layout.dialect):
+            yield Page(partial(parser.read, chunk), text.share(len(chunk.data)))
+
+    return TextTable(tuple(name for name, _ in layout.columns), pages, context)
+
+
+@dataclass(frozen=True)
+class _Parser:
+    """Whatever rewrites a chunk keeps its line feeds, so that a row can be traced to its line."""
+
+    layout: Layout
+    context: Context
+    unit: str
+
+    def read(self, chunk: Chunk, request: Request) -> Batch:
+        dialect = self.layout.dialect
+        data = self._without_footer(chunk) if chunk.last else chunk.data
+        if dialect.sep == SPACES and data:
+            data = dialect.squeeze(data)
+        table = None if dialect.padded else self._parse(data, request)
+        if table is None:
+            data = self._regular(data, chunk.line)
+            table = self._parse(data, request)
+        if table is None:
+            raise DataError(
+                f"the text from {self.unit} {chunk.line:,} on is not a table; see --sep"
+            )
+        columns = {name: whole(table[self._keys[name]]) for name in request.names}
+        last = self.layout.columns[-1][0]
+        if self.layout.resaved and last in columns:
+            columns[last] = pc.replace_substring_regex(columns[last], ",(,.*)?$", "")
+        return Batch(columns, table.num_rows, partial(self._place, data, chunk.line))
+
+    @cached_property
+    def _keys(self) -> dict[str, str]:
+        """Arrow's name for each column, which unlike the file's is sure to be unique."""
+        return {name: str(position) for name, position in self.layout.columns}
+
+    def _parse(self, data: bytes, request: Request) -> pa.Table | None:
+        """The columns, or None if some record has the wrong number of cells."""
+        as_bytes = {self._keys[name]: pa.binary() for name in request.names} or {"0": pa.binary()}
+        if not data:
+            return pa.table({key: pa.nulls(0, dtype) for key, dtype in as_bytes.items()})
+        direct = () if self.layout.resaved else request.numbers
+        as_numbers = as_bytes | {self._keys[name]: pa.float64() for name in direct}
+        read = csv.ReadOptions(
+            use_threads=False,
+            block_size=len(data) + 1,
+            column_names=list(map(str, range(self.layout.width))),
+        )
+        # In a single column, an empty line is how a spreadsheet writes a missing value.
+        parse = csv.ParseOptions(
+            delimiter=self.layout.dialect.sep, ignore_empty_lines=self.layout.width > 1
+        )
+        for types in (as_numbers, as_bytes) if direct else (as_bytes,):
+            convert = csv.ConvertOptions(
+                column_types=types,
+                include_columns=list(types),
+                null_values=[*marks.PLAIN, *self.context.file.marks],
+                decimal_point=request.decimal,
+            )
+            try:
+                return csv.read_csv(pa.BufferReader(data), read, parse, convert)
+            except pa.ArrowInvalid:
+                continue
+        return None
+
+    def _without_footer(self, chunk: Chunk) -> bytes:
+        dialect, data = self.layout.dialect, chunk.data
+        blanks = " \t\r\n" + (dialect.sep if self.layout.width > 1 else "")
+        filled = len(data.rstrip(blanks.encode()))
+        if not filled:
+            return b""
+        data = data[: data.index(b"\n", filled) + 1]
+        start = int(np.append(0, dialect.ends(data))[-_MOST_FOOTER_RECORDS - 1 :][0])
+        tail = list(records_of(data[start:], dialect))
+        notes = footer(self.layout.sample, tail)
+        if not notes:
+            return data
+        line = chunk.line + data.count(b"\n", 0, start) + notes[0].lines.start
+        self.context.say(
+            f"left out {counted(len(notes), self.unit)} below the table, from {self.unit} "
+            f"{line:,}: {quoted(' '.join(filter(None, notes[0].cells)))}"
+        )
+        kept = tail[-len(notes) - 1].lines.stop if len(notes) < len(tail) else 0
+        return data[:start] + b"".join(data[start:].splitlines(keepends=True)[:kept])
+
+    def _regular(self, data: bytes, line: int) -> bytes:
+        """The chunk with as many cells in each record as the table has, or none."""
+        dialect = self.layout.dialect
+        ends = dialect.ends(data)
+        records = [data[start:stop] for start, stop in pairwise([0, *ends.tolist()])]
+        for index, width in enumerate(dialect.widths(data, ends).tolist()):
+            record = records[index]
+            if width != self.layout.width or (dialect.padded and b'"' in record):
+                mended = self._mend(record.decode(errors="surrogateescape"), line)
+                missing_lines = record.count(b"\n") - mended.count("\n")
+                records[index] = mended.encode(errors="surrogateescape") + b"\n" * missing_lines
+            line += record.count(b"\n")
+        return b"".join(records)
+
+    def _mend(self, record: str, line: int) -> str:
+        layout, place = self.layout, f"{self.unit} {line:,}"
+        cells = layout.dialect.split(record)
+        if len(cells) == layout.width:
+            return layout.dialect.join(cells)
+        if not any(cells):
+            return ""
+        if cells[0].startswith("#") and cells[0] not in marks.USUAL:
+            self.context.say(f"left out comments among the rows, such as {place}", "comments")
+            return ""
+        problem = f"{place} has {counted(len(cells), 'cell')}, but the table has {layout.width:,}"
+        if layout.dialect.sep == SPACES:
+            raise DataError(
+                f"{problem}; between spaces, a missing value needs a mark such as NA, and text "
+                "with a space needs quotes; or pass --sep"
+            )
+        if len(cells) > layout.width and any(cells[layout.named :]):
+            raise DataError(
+                f"{problem}; put quotes around a cell that holds {layout.dialect.sep!r}, "
+                "or pass --sep"
+            )
+        short = len(cells) < layout.named
+        outcome = "missing" if short else "empty"
+        self.context.say(f"{problem}; in any such {self.unit}, the last are {outcome}", outcome)
+        return layout.dialect.join((cells + [""] * layout.width)[: layout.width])
+
+    def _place(self, data: bytes, line: int, row: int) -> str:
+        starts = np.append(0, self.layout.dialect.ends(data)[:-1])
+        if self.layout.width > 1:
+            starts = starts[~np.isin(np.frombuffer(data, np.uint8)[starts], list(b"\r\n"))]
+        line += data.count(b"\n", 0, starts[min(row, len(starts) - 1)])
+        return f"{self.unit} {line:,}"

@@ -1,0 +1,80 @@
+"""JSON Lines. Its values go the way of any other cells, so that a column may mix 1.5 and "n/a"."""
+
+import json
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+from pyarrow.json import ParseOptions, ReadOptions, read_json
+
+from legendre._data.buffers import strings, whole
+from legendre._data.file import File
+from legendre._data.source import Batch
+from legendre._data.text.cells import Context
+from legendre._data.text.decoding import Text
+from legendre._data.text.records import Chunk, cut
+from legendre._data.text.table import Page, Request, TextTable
+from legendre.errors import DataError
+
+# Numbers stay as they were written until it is known whether they are quantities or labels.
+_DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)
+
+
+def open_jsonl(text: Text, file: File) -> TextTable:
+    skip = file.skip or 0
+
+    def chunks() -> Iterator[Chunk]:
+        return cut(text.blocks(skip), skip + 1, None)
+
+    def pages() -> Iterator[Page]:
+        return (Page(partial(_read, chunk), text.share(len(chunk.data))) for chunk in chunks())
+
+    first = next(chunks(), Chunk(b"", 1, last=True))
+    names = dict.fromkeys(name for row in _objects(first) for name in row)
+    return TextTable(tuple(names), pages, Context(file, native=True))
+
+
+def _read(chunk: Chunk, request: Request) -> Batch:
+    def place(row: int) -> str:
+        return f"line {_lines(chunk)[row][0]:,}"
+
+    if request.names and len(request.numbers) == len(request.names):
+        schema = pa.schema([(name, pa.float64()) for name in request.names])
+        read = ReadOptions(use_threads=False, block_size=len(chunk.data) + 1)
+        parse = ParseOptions(explicit_schema=schema, unexpected_field_behavior="ignore")
+        try:
+            table = read_json(pa.BufferReader(chunk.data), read, parse)
+        except pa.ArrowInvalid:
+            pass  # Python's parser copes with mixed types, or else says where the fault is.
+        else:
+            if table.num_rows == chunk.data.count(b"\n"):
+                columns = {name: whole(table[name]) for name in request.names}
+                return Batch(columns, table.num_rows, place)
+    rows = list(_objects(chunk))
+    columns = {name: strings([_cell(row.get(name)) for row in rows]) for name in request.names}
+    return Batch(columns, len(rows), place)
+
+
+def _lines(chunk: Chunk) -> list[tuple[int, bytes]]:
+    numbered = enumerate(chunk.data.split(b"\n"), chunk.line)
+    return [(number, line) for number, line in numbered if line.strip()]
+
+
+def _objects(chunk: Chunk) -> Iterator[dict[str, Any]]:
+    for number, line in _lines(chunk):
+        try:
+            row = _DECODER.decode(line.decode())
+        except UnicodeError:
+            raise DataError(f"line {number:,} is not UTF-8; pass --encoding") from None
+        except (ValueError, RecursionError):
+            row = None
+        if not isinstance(row, dict):
+            raise DataError(
+                f"line {number:,} is not a JSON object; JSON Lines has one on each line"
+            )
+        yield row
+
+
+def _cell(value: object) -> str:
+    return "" if value is None else value if isinstance(value, str) else json.dumps(value)

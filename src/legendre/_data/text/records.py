@@ -1,0 +1,157 @@
+"""Where the records of delimited text begin and end, which quotes have a say in."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from legendre._data.file import SPACES
+from legendre.errors import DataError
+
+MOST_LINE_BYTES = 64 * 2**20
+_LINE_FEED, _RETURN, _QUOTE, _SPACE, _TAB = b'\n\r" \t'
+
+Positions = NDArray[np.intp]
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Whole records, the last of which ends in a line feed too."""
+
+    data: bytes
+    line: int
+    """The number in the file of its first line."""
+    last: bool
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How cells are set apart. As in Arrow's parser, a quote counts only if it begins a cell."""
+
+    sep: str
+    padded: bool = False
+    """Whether spaces may come between a separator and a quote."""
+
+    def split(self, record: str) -> list[str]:
+        """The cells of one record, without their quotes and padding."""
+        if self.sep == SPACES:
+            record = record.strip()
+        if '"' not in record:
+            cells = re.split("[ \t]+", record) if self.sep == SPACES else record.split(self.sep)
+            return [cell.strip() for cell in cells]
+        found = self._cell.findall(self.sep + record)
+        return [(inside.replace('""', '"') + rest).strip() for inside, rest in found]
+
+    def join(self, cells: list[str]) -> str:
+        return self.sep.join('"' + cell.replace('"', '""') + '"' for cell in cells)
+
+    def ends(self, data: bytes) -> Positions:
+        """The position after each line feed that ends a record."""
+        return self._unquoted(data, np.flatnonzero(_codes(data) == _LINE_FEED)) + 1
+
+    def widths(self, data: bytes, ends: Positions) -> Positions:
+        """The number of cells in each record."""
+        separators = self._unquoted(data, np.flatnonzero(_codes(data) == ord(self.sep)))
+        return np.diff(np.searchsorted(separators, ends), prepend=0) + 1
+
+    def squeeze(self, data: bytes) -> bytes:
+        """Space-aligned text with one space between cells and none around them."""
+        codes = _codes(data).copy()
+        blanks = np.flatnonzero((codes == _SPACE) | (codes == _TAB) | (codes == _RETURN))
+        blanks = self._unquoted(data, blanks)
+        codes[blanks] = _SPACE
+        first = np.flatnonzero(np.diff(blanks, prepend=-2) > 1)
+        starts, lengths = blanks[first], np.diff(first, append=len(blanks))
+        # The data end in a line feed, which is also what index -1 finds before the first line.
+        inner = (codes[starts - 1] != _LINE_FEED) & (codes[starts + lengths] != _LINE_FEED)
+        keep = np.ones(len(codes), np.bool_)
+        keep[blanks] = False
+        keep[starts[inner]] = True
+        return codes[keep].tobytes()
+
+    def runaway_quote(self, data: bytes) -> int | None:
+        """Where a quote opens that swallows later lines, never to close at the end of a cell."""
+        if b'"' not in data:
+            return None
+        opens, closes = self._spans(data)
+        following = _codes(data)[np.minimum(closes, len(data) - 1)]
+        odd = (closes > len(data)) | ~np.isin(following, list(f"{self.sep}\r\n\t".encode()))
+        for start, stop in zip(opens[odd].tolist(), closes[odd].tolist(), strict=True):
+            if data.find(b"\n", start, stop) >= 0:
+                return int(start)
+        return None
+
+    @cached_property
+    def _cell(self) -> re.Pattern[str]:
+        sep = " \t" if self.sep == SPACES else re.escape(self.sep)
+        lead = "[ \t]+" if self.sep == SPACES else sep
+        return re.compile(f'{lead}(?: *"((?:[^"]++|"")*+)")?([^{sep}]*)')
+
+    def _unquoted(self, data: bytes, positions: Positions) -> Positions:
+        if b'"' not in data:
+            return positions
+        opens, closes = self._spans(data)
+        opened = np.searchsorted(opens, positions)
+        outside: Positions = positions[opened == np.searchsorted(closes, positions, "right")]
+        return outside
+
+    def _spans(self, data: bytes) -> tuple[Positions, Positions]:
+        """Where quoted text starts and stops; the last may stop past the end.
+
+        A run of an even number of quotes changes nothing. An odd run after a separator toggles
+        the state, and any other leaves it unquoted: it either closes a cell or is an inch mark.
+        """
+        codes = _codes(data)
+        quotes = np.flatnonzero(codes == _QUOTE)
+        first = np.flatnonzero(np.diff(quotes, prepend=-2) > 1)
+        lengths = np.diff(first, append=len(quotes))
+        starts, lengths = quotes[first][lengths % 2 == 1], lengths[lengths % 2 == 1]
+        blanks = " \t" if self.sep == SPACES else " " * self.padded
+        toggles = np.isin(codes[starts - 1], list(f"\n{self.sep}{blanks}".encode())) | (starts == 0)
+        run = np.arange(len(starts))
+        inside = (run - np.maximum.accumulate(np.where(toggles, -1, run))) % 2 == 1
+        return starts[inside], np.append(starts + lengths, len(data) + 1)[1:][inside]
+
+
+def cut(blocks: Iterator[bytes], line: int, dialect: Dialect | None) -> Iterator[Chunk]:
+    """Blocks that begin at `line`, cut again between records; without a dialect, between lines."""
+    pending = next(blocks, b"")
+    for block in blocks:
+        # A short last block joins the one before, so that a footer is all in the last chunk.
+        if len(block) >= 2**16:
+            if dialect and b'"' in pending:
+                end = int(dialect.ends(pending).max(initial=0))
+            else:
+                end = pending.rfind(b"\n") + 1
+            if end:
+                yield _checked(Chunk(pending[:end], line, last=False), dialect)
+                line += int(np.count_nonzero(_codes(pending)[:end] == _LINE_FEED))
+            elif len(pending) > MOST_LINE_BYTES:
+                raise too_long(line)
+            pending = pending[end:]
+        pending += block
+    if pending:
+        data = pending if pending.endswith(b"\n") else pending + b"\n"
+        yield _checked(Chunk(data, line, last=True), dialect)
+
+
+def too_long(line: int) -> DataError:
+    return DataError(
+        f"line {line:,} is longer than the limit of 64 MB, or opens a quote that is never closed"
+    )
+
+
+def _checked(chunk: Chunk, dialect: Dialect | None) -> Chunk:
+    if chunk.data.find(b"\n") > MOST_LINE_BYTES:
+        raise too_long(chunk.line)
+    if dialect and (start := dialect.runaway_quote(chunk.data)) is not None:
+        line = chunk.line + chunk.data.count(b"\n", 0, start)
+        raise DataError(f'line {line:,} opens a quote (") that is not closed; remove or close it')
+    return chunk
+
+
+def _codes(data: bytes) -> NDArray[np.uint8]:
+    return np.frombuffer(data, np.uint8)
