@@ -1,6 +1,7 @@
 """A sheet of a workbook, written out as text: it has the same titles, notes and stray words."""
 
 import io
+import re
 import zipfile
 from dataclasses import replace
 from pathlib import Path
@@ -39,8 +40,8 @@ def open_workbook(stored: Stored, file: File) -> Source:
     written = io.BytesIO()
     table = pa.Table.from_arrays(cells, texts.schema.names)
     csv.write_csv(table, written, csv.WriteOptions(include_header=False))
-    written.seek(0)
-    text = Text(Stored.copy_of(written, f"sheet {quoted(sheet)} of {stored.name}"), "utf-8")
+    lines = io.BytesIO(re.sub(rb"(?m)^,+$", b"", written.getvalue()))  # An empty row is no row.
+    text = Text(Stored.copy_of(lines, f"sheet {quoted(sheet)} of {stored.name}"), "utf-8")
     return open_delimited(text, replace(file, sep=","), workbook=True)
 
 
@@ -65,14 +66,11 @@ def _not_a_workbook(stored: Stored) -> DataError:
 def _choose(book: fastexcel.ExcelReader, wanted: str | int | None, name: str) -> str:
     sheets = book.sheet_names
     if wanted is None:
-        for sheet in sheets:
-            if len(sheets) == 1:
-                return sheet
-            loaded = book.load_sheet(sheet, header_row=None, dtypes="string")
-            if loaded.height and loaded.visible == "visible":
-                remark(f"{name}: read sheet {quoted(sheet)}, of {len(sheets)} (see --sheet)")
-                return sheet
-        raise DataError(f"{name} is empty")
+        if len(sheets) == 1:
+            return sheets[0]
+        sheet = _first_table(book, name)
+        remark(f"{name}: read sheet {quoted(sheet)}, of {len(sheets)} (see --sheet)")
+        return sheet
     known = {str(number): sheet for number, sheet in enumerate(sheets, 1)}
     if isinstance(wanted, str):
         known |= {sheet: sheet for sheet in sheets}
@@ -80,6 +78,20 @@ def _choose(book: fastexcel.ExcelReader, wanted: str | int | None, name: str) ->
         hint = did_you_mean(str(wanted), sheets) or f"; it has {listing(map(quoted, sheets))}"
         raise DataError(f"{name} has no sheet {wanted!r}{hint}")
     return known[str(wanted)]
+
+
+def _first_table(book: fastexcel.ExcelReader, name: str) -> str:
+    """The first visible sheet with several rows and columns, or failing that with anything."""
+    slight = []
+    for sheet in book.sheet_names:
+        loaded = book.load_sheet(sheet, header_row=None, dtypes="string")
+        if loaded.height and loaded.visible == "visible":
+            if min(loaded.height, loaded.width) > 1:
+                return sheet
+            slight.append(sheet)
+    if not slight:
+        raise DataError(f"{name} is empty")
+    return slight[0]
 
 
 def _cells(text: pa.Array, number: pa.Array) -> pa.Array:

@@ -13,11 +13,11 @@ from legendre.errors import DataError
 
 BLOCK_BYTES = 2**21
 
-# A table has too few words to choose among every encoding there is. These are what Windows and
-# its spreadsheets write.
+# A table has too few words to choose among every encoding there is. With cp1250 or cp1251 among
+# these, a single "café" or "£" is taken for Polish or Russian.
 _CANDIDATES = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp1252", "cp1251", "cp932", "cp949", "gb18030"),
+    *("cp1252", "cp932", "cp949", "gb18030"),
 )
 
 

@@ -14,7 +14,7 @@ from legendre._data.buffers import whole
 from legendre._data.file import SPACES, File
 from legendre._data.source import Batch, quoted
 from legendre._data.text import marks
-from legendre._data.text.cells import Context
+from legendre._data.text.context import Context
 from legendre._data.text.decoding import Text
 from legendre._data.text.footer import footer
 from legendre._data.text.layout import Layout, find_layout

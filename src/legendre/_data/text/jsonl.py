@@ -11,7 +11,7 @@ from pyarrow.json import ParseOptions, ReadOptions, read_json
 from legendre._data.buffers import strings, whole
 from legendre._data.file import File
 from legendre._data.source import Batch
-from legendre._data.text.cells import Context
+from legendre._data.text.context import Context
 from legendre._data.text.decoding import Text
 from legendre._data.text.records import Chunk, cut
 from legendre._data.text.table import Page, Request, TextTable

@@ -9,7 +9,7 @@ from legendre._data.file import SPACES, File
 from legendre._data.source import quoted
 from legendre._data.text import marks
 from legendre._data.text.decoding import Text
-from legendre._data.text.records import MOST_LINE_BYTES, Dialect, too_long
+from legendre._data.text.records import MOST_LINE_BYTES, Dialect, too_long, unclosed_quote
 from legendre._data.text.sample import NO_SEPARATOR, Record, Sample, best_sample, is_value
 from legendre._data.text.table import check_width
 from legendre.errors import DataError, counted
@@ -46,9 +46,7 @@ def find_layout(text: Text, file: File, unit: str) -> Layout:
     sample = best_sample(head, sep, marks.USUAL.union(file.marks))
     if not sample.records:
         if head.strip(b' \t\r\n,;"'):
-            raise DataError(
-                f'{unit} {above + 1:,} or a later one opens a quote (") that is not closed'
-            )
+            raise unclosed_quote(above + 1 + head.count(b"\n", 0, max(0, head.find(b'"'))))
         below = f" below {unit} {above:,}" if above else ""
         raise DataError(f"{text.stored.name} is empty{below}")
     check_width(sample.width - 1)
@@ -153,9 +151,9 @@ def _is_units(sample: Sample, record: Record) -> bool:
     """Whether the record under a header has words in place of values, and not one stray word."""
     values, words = sample.tally(record.cells)
     units = {record.cells[i] for i in sample.numeric if i < len(record.cells)}
-    bracketed = any(re.fullmatch(r"\(.+\)|\[.+\]", unit) for unit in units)
+    evident = any(re.fullmatch(r"\(.+\)|\[.+\]|[$€£¥%]|°[CF]", unit) for unit in units)
     varied = sum(map(sample.is_word, units)) > 1
-    return not values and bool(words) and (varied or bracketed)
+    return not values and bool(words) and (varied or evident)
 
 
 def _is_resaved(names: Sequence[str], rows: Sequence[Record]) -> bool:

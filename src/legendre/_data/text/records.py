@@ -12,6 +12,7 @@ from legendre._data.file import SPACES
 from legendre.errors import DataError
 
 MOST_LINE_BYTES = 64 * 2**20
+_SHORT_BLOCK_BYTES = 2**16
 _LINE_FEED, _RETURN, _QUOTE, _SPACE, _TAB = b'\n\r" \t'
 
 Positions = NDArray[np.intp]
@@ -72,17 +73,22 @@ class Dialect:
         keep[starts[inner]] = True
         return codes[keep].tobytes()
 
-    def runaway_quote(self, data: bytes) -> int | None:
-        """Where a quote opens that swallows later lines, never to close at the end of a cell."""
+    def last_end(self, data: bytes, line: int, *, final: bool) -> int:
+        """The position after the last whole record of data that begin on `line`, or 0."""
+        end = data.rfind(b"\n") + 1
         if b'"' not in data:
-            return None
+            return end
         opens, closes = self._spans(data)
+        while not final and (span := np.searchsorted(opens, end)) and closes[span - 1] >= end:
+            end = data.rfind(b"\n", 0, opens[span - 1]) + 1
+        # A quote that spans lines and does not close at the end of a cell has swallowed rows.
         following = _codes(data)[np.minimum(closes, len(data) - 1)]
-        odd = (closes > len(data)) | ~np.isin(following, list(f"{self.sep}\r\n\t".encode()))
+        odd = (closes > len(data)) | ~_is_any(following, f"{self.sep}\r\n\t")
+        odd &= opens < end
         for start, stop in zip(opens[odd].tolist(), closes[odd].tolist(), strict=True):
             if data.find(b"\n", start, stop) >= 0:
-                return int(start)
-        return None
+                raise unclosed_quote(line + data.count(b"\n", 0, start))
+        return end
 
     @cached_property
     def _cell(self) -> re.Pattern[str]:
@@ -108,34 +114,35 @@ class Dialect:
         quotes = np.flatnonzero(codes == _QUOTE)
         first = np.flatnonzero(np.diff(quotes, prepend=-2) > 1)
         lengths = np.diff(first, append=len(quotes))
-        starts, lengths = quotes[first][lengths % 2 == 1], lengths[lengths % 2 == 1]
+        odd = lengths & 1 == 1
+        starts, lengths = quotes[first[odd]], lengths[odd]
         blanks = " \t" if self.sep == SPACES else " " * self.padded
-        toggles = np.isin(codes[starts - 1], list(f"\n{self.sep}{blanks}".encode())) | (starts == 0)
+        toggles = _is_any(codes[starts - 1], f"\n{self.sep}{blanks}") | (starts == 0)
         run = np.arange(len(starts))
-        inside = (run - np.maximum.accumulate(np.where(toggles, -1, run))) % 2 == 1
+        inside = (run - np.maximum.accumulate(np.where(toggles, -1, run))) & 1 == 1
         return starts[inside], np.append(starts + lengths, len(data) + 1)[1:][inside]
 
 
 def cut(blocks: Iterator[bytes], line: int, dialect: Dialect | None) -> Iterator[Chunk]:
     """Blocks that begin at `line`, cut again between records; without a dialect, between lines."""
+
+    def last_end(data: bytes, *, final: bool) -> int:
+        end = dialect.last_end(data, line, final=final) if dialect else data.rfind(b"\n") + 1
+        if (data.find(b"\n") if end else len(data)) > MOST_LINE_BYTES:
+            raise too_long(line)
+        return end
+
     pending = next(blocks, b"")
     for block in blocks:
         # A short last block joins the one before, so that a footer is all in the last chunk.
-        if len(block) >= 2**16:
-            if dialect and b'"' in pending:
-                end = int(dialect.ends(pending).max(initial=0))
-            else:
-                end = pending.rfind(b"\n") + 1
-            if end:
-                yield _checked(Chunk(pending[:end], line, last=False), dialect)
-                line += int(np.count_nonzero(_codes(pending)[:end] == _LINE_FEED))
-            elif len(pending) > MOST_LINE_BYTES:
-                raise too_long(line)
-            pending = pending[end:]
-        pending += block
+        end = last_end(pending, final=False) if len(block) >= _SHORT_BLOCK_BYTES else 0
+        if end:
+            yield Chunk(pending[:end], line, last=False)
+            line += int(np.count_nonzero(_codes(pending)[:end] == _LINE_FEED))
+        pending = pending[end:] + block
     if pending:
-        data = pending if pending.endswith(b"\n") else pending + b"\n"
-        yield _checked(Chunk(data, line, last=True), dialect)
+        pending += b"" if pending.endswith(b"\n") else b"\n"
+        yield Chunk(pending[: last_end(pending, final=True)], line, last=True)
 
 
 def too_long(line: int) -> DataError:
@@ -144,13 +151,14 @@ def too_long(line: int) -> DataError:
     )
 
 
-def _checked(chunk: Chunk, dialect: Dialect | None) -> Chunk:
-    if chunk.data.find(b"\n") > MOST_LINE_BYTES:
-        raise too_long(chunk.line)
-    if dialect and (start := dialect.runaway_quote(chunk.data)) is not None:
-        line = chunk.line + chunk.data.count(b"\n", 0, start)
-        raise DataError(f'line {line:,} opens a quote (") that is not closed; remove or close it')
-    return chunk
+def unclosed_quote(line: int) -> DataError:
+    return DataError(f'line {line:,} opens a quote (") that is not closed; remove or close it')
+
+
+def _is_any(codes: NDArray[np.uint8], characters: str) -> NDArray[np.bool_]:
+    table = np.zeros(256, np.bool_)
+    table[list(characters.encode())] = True
+    return table.take(codes)
 
 
 def _codes(data: bytes) -> NDArray[np.uint8]:

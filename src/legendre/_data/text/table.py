@@ -17,7 +17,9 @@ from legendre._data.source import (
     Want,
     locate,
 )
-from legendre._data.text.cells import Column, Context, Plain, UnsettledError
+from legendre._data.text.cells import settle
+from legendre._data.text.context import Column, Context, UnsettledError
+from legendre._data.text.quantities import Plain
 from legendre.errors import DataError
 
 MOST_COLUMNS = 100_000
@@ -89,7 +91,7 @@ class TextTable:
             for name, cells in raw.columns.items():
                 try:
                     if wanted[name] == "verbatim" or not columns[name].is_blank(cells):
-                        readings[name] = columns[name].settle(cells, raw.place, wanted[name])
+                        readings[name] = settle(columns[name], cells, raw.place, wanted[name])
                 except UnsettledError as doubt:
                     doubts.setdefault(name, doubt)
             if len(readings) == len(wanted):
@@ -101,7 +103,7 @@ class TextTable:
                 if want != "category":
                     raise doubts[name]
                 want = ColumnType("text")  # Labels need no meaning.
-            readings[name] = columns[name].settle(pa.nulls(0, pa.binary()), str, want)
+            readings[name] = settle(columns[name], pa.nulls(0, pa.binary()), str, want)
         return readings
 
 

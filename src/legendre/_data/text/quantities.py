@@ -1,0 +1,154 @@
+"""Columns of numbers: which notation one is in, and its values."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from legendre._data.buffers import mask, present, strings, view, without
+from legendre._data.source import ColumnType, Place, Reading, quoted
+from legendre._data.text.context import Column, UnsettledError, among
+from legendre._data.text.numerals import Notation, bare, common_unit, favoured
+from legendre.errors import DataError
+
+_NUMBER = ColumnType("number")
+_SENTINELS = ("-99", "-99.9", "-99.99", "-999", "-999.9", "-999.99", "-9999", "-99999")
+
+
+@dataclass(frozen=True)
+class Plain(Reading):
+    """Numbers that Arrow's parser can read by itself, told the decimal mark."""
+
+    decimal: str | None = None
+    """None while only whole numbers have been seen."""
+
+
+def as_clean_numbers(column: Column, filled: pa.Array) -> Reading | None:
+    """What `as_numbers` gives for the usual column, at a tenth of its cost; else None."""
+    if len(column.context.notations) == 1 or not _casts(filled, pa.float64()):
+        return None
+    notation = favoured(filled.slice(0, 50), *column.context.notations)
+    if notation is None and _has_points(filled):
+        return None
+    convert = partial(_numbers, column, notation, "", False)
+    return Plain(_NUMBER, convert, notation.decimal if notation else None)
+
+
+def as_numbers(
+    column: Column, values: pa.Array, place: Place, enough: float, *, labels: bool
+) -> Reading | None:
+    """The reading as numbers, if `enough` cells are and, as `labels`, lose nothing by it."""
+    filled = values.drop_null()
+    unit = common_unit(filled)
+    numerals = bare(values, unit)
+    fits = Notation.of(".").fits(numerals) | Notation.of(",").fits(numerals)
+    if fits.sum() < enough or (labels and (unit or _are_codes(filled))):
+        return None
+    notation = _notation(column, numerals, place)
+    convert = partial(_numbers, column, notation, unit, labels)
+    if unit or (notation and not Notation(notation.decimal, "").fits(filled).all()):
+        return Reading(_NUMBER, convert)
+    return Plain(_NUMBER, convert, notation.decimal if notation else None)
+
+
+def note_sentinel(column: Column, values: pa.Array, numbers: pa.Array) -> None:
+    """Point out a -999 that lies far below all the other values."""
+    suspects = among(values, _SENTINELS) & present(numbers)
+    others = present(numbers) & ~suspects
+    if suspects.any() and others.any():
+        row, floats = int(np.argmax(suspects)), view(numbers, np.float64)
+        if floats[others].min() > floats[row] / 2:
+            cell = values[row].as_py()
+            column.context.say(f"{column} holds {cell}; pass --na {cell} if that means missing")
+
+
+def _casts(cells: pa.Array, dtype: pa.DataType) -> bool:
+    try:
+        cells.slice(0, 10).cast(dtype)  # Arrow tries every cell before it reports a failure.
+        cells.cast(dtype)
+    except pa.ArrowInvalid:
+        return False
+    return True
+
+
+def _has_points(cells: pa.Array) -> bool:
+    return bool(mask(pc.match_substring(cells, ".")).any())
+
+
+def _are_codes(numerals: pa.Array) -> bool:
+    """Whether reading labels as numbers would lose something: 007, 16 digits, 1.1 and 1.10."""
+    distinct = pc.unique(pc.replace_substring_regex(pc.unique(numerals), r"[.,]0+$", ""))
+    shortened = pc.unique(pc.replace_substring_regex(distinct, r"([.,]\d*[1-9])0+$", r"\1"))
+    lossy = mask(pc.match_substring_regex(distinct, r"^0\d|^-?\d{16}|\d[eE]\d|^[iI]")).any()
+    return bool(lossy) or len(shortened) < len(distinct)
+
+
+def _notation(column: Column, numerals: pa.Array, place: Place) -> Notation | None:
+    """The column's notation, or None if it makes no difference to these cells."""
+    context = column.context
+    if len(context.notations) == 1:
+        return context.notations[0]
+    point, comma = context.notations
+    if own := favoured(numerals, point, comma):
+        return own
+    doubtful = point.fits(numerals) & mask(pc.match_substring_regex(numerals, "[.,]"))
+    if not doubtful.any():
+        return None
+    row = int(np.argmax(doubtful))
+    cell, semicolons = numerals[row].as_py(), context.sep == ";"
+    # 1,234 follows the other columns. 1.234 is a decimal unless there is a semicolon or a decimal
+    # comma to say otherwise, and it takes both of them to make it a thousand.
+    if context.custom and ("," in cell or context.custom == point or semicolons):
+        return context.custom
+    if "," not in cell and context.custom != comma and not semicolons:
+        return point
+    mark = "," if "," in cell else "."
+    raise UnsettledError(
+        f"{column} has numbers such as {quoted(cell)} ({place(row)}), in which {mark!r} could "
+        f"mark decimals or thousands; pass --decimal {mark} or --thousands {mark}"
+    )
+
+
+def _numbers(
+    column: Column, notation: Notation | None, unit: str, labels: bool, raw: pa.Array, place: Place
+) -> pa.Array:
+    numbers = raw if raw.type == pa.float64() else _spelled(column, notation, unit, raw, place)
+    file = column.context.file
+    if notation and notation.decimal == "," and not file.decimal:
+        column.context.say("read ',' as the decimal mark")
+    if file.marks:  # By value as well, so that -999 covers -999.0.
+        codes = Notation(".", "").read(strings(file.marks)).drop_null()
+        numbers = without(numbers, mask(pc.is_in(numbers, codes)))
+    if labels and (huge := present(numbers) & (abs(view(numbers, np.float64)) >= 2**53)).any():
+        raise DataError(
+            f"{column} has a label too long for a number on {place(int(np.argmax(huge)))}; "
+            f"pass {column.text_option}"
+        )
+    return numbers
+
+
+def _spelled(
+    column: Column, notation: Notation | None, unit: str, raw: pa.Array, place: Place
+) -> pa.Array:
+    context, cells = column.context, column.values(raw, place)
+    point = notation is not None and notation.decimal == "."
+    if not unit and (point or not _has_points(cells)) and _casts(cells, pa.float64()):
+        return cells.cast(pa.float64())
+    numerals = bare(cells, unit)
+    notation = notation or _notation(column, numerals, place) or context.notations[0]
+    numbers = notation.read(numerals, percent=unit == "%")
+    if numbers.null_count > cells.null_count:
+        stray = cells.filter(pc.is_null(numbers)).drop_null().slice(0, 1)
+        foreign = any(Notation.of(mark).fits(stray)[0] for mark in ".,") and not unit
+        ways_out = ["--decimal and --thousands if it is a number"] if foreign else []
+        column.refuse_strays(cells, numbers, place, "is numeric", *ways_out)
+    if unit:
+        context.say(f"{column}: read {unit!r} as {'hundredths' if unit == '%' else 'a unit'}")
+    grouped = present(numbers) & ~Notation(notation.decimal, "").fits(numerals)
+    if context.file.thousands is None and grouped.any():
+        row = int(np.argmax(grouped))
+        example = f"{quoted(cells[row].as_py())} as {numbers[row].as_py():.15g}"
+        context.say(f"{column}: read {example}", (column.name, "thousands"))
+    return numbers
