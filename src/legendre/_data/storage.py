@@ -1,6 +1,7 @@
 """The bytes behind a path: somewhere they can be read again, and unpacked."""
 
 import os
+import re
 import shutil
 import stat
 import sys
@@ -16,7 +17,7 @@ import pyarrow as pa
 
 from legendre.errors import DataError, FileError, LegendreError, MissingFileError, did_you_mean
 
-_CODECS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"BZh91AY&SY": "bz2"}
+_CODECS = {"gzip": rb"\x1f\x8b", "zstd": rb"\x28\xb5\x2f\xfd", "bz2": rb"BZh\d1AY&SY"}
 
 
 class Stored:
@@ -28,7 +29,7 @@ class Stored:
         self.size = self._state[0]
         with Path(path).open("rb") as file:
             magic = file.read(16)
-        self.codec = next((codec for m, codec in _CODECS.items() if magic.startswith(m)), None)
+        self.codec = next((codec for codec, mark in _CODECS.items() if re.match(mark, magic)), None)
 
     @classmethod
     def at(cls, given: str | os.PathLike[str]) -> "Stored":

@@ -14,6 +14,7 @@ from legendre._data.buffers import mask, present, strings, view, without, wrap
 from legendre._data.source import ColumnType, Place, Reading, Want, quoted
 from legendre._data.text import marks, quantities
 from legendre._data.text.context import Column, UnsettledError, among
+from legendre._data.text.numerals import has_unit
 from legendre.errors import DataError
 
 _TEXT = ColumnType("text")
@@ -93,6 +94,8 @@ def _as_text(column: Column, values: pa.Array, known_levels: Collection[str]) ->
         if (first := spellings.setdefault(folded, other)) != other:
             column.context.say(f"{column}: {quoted(first)} and {quoted(other)} are two levels")
             break
+    if len(others) > 1 and all(map(has_unit, others)):
+        column.context.say(f"{column} is read as a category, with levels such as {others[0]!r}")
     return Reading(_TEXT, partial(_text, column, marks.real_levels(others).union(known_levels)))
 
 

@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -117,4 +117,9 @@ class Column:
 
 
 def among(cells: pa.Array, words: Iterable[str]) -> Mask:
-    return mask(pc.is_in(cells, strings(list(words))))
+    return mask(pc.is_in(cells, _word_array(frozenset(words))))
+
+
+@lru_cache(maxsize=32)
+def _word_array(words: frozenset[str]) -> pa.Array:
+    return strings(list(words))

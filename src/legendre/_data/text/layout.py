@@ -78,10 +78,12 @@ def find_layout(text: Text, file: File, unit: str) -> Layout:
 
     width = max(sample.width, _to_last_filled(names))
     cells = [row.cells for row in rows if len(row.cells) == sample.width]
-    used = [any(column) for column in zip(*cells, strict=True)] + [False] * width
+    used = [any(column) for column in zip(*cells, strict=True)] + [False] * len(names)
     labels = [row.cells[0] for row in rows if row.filled > 1 and not row.is_comment]
     if header and any(used[len(names) :]):
-        if any(used[len(names) + 1 :]) or not _are_row_names(labels, counting=False):
+        # R quotes its row names. Bare numbers are as likely the first half of 1,200.
+        bare = not rows[0].text.startswith('"')
+        if any(used[len(names) + 1 :]) or not _are_row_names(labels, counting=bare):
             raise DataError(
                 f"the header on {unit} {above + first + 1:,} has {counted(len(names), 'name')}, "
                 f"but the rows have {sample.width:,} cells; pass --sep or --skip if either is "

@@ -1,5 +1,6 @@
 """Columns of numbers: which notation one is in, and its values."""
 
+import re
 from dataclasses import dataclass
 from functools import partial
 
@@ -26,12 +27,15 @@ class Plain(Reading):
 
 
 def as_clean_numbers(column: Column, filled: pa.Array) -> Reading | None:
-    """What `as_numbers` gives for the usual column, at a tenth of its cost; else None."""
+    """What `as_numbers` gives for the usual column, without its regular expressions; else None."""
     if len(column.context.notations) == 1 or not _casts(filled, pa.float64()):
         return None
-    notation = favoured(filled.slice(0, 50), *column.context.notations)
-    if notation is None and _has_points(filled):
+    point, comma = column.context.notations
+    first = filled.slice(0, 50).to_pylist()
+    proved = any("." in cell and not re.fullmatch(comma.pattern, cell) for cell in first)
+    if not proved and _has_points(filled):
         return None
+    notation = point if proved else None
     convert = partial(_numbers, column, notation, "", False)
     return Plain(_NUMBER, convert, notation.decimal if notation else None)
 

@@ -1,0 +1,204 @@
+import gc
+import gzip
+import io
+import os
+import sys
+import tempfile
+import threading
+import zipfile
+from datetime import date, datetime
+
+import openpyxl
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from pyarrow import parquet
+
+from legendre._data import open_source, workbook
+from legendre._data.describe import describe
+from legendre._data.file import File
+from legendre.errors import DataError, FileError, MissingExtraError, MissingFileError, OptionError
+from tests.data.reading import read, sizes, type_of
+
+TABLE = {"x": [1.5, None, 3.0], "g": ["a", "b", None]}
+WRITERS = {
+    "parquet": lambda path: parquet.write_table(pa.table(TABLE), path, row_group_size=2),
+    "ipc": lambda path: pl.DataFrame(TABLE).write_ipc(path, compression="zstd"),
+    "ipc stream": lambda path: pl.DataFrame(TABLE).write_ipc_stream(path),
+    "jsonl": lambda path: pl.DataFrame(TABLE).write_ndjson(path),
+    "stata": lambda path: pd.DataFrame(TABLE).to_stata(path, write_index=False, version=118),
+    "xlsx": lambda path: path.write_bytes(book(s=[TABLE, *zip(*TABLE.values(), strict=True)])),
+}
+
+
+def book(**sheets):
+    written, content = openpyxl.Workbook(), io.BytesIO()
+    written.remove(written.active)
+    for name, rows in sheets.items():
+        sheet = written.create_sheet(name)
+        for row in rows:
+            sheet.append(list(row))
+    written.save(content)
+    return content.getvalue()
+
+
+@pytest.mark.parametrize("write", WRITERS.values(), ids=WRITERS)
+def test_formats_are_told_by_content(tmp_path, write):
+    path = tmp_path / "no extension"
+    write(path)
+    assert read(path, {"g": "any", "x": "any"}) == TABLE
+    assert read(path, {"x": "any"}) == {"x": TABLE["x"]}
+    assert sizes(open_source(path).select({})) == [3]
+    assert isinstance(open_source(path).deliver(pa.table(TABLE)), pa.Table)
+    content = path.read_bytes()
+    path.write_bytes(gzip.compress(content))
+    assert read(path) == TABLE
+    path.write_bytes(content[: len(content) // 2 + 1])
+    with pytest.raises(DataError):
+        read(path)
+
+
+def test_levels_survive_parquet(tmp_path):
+    path, levels = tmp_path / "levels.parquet", ["z", "é;", "a"]
+    ordered = pa.DictionaryArray.from_arrays([2, 0], levels, ordered=True)
+    for write in (
+        pd.DataFrame({"g": pd.Categorical(["a", "z"], levels)}).to_parquet,
+        pl.DataFrame({"g": pl.Series(["a", "z"], dtype=pl.Enum(levels))}).write_parquet,
+        lambda path: parquet.write_table(pa.table({"g": ordered}), path),
+    ):
+        write(path)
+        assert type_of(path, "g").levels == tuple(levels)
+    pd.DataFrame({"g": pd.Categorical([10, 2])}).to_parquet(path)
+    assert type_of(path, "g").levels == ("2", "10")
+
+
+def test_a_workbook_keeps_every_digit_and_its_text(saved):
+    rows = [
+        ["Results"],
+        [],
+        [None, "x", "code", "when", "typed"],
+        [None, 0.1234567890123456, "01", date(2020, 1, 2), 1.234],
+        [],
+        [None, 1e-12, "1", datetime(2020, 1, 2, 3, 4), "n/a"],
+    ]
+    assert read(saved(book(s=rows), text="code")) == {
+        "x": [0.1234567890123456, 1e-12],
+        "code": ["01", "1"],
+        "when": ["2020-01-02", "2020-01-02T03:04"],
+        "typed": [1.234, None],
+    }
+
+
+def test_a_stored_number_is_never_taken_for_thousands(saved):
+    rows = [[], ["g", "x"], ["two\nlines", "2,5"], ["b", "3,5"], ["c", 1.234]]
+    with pytest.raises(DataError, match=r"row 5 holds '1\.234'"):
+        read(saved(book(s=rows)))
+
+
+def test_sheets(saved, caplog):
+    content = book(
+        Notes=[["Read me"]], Early=[["x", "y"], [1, 2]], Late=[["x", "y"], [3, 4]], Void=[]
+    )
+    assert read(saved(content))["x"] == [1]
+    assert "read sheet 'Early'" in caplog.text
+    for sheet in ("Late", 3, "3"):
+        assert read(saved(content, sheet=sheet))["x"] == [3]
+    with pytest.raises(DataError, match="did you mean 'Late'"):
+        read(saved(content, sheet="late"))
+    with pytest.raises(DataError, match=r"'Void' of .* is empty"):
+        read(saved(content, sheet="Void"))
+
+
+def test_archives_that_are_refused(saved, monkeypatch):
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        archive.writestr("table.csv", "x\n1\n")
+    with pytest.raises(DataError, match="must be unpacked"):
+        read(saved(content.getvalue()))
+    monkeypatch.setattr(workbook, "_MOST_UNPACKED_BYTES", 100)
+    with pytest.raises(DataError, match="limit of 2 GB"):
+        read(saved(book(s=[["x"], [1]])))
+
+
+def test_json_lines_may_mix_types_and_omit_keys(saved):
+    lines = '{"x": 1, "junk": [1]}\n\n{"x": "n/a", "d": "2020-01-02"}\n{"x": 2.5, "junk": 0}\n'
+    assert read(saved(lines), {"x": "any", "d": "any"}) == {
+        "x": [1, None, 2.5],
+        "d": [None, "2020-01-02", None],
+    }
+    with pytest.raises(DataError, match="line 5 holds 'oops'"):
+        read(saved(lines + '{"x": "oops"}'))
+
+
+def test_stata_needs_its_extra(tmp_path, monkeypatch):
+    WRITERS["stata"](tmp_path / "a.dta")
+    monkeypatch.setitem(sys.modules, "pandas", None)
+    with pytest.raises(MissingExtraError, match=r"legendre\[stata\]"):
+        open_source(tmp_path / "a.dta")
+
+
+def test_standard_input_is_kept_only_while_it_is_needed(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"x,y\n1,2\n")))
+    selection = open_source("-").select({"y": "any"})
+    gc.collect()
+    assert sizes(selection) == sizes(selection) == [1]
+    del selection
+    gc.collect()
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="no named pipes here")
+def test_a_pipe(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    threading.Thread(target=pipe.write_text, args=["x,y\n1,2\n"], daemon=True).start()
+    assert read(pipe) == {"x": [1], "y": [2]}
+
+
+def test_paths_that_are_not_files(tmp_path, saved):
+    saved("x\n1\n")
+    with pytest.raises(MissingFileError, match=r"did you mean 'table\.csv'"):
+        open_source(tmp_path / "tabel.csv")
+    with pytest.raises(FileError, match="cannot read"):
+        open_source(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"sep": ";;"},
+        {"sep": '"'},
+        {"decimal": ";"},
+        {"decimal": ",", "thousands": ","},
+        {"encoding": "rot13"},
+        {"encoding": "klingon"},
+        {"skip": -1},
+        {"header": 0},
+        {"date_format": "dd/mm/yyyy"},
+        {"date_format": "%d%d"},
+        {"sheet": 0},
+    ],
+    ids=str,
+)
+def test_options_are_checked(options):
+    with pytest.raises(OptionError, match=next(iter(options))):
+        File("table.csv", **options)
+
+
+def test_an_option_without_effect_is_refused(tmp_path, saved):
+    WRITERS["parquet"](tmp_path / "a.parquet")
+    with pytest.raises(OptionError, match="--na does not apply to a Parquet file"):
+        read(File(tmp_path / "a.parquet", na=-99))
+    with pytest.raises(DataError, match="did you mean 'code'"):
+        read(saved("code\n1\n", text="Code"))
+
+
+def test_a_description_survives_a_bad_column(saved):
+    description = describe(open_source(saved("x,bad,g\n1,1,a\n,2,a\n1.5,oops,b\n")))
+    x, bad, g = description.columns
+    assert description.rows == 3
+    assert (x.name, x.type.kind, x.missing, x.values) == ("x", "number", 1, ("1", "1.5"))
+    assert (g.type.kind, g.missing, g.values, g.error) == ("text", 0, ("a", "b"), None)
+    assert bad.type is None
+    assert "line 4 holds 'oops'" in bad.error
