@@ -8,7 +8,8 @@ import difflib
 import inspect
 import logging
 import warnings
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any
 
 
 class LegendreError(Exception):
@@ -25,6 +26,19 @@ class DataError(LegendreError, ValueError):
 
 class ModelError(LegendreError, ValueError):
     """The model cannot be fitted or loaded, or cannot answer what was asked of it."""
+
+
+class SolverError(LegendreError, ArithmeticError):
+    """The chosen algorithm cannot solve this problem, though another may."""
+
+
+class DivergenceError(SolverError):
+    """A gradient method's steps grow instead of shrinking."""
+
+    limit: float
+    """The largest rate that is stable."""
+    trace: Any
+    """The `legendre.solvers.Trace` of the steps taken."""
 
 
 class OptionError(LegendreError, ValueError):
@@ -86,3 +100,10 @@ def listing(items: Iterable[object], most: int = 6) -> str:
 def counted(number: float, noun: str) -> str:
     """A number and its noun: '1 row', '1,204 rows'."""
     return f"{number:,.15g} {noun}{'' if number == 1 else 's'}"
+
+
+def require_choice(option: str, value: object, choices: Sequence[object]) -> None:
+    """Refuse a `value` that is none of the `choices`."""
+    if not isinstance(value, Hashable) or value not in choices:
+        allowed = " or ".join(map(repr, choices))
+        raise OptionError(f"{option} must be {allowed}, not {value!r:.60}")

@@ -1,0 +1,56 @@
+"""How kernels are compiled: once, cached on disk, free of the GIL and never with `fastmath`."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+from numpy.typing import NDArray
+
+from legendre.errors import remark
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Array = TypeVar("Array", bound=NDArray[Any])
+
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """Compile `function` when it is first called.
+
+    Callers keep to one signature, by way of `frozen`, so that the first run stays short.
+    """
+    try:
+        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+    except RuntimeError:  # Numba found no folder that it may write its cache to.
+        return cast(Function, numba.njit(**_OPTIONS)(function))
+
+
+def subroutine(function: Function) -> Function:
+    """Compile a function that only kernels call, and that is cached as part of them."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def frozen(array: Array) -> Array:
+    """A contiguous read-only view. Numba would compile apart for writable and read-only input."""
+    view = array.view() if array.flags.c_contiguous and array.flags.aligned else array.copy()
+    view.flags.writeable = False
+    return view
+
+
+class _FirstRunNotice(event.Listener):  # type: ignore[misc]
+    """Says why there is a wait. Numba sends this event only when its cache has missed."""
+
+    given = False
+
+    def on_start(self, compilation: Any) -> None:
+        module = compilation.data["dispatcher"].py_func.__module__ or ""
+        if not self.given and module.startswith(__package__):
+            self.given = True
+            remark("compiling legendre's kernels for this processor; later runs will not wait")
+
+    def on_end(self, compilation: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _FirstRunNotice())

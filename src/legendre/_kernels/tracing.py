@@ -1,0 +1,111 @@
+"""Floating-point formulas written in Python and traced into LLVM instructions.
+
+A formula is written once, over `Real`. Called from a kernel it works on scalars; called while an
+intrinsic generates code it works on whole vectors. Nothing is reordered or contracted.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import lower_builtin
+
+LANES = 8
+"""Doubles in a vector. LLVM splits it to suit the processor, so all give the same bits."""
+
+DOUBLE = ir.DoubleType()
+VECTOR = ir.VectorType(DOUBLE, LANES)
+
+
+@dataclass(frozen=True)
+class Real:
+    """A double, or a vector of them, in the code being generated."""
+
+    builder: Any
+    value: Any
+
+    def __add__(self, other: Real) -> Real:
+        return Real(self.builder, self.builder.fadd(self.value, other.value))
+
+    def __sub__(self, other: Real) -> Real:
+        return Real(self.builder, self.builder.fsub(self.value, other.value))
+
+    def __mul__(self, other: Real) -> Real:
+        return Real(self.builder, self.builder.fmul(self.value, other.value))
+
+    def __truediv__(self, other: Real) -> Real:
+        return Real(self.builder, self.builder.fdiv(self.value, other.value))
+
+    def __neg__(self) -> Real:
+        return Real(self.builder, self.builder.fneg(self.value))
+
+    def constant(self, number: float) -> Real:
+        """`number`, in the same shape as this."""
+        shape = self.value.type
+        return Real(self.builder, shape([number] * LANES if shape == VECTOR else number))
+
+    def call(self, name: str, *others: Real) -> Real:
+        """Apply the LLVM intrinsic `name` to this and `others`."""
+        shape = self.value.type
+        operands = [self.value, *(other.value for other in others)]
+        function = cgutils.get_or_insert_function(
+            self.builder.module,
+            ir.FunctionType(shape, [shape] * len(operands)),
+            f"llvm.{name}.{f'v{LANES}f64' if shape == VECTOR else 'f64'}",
+        )
+        return Real(self.builder, self.builder.call(function, operands))
+
+    def shuffle(self, other: Real, lanes: Sequence[int]) -> Real:
+        """The given lanes of this vector followed by `other`."""
+        mask = ir.VectorType(ir.IntType(32), LANES)(list(lanes))
+        return Real(self.builder, self.builder.shuffle_vector(self.value, other.value, mask))
+
+    def store(self, address: Any) -> None:
+        pointer = self.builder.inttoptr(address, self.value.type.as_pointer())
+        self.builder.store(self.value, pointer, align=1)
+
+
+def fma(a: Real, b: Real, c: Real) -> Real:
+    """a·b + c with a single rounding."""
+    return a.call("fma", b, c)
+
+
+def load(builder: Any, address: Any, shape: Any = VECTOR) -> Real:
+    """The vector, or double, at an integer address."""
+    pointer = builder.inttoptr(address, shape.as_pointer())
+    return Real(builder, builder.load(pointer, typ=shape, align=1))
+
+
+def broadcast(scalar: Real) -> Real:
+    """A vector with `scalar` in every lane."""
+    builder = scalar.builder
+    first = Real(builder, builder.insert_element(VECTOR(None), scalar.value, ir.IntType(32)(0)))
+    return first.shuffle(first, [0] * LANES)
+
+
+def pairwise(formula: Callable[..., tuple[Real, Real]]) -> Callable[..., Any]:
+    """Let kernels call a formula from (high, low) pairs to one such pair, inline."""
+    pair = types.UniTuple(types.float64, 2)
+
+    class Typing(AbstractTemplate):  # type: ignore[misc]
+        key = formula
+
+        def generic(self, arguments: Any, keywords: Any) -> Any:
+            return pair(*[pair] * len(arguments))
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pairs = [
+            tuple(Real(builder, part) for part in cgutils.unpack_tuple(builder, argument))
+            for argument in arguments
+        ]
+        return context.make_tuple(builder, pair, [part.value for part in formula(*pairs)])
+
+    infer_global(formula, types.Function(Typing))
+    lower_builtin(formula, types.VarArg(pair))(generate)
+    return formula

@@ -1,0 +1,198 @@
+"""The Gram kernel's inner loops, generated as explicit vector code.
+
+They work on a block: columns of `BLOCK` doubles, `PITCH` bytes apart, given by integer address.
+
+The product loop rests on one fact. If B bounds ‖a‖‖b‖ over the rows that a lane sees, every partial
+dot product lies in [−B, B], so a sum `s` that starts just above 3B stays within a factor of two of
+itself. Then s − t is exact for any two of its values, and four instructions add a product and
+recover what was rounded away:
+
+    t = fma(a, b, s);  low += fma(a, b, s − t);  s = t
+"""
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from legendre._kernels.arithmetic import Pair, add
+from legendre._kernels.tracing import DOUBLE, LANES, VECTOR, Real, broadcast, fma, load
+
+BLOCK = 512
+PITCH = 8 * (BLOCK + LANES)  # Off a multiple of 4,096, or all columns would share cache sets.
+TILE = 4
+"""A tile holds the sums of TILE × TILE products: their high parts, then their low parts."""
+
+_HEADROOM = 3.125
+
+
+def _instruction(returns: Any, count: int) -> Callable[[Callable[..., Any]], Any]:
+    """Make a code generator callable from kernels, with a tuple of `count` integers."""
+
+    def define(generator: Callable[..., Any]) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            result = generator(context, builder, *cgutils.unpack_tuple(builder, arguments[0]))
+            return context.get_dummy_value() if result is None else result.value
+
+        def typing(typing_context: Any, integers: Any) -> Any:
+            return returns(types.UniTuple(types.int64, count)), generate
+
+        return intrinsic(typing)
+
+    return define
+
+
+def _past(builder: Any, address: Any, offset: int) -> Any:
+    return builder.add(address, address.type(offset))
+
+
+def _for_vectors(builder: Any, rows: Any) -> Any:
+    """A loop over the byte offsets of the vectors that cover `rows` doubles."""
+    size = builder.mul(rows, rows.type(8))
+    return cgutils.for_range_slice(builder, rows.type(0), size, rows.type(8 * LANES))
+
+
+class _Variable:
+    """A vector that changes in a loop. LLVM keeps it in a register."""
+
+    def __init__(self, initial: Real) -> None:
+        self._builder = initial.builder
+        self._slot = cgutils.alloca_once_value(initial.builder, initial.value)
+
+    def get(self) -> Real:
+        return Real(self._builder, self._builder.load(self._slot))
+
+    def set(self, new: Real) -> None:
+        self._builder.store(new.value, self._slot)
+
+
+def _unzip(vectors: Sequence[Real]) -> tuple[list[Real], list[Real]]:
+    """The even and the odd elements of `vectors` laid end to end."""
+    pairs = list(zip(vectors[::2], vectors[1::2], strict=True))
+    evens = [a.shuffle(b, range(0, 2 * LANES, 2)) for a, b in pairs]
+    return evens, [a.shuffle(b, range(1, 2 * LANES, 2)) for a, b in pairs]
+
+
+def _across_lanes(combine: Callable[[Real, Real], Real], vectors: Sequence[Real]) -> Real:
+    """A vector whose lane k combines all the lanes of `vectors[k]`."""
+    while len(vectors) > 1:
+        vectors = list(map(combine, *_unzip(vectors)))
+    return vectors[0]
+
+
+@_instruction(types.float64, 1)
+def read(context: Any, builder: Any, address: Any) -> Real:
+    """The double at `address`."""
+    return load(builder, address, DOUBLE)
+
+
+@_instruction(types.none, 3)
+def copy(context: Any, builder: Any, source: Any, rows: Any, column: Any) -> None:
+    """Copy `rows` adjacent doubles, a whole number of vectors, into a column of the block."""
+    with _for_vectors(builder, rows) as (offset, _):
+        load(builder, builder.add(source, offset)).store(builder.add(column, offset))
+
+
+@_instruction(types.none, 3)
+def transpose(context: Any, builder: Any, source: Any, row_step: Any, column: Any) -> None:
+    """Copy a square of LANES rows, `row_step` bytes apart, into as many columns of the block."""
+    vectors = [
+        load(builder, builder.add(source, builder.mul(row_step, row_step.type(row))))
+        for row in range(LANES)
+    ]
+    for _ in range(LANES.bit_length() - 1):
+        evens, odds = _unzip(vectors)
+        vectors = evens + odds
+    for index, vector in enumerate(vectors):
+        vector.store(_past(builder, column, index * PITCH))
+
+
+@_instruction(types.none, 3)
+def measure(context: Any, builder: Any, columns: Any, rows: Any, lengths: Any) -> None:
+    """Write the length of each of TILE columns' longest lane to `lengths`, with room for LANES."""
+    zero = Real(builder, VECTOR(None))
+    sums = [_Variable(zero) for _ in range(TILE)]
+    with _for_vectors(builder, rows) as (offset, _):
+        for index, total in enumerate(sums):
+            values = load(builder, _past(builder, builder.add(columns, offset), index * PITCH))
+            total.set(fma(values, values, total.get()))
+    by_lane = [total.get() for total in sums] + [zero] * (LANES - TILE)
+    squares = _across_lanes(lambda a, b: a.call("maxnum", b), by_lane)
+    # The constant covers squares that underflowed, so that the result is always a bound.
+    (squares + zero.constant(2.0**-900)).call("sqrt").store(lengths)
+
+
+def _coarsen(high: Real, low: Real, start: Real) -> Pair:
+    """A finished sum less its start, split anew so that the lanes' high parts add up exactly."""
+    total, shift = high - start, start * start.constant(LANES / 2)
+    coarse = (total + shift) - shift
+    return coarse, low + (total - coarse)
+
+
+def _tile(*, diagonal: bool, low_parts: bool) -> Any:
+    """An instruction that adds the products of two sets of TILE columns to a tile.
+
+    On the `diagonal` the sets are the same, and only the lower triangle is computed. With
+    `low_parts`, each column's low part lies `low_offset` bytes after it.
+    """
+    products = [(i, j) for i in range(TILE) for j in range(i + 1 if diagonal else TILE)]
+
+    @_instruction(types.none, 7)
+    def add_tile(context: Any, builder: Any, *arguments: Any) -> None:
+        left, right, left_lengths, right_lengths, low_offset, rows, tile = arguments
+        zero = Real(builder, VECTOR(None))
+
+        def start(i: int, j: int) -> Real:
+            a = load(builder, _past(builder, left_lengths, 8 * i), DOUBLE)
+            b = load(builder, _past(builder, right_lengths, 8 * j), DOUBLE)
+            return broadcast(a * a.constant(_HEADROOM) * b)
+
+        def operand(columns: Any, index: int, offset: Any) -> Pair:
+            address = _past(builder, builder.add(columns, offset), index * PITCH)
+            low = load(builder, builder.add(address, low_offset)) if low_parts else zero
+            return load(builder, address), low
+
+        def sweep(group: Sequence[tuple[int, int]]) -> dict[tuple[int, int], Pair]:
+            starts = {product: start(*product) for product in group}
+            sums = {product: (_Variable(starts[product]), _Variable(zero)) for product in group}
+            with _for_vectors(builder, rows) as (offset, _):
+                for (i, j), (high, low) in sums.items():
+                    a, a_low = operand(left, i, offset)
+                    b, b_low = operand(left if diagonal else right, j, offset)
+                    before = high.get()
+                    after = fma(a, b, before)
+                    lost = fma(a, b, before - after)
+                    if low_parts:
+                        lost = fma(a, b_low, fma(a_low, b, lost))
+                    high.set(after)
+                    low.set(low.get() + lost)
+            return {
+                product: _coarsen(high.get(), low.get(), starts[product])
+                for product, (high, low) in sums.items()
+            }
+
+        # Each product holds two vectors. AVX-512 has room for 32 of them, the others for 8.
+        roomy = "+avx512f" in context.codegen().magic_tuple()[2]
+        at_once = (len(products) if diagonal else LANES) if roomy else 2
+        results: dict[tuple[int, int], Pair] = {}
+        for first in range(0, len(products), at_once):
+            results |= sweep(products[first : first + at_once])
+
+        for first in range(0, TILE * TILE, LANES):
+            pairs = [results.get(divmod(first + k, TILE), (zero, zero)) for k in range(LANES)]
+            block = tuple(_across_lanes(operator.add, parts) for parts in zip(*pairs, strict=True))
+            places = [_past(builder, tile, 8 * (first + part * TILE * TILE)) for part in (0, 1)]
+            total = add(tuple(load(builder, place) for place in places), block)
+            for part, place in zip(total, places, strict=True):
+                part.store(place)
+
+    return add_tile
+
+
+add_tile = _tile(diagonal=False, low_parts=False)
+add_diagonal_tile = _tile(diagonal=True, low_parts=False)
+add_exact_tile = _tile(diagonal=False, low_parts=True)
+add_exact_diagonal_tile = _tile(diagonal=True, low_parts=True)
