@@ -1,0 +1,205 @@
+"""Text to a syntax tree, with R's operators and their precedence."""
+
+import math
+import re
+from collections.abc import Iterator
+from typing import NamedTuple, NoReturn
+
+from legendre._formula.syntax import (
+    COMPARISONS,
+    FUNCTIONS,
+    Call,
+    Chain,
+    Dot,
+    Name,
+    Node,
+    Number,
+    Parentheses,
+    Span,
+    Text,
+    Unary,
+    Vector,
+)
+from legendre.errors import FormulaError, did_you_mean, listing
+
+MAX_LENGTH = 100_000
+MAX_DEPTH = 100
+
+_WORD = r"(?:[^\W\d]|\.(?=[^\W\d]))[\w.]*"
+_TOKEN = re.compile(
+    rf"""(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
+       | (?P<name>{_WORD}|`(?:[^`]|``)*`)
+       | (?P<text>"[^"]*"|'[^']*')
+       | (?P<symbol>\*\*|[=!<>]=|[-+*/^:~|&!<>=(),.\[\]])
+       | (?P<stray>\S)""",
+    re.VERBOSE,
+)
+_INFIX = {"|": 1, "&": 2, **dict.fromkeys(COMPARISONS, 4), "+": 5, "-": 5, "*": 6, "/": 6, ":": 7}
+_INFIX["^"] = 9
+_PREFIX = {"!": 3, "+": 8, "-": 8}
+_UNSPACED = "^:/"
+
+
+class _Token(NamedTuple):
+    kind: str
+    text: str
+    span: Span
+
+
+def parse(source: str) -> tuple[Node, Node]:
+    """The two sides of a formula."""
+    parser = Parser(source)
+    if parser.sees("~"):
+        parser.refuse("the formula has no response; write it before the '~', as in 'y ~ x'")
+    response = parser.expression()
+    if parser.finished:
+        parser.refuse("the formula has no '~'; write it as in 'y ~ x'")
+    parser.expect("~")
+    predictors = parser.expression()
+    parser.finish()
+    return response, predictors
+
+
+def quoted(name: str) -> str:
+    """A column's name as a formula must spell it."""
+    return name if re.fullmatch(_WORD, name) else f"`{name.replace('`', '``')}`"
+
+
+def _tokens(source: str) -> Iterator[_Token]:
+    for match in _TOKEN.finditer(source):
+        kind, text, span = match.lastgroup or "", match.group(), Span(source, match.start())
+        if kind == "stray" and text in "`'\"":
+            span.refuse(f"this {text} is never closed")
+        if kind == "stray":
+            span.refuse(f"{text!r} has no meaning here; put a name that holds it in `backticks`")
+        yield _Token(kind, "^" if text == "**" else text, span)
+    yield _Token("end", "", Span(source, len(source)))
+
+
+class Parser:
+    """Reads expressions from a text, by precedence climbing."""
+
+    def __init__(self, source: str) -> None:
+        if not isinstance(source, str):
+            raise FormulaError(f"a formula is text such as 'y ~ x', not {type(source).__name__}")
+        if len(source) > MAX_LENGTH:
+            raise FormulaError(
+                f"the formula has {len(source):,} characters, and the limit is {MAX_LENGTH:,}; "
+                "'.' stands for all other columns"
+            )
+        self._tokens = list(_tokens(source))[::-1]
+        self._depth = 0
+
+    @property
+    def finished(self) -> bool:
+        return self._tokens[-1].kind == "end"
+
+    def sees(self, symbol: str) -> bool:
+        return self._tokens[-1].text == symbol
+
+    def accept(self, symbol: str) -> bool:
+        return self.sees(symbol) and bool(self._tokens.pop())
+
+    def expect(self, symbol: str) -> None:
+        if not self.accept(symbol):
+            self._unexpected(repr(symbol))
+
+    def finish(self) -> None:
+        if not self.finished:
+            self._unexpected("an operator")
+
+    def refuse(self, problem: str) -> NoReturn:
+        self._tokens[-1].span.refuse(problem)
+
+    def _unexpected(self, wanted: str) -> NoReturn:
+        token = self._tokens[-1]
+        found = "the formula ends" if self.finished else f"found {token.text[:40]!r}"
+        hint = "; put a name with spaces or signs in `backticks`"
+        self.refuse(f"expected {wanted}, but {found}{hint * (token.kind in ('name', 'number'))}")
+
+    def expression(self, above: int = 0) -> Node:
+        """An expression whose operators all bind tighter than `above`."""
+        if self._depth > MAX_DEPTH + 1:
+            self.refuse(f"the formula is nested more than {MAX_DEPTH} deep")
+        self._depth += 1
+        node = self._operand()
+        while (precedence := _INFIX.get(self._tokens[-1].text, 0)) > above:
+            node = self._chain(node, precedence)
+        self._depth -= 1
+        return node
+
+    def _chain(self, first: Node, precedence: int) -> Chain:
+        operands, operators, spelling = [first], list[str](), [first.text]
+        while _INFIX.get(operator := self._tokens[-1].text) == precedence:
+            if operators and operator in COMPARISONS:
+                self.refuse("comparisons do not chain; join them with '&'")
+            self._tokens.pop()
+            operators.append(operator)
+            operands.append(self.expression(precedence - (operator == "^")))  # a^b^c is a^(b^c)
+            spelling += [operator if operator in _UNSPACED else f" {operator} ", operands[-1].text]
+        return Chain("".join(spelling), first.span, tuple(operands), tuple(operators))
+
+    def _operand(self) -> Node:
+        kind, text, span = self._tokens[-1]
+        if kind in ("symbol", "end") and text not in (*_PREFIX, "(", "[", "."):
+            self._unexpected("a column, a number or '('")
+        self._tokens.pop()
+        if kind == "number":
+            if math.isinf(float(text)):
+                span.refuse("this number is too large")
+            return Number(text, span, float(text))
+        if kind == "text":
+            return Text(text if '"' in text[1:-1] else f'"{text[1:-1]}"', span, text[1:-1])
+        if text == ".":
+            return Dot(text, span)
+        if text in _PREFIX:
+            operand = self.expression(_PREFIX[text])
+            return Unary(text + operand.text, span, (operand,), text)
+        if text == "(":
+            inner = self.expression()
+            self.expect(")")
+            return Parentheses(f"({inner.text})", span, (inner,))
+        if text == "[" or (text == "c" and self.accept("(")):
+            return self._vector(span, "]" if text == "[" else ")")
+        if self.accept("("):
+            return self._call(text, span)
+        name = text[1:-1].replace("``", "`") if text.startswith("`") else text
+        return Name(quoted(name), span, name)
+
+    def _vector(self, span: Span, closing: str) -> Vector:
+        items = [self.expression()]
+        while self.accept(","):
+            items.append(self.expression())
+        self.expect(closing)
+        return Vector(f"[{', '.join(item.text for item in items)}]", span, tuple(items))
+
+    def _call(self, function: str, span: Span) -> Call:
+        if function not in FUNCTIONS:
+            span.refuse(f"there is no function {function[:40]!r}{_function_hint(function)}")
+        parameters = [parameter.rstrip("=") for parameter in FUNCTIONS[function]]
+        arguments: dict[str, Node] = {}
+        spelling = []
+        while not arguments or self.accept(","):
+            unused = [parameter for parameter in parameters if parameter not in arguments]
+            named = self._tokens[-1].kind == "name" and self._tokens[-2].text == "="
+            keyword = self._tokens[-1].text if named else next(iter(unused), None)
+            if keyword not in unused:
+                self.refuse(f"{function}() takes {listing(parameters)}, once each, and no more")
+            if named:
+                del self._tokens[-2:]
+            argument = arguments[keyword] = self.expression()
+            spelling.append(f"{keyword}={argument.text}" if named else argument.text)
+        self.expect(")")
+        for parameter in FUNCTIONS[function]:
+            if parameter not in arguments and not parameter.endswith("="):
+                span.refuse(f"{function}() needs its {parameter}")
+        return Call(f"{function}({', '.join(spelling)})", span, function, arguments)
+
+
+def _function_hint(function: str) -> str:
+    elsewhere = {"factor": "C", "as.factor": "C", "relevel": "C", "ln": "log"}
+    return (
+        did_you_mean(elsewhere.get(function, function.removeprefix("np.")), FUNCTIONS)
+        or f"; a formula may call {listing(FUNCTIONS, most=len(FUNCTIONS))}, "
+        "and a name with brackets goes in `backticks`"
+    )

@@ -1,0 +1,139 @@
+"""The tree of a parsed formula, and the functions that a formula may call."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import NoReturn
+
+from legendre.errors import FormulaError
+
+ELEMENTARY = ("log", "log1p", "log2", "log10", "exp", "sqrt", "abs", "sin", "cos")
+
+FUNCTIONS: Mapping[str, tuple[str, ...]] = {
+    **dict.fromkeys(("I", "offset", "center", "scale", *ELEMENTARY), ("x",)),
+    "C": ("x", "base="),
+    "poly": ("x", "degree", "raw="),
+    "bs": ("x", "df=", "knots=", "degree=", "intercept=", "boundary="),
+    "ns": ("x", "df=", "knots=", "intercept=", "boundary="),
+    "rbf": ("x", "count=", "centers=", "width="),
+    "fourier": ("x", "period", "order="),
+}
+"""Each function's parameters in order; those that end in '=' may be left out."""
+
+COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
+
+CONSTANTS: Mapping[str, float] = {
+    "pi": 3.141592653589793,
+    **dict.fromkeys(("True", "TRUE", "true"), 1.0),
+    **dict.fromkeys(("False", "FALSE", "false"), 0.0),
+}
+"""Names that stand for a number, unless the data have a column of that name."""
+
+
+@dataclass(frozen=True)
+class Span:
+    """A place in the text of a formula."""
+
+    source: str
+    start: int
+
+    def refuse(self, problem: str) -> NoReturn:
+        """Raise `problem`, above the neighbouring text and a caret."""
+        first = max(0, self.start - 50)
+        excerpt = "".join(c if c.isprintable() else " " for c in self.source[first : first + 76])
+        raise FormulaError(f"{problem}\n  {excerpt}\n  {' ' * (self.start - first)}^")
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    """An expression. Two that are spelled alike, give or take spaces, have the same `text`."""
+
+    text: str
+    span: Span = field(repr=False)
+
+    @property
+    def children(self) -> tuple[Node, ...]:
+        return ()
+
+    def walk(self) -> Iterator[Node]:
+        """This node and all below it, from left to right."""
+        pending: list[Node] = [self]
+        while pending:
+            node = pending.pop()
+            yield node
+            pending.extend(reversed(node.children))
+
+
+@dataclass(frozen=True, eq=False)
+class Number(Node):
+    value: float
+
+
+@dataclass(frozen=True, eq=False)
+class Text(Node):
+    value: str
+
+
+@dataclass(frozen=True, eq=False)
+class Name(Node):
+    name: str
+
+
+@dataclass(frozen=True, eq=False)
+class Dot(Node):
+    """All the columns that have no other part to play."""
+
+
+@dataclass(frozen=True, eq=False)
+class Compound(Node):
+    operands: tuple[Node, ...]
+
+    @property
+    def children(self) -> tuple[Node, ...]:
+        return self.operands
+
+
+@dataclass(frozen=True, eq=False)
+class Parentheses(Compound):
+    pass
+
+
+@dataclass(frozen=True, eq=False)
+class Vector(Compound):
+    """A list of numbers for an option, written [1, 2] or c(1, 2)."""
+
+
+@dataclass(frozen=True, eq=False)
+class Unary(Compound):
+    operator: str
+
+
+@dataclass(frozen=True, eq=False)
+class Chain(Compound):
+    """Operands joined by operators of one precedence. It is flat, so a long sum is not deep."""
+
+    operators: tuple[str, ...]
+
+    def links(self) -> Iterator[tuple[str, Node]]:
+        """Each operand after the first, with the operator before it."""
+        return zip(self.operators, self.operands[1:], strict=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Call(Node):
+    function: str
+    arguments: Mapping[str, Node]
+
+    @property
+    def children(self) -> tuple[Node, ...]:
+        return tuple(self.arguments.values())
+
+
+def is_call(node: Node, function: str) -> bool:
+    return isinstance(node, Call) and node.function == function
+
+
+def label(node: Node) -> str:
+    """What a variable is called in results: its text, but a column without its backticks."""
+    return node.name if isinstance(node, Name) else node.text
