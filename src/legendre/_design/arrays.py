@@ -1,0 +1,142 @@
+"""Arrays as blocks: no formula, no Arrow and no copy of the whole matrix."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from legendre._design.block import Block, Levels, Origin, ones
+from legendre._design.design import Design
+from legendre._design.layout import Layout
+from legendre._design.screening import Missing, without_missing, without_weightless
+from legendre._formula.terms import MAX_COLUMNS
+from legendre._kernels.double_double import DoubleDouble, Floats
+from legendre.errors import DataError, ModelError, SourceTypeError
+
+_PARTITION_VALUES = 2**20
+_LEAST_ROWS = 4096  # so that with many columns, merging Gram matrices costs less than forming them
+
+
+@dataclass(frozen=True)
+class ArraySchema:
+    """The columns of a matrix, taken as they are."""
+
+    columns: int
+    intercept: bool
+    float32: bool = False
+    weights: str | None = None
+    frequency: str | None = None
+
+    @property
+    def layout(self) -> Layout:
+        return Layout(self.columns + 1)
+
+    def require_narrow(self, counts: Sequence[int] = ()) -> None:
+        if self.columns + self.intercept > MAX_COLUMNS:
+            raise ModelError(f"X has {self.columns:,} columns, past the limit of {MAX_COLUMNS:,}")
+
+    def design(self, seen: Levels = ()) -> Design:
+        first = 0 if self.intercept else 1
+        names = ("Intercept", *(f"x{j + 1}" for j in range(self.columns)))[first:]
+        float32 = frozenset(range(self.intercept, len(names)) if self.float32 else ())
+        return Design(self.layout, (), np.arange(first, self.columns + 1), names, names, float32)
+
+
+@dataclass(frozen=True)
+class Arrays:
+    """A matrix and the vectors that go with it, checked for shape but not yet read."""
+
+    matrix: NDArray[Any]
+    vectors: Mapping[str, NDArray[Any]]
+
+    @staticmethod
+    def of(X: ArrayLike, **given: ArrayLike | None) -> Arrays:
+        """`given` may hold `y`, `weights` and `frequency`."""
+        matrix = _array("X", X)
+        if matrix.ndim not in (1, 2):
+            raise DataError(f"X must have one or two dimensions, but its shape is {matrix.shape}")
+        vectors = {name: _array(name, value) for name, value in given.items() if value is not None}
+        for name, vector in vectors.items():
+            if vector.ndim != 1:
+                raise DataError(f"{name} must have one dimension, but its shape is {vector.shape}")
+            if len(vector) != len(matrix):
+                raise DataError(f"X has {len(matrix):,} rows, but {name} has {len(vector):,}")
+        return Arrays(matrix[:, None] if matrix.ndim == 1 else matrix, vectors)
+
+    def schema(self, *, intercept: bool) -> ArraySchema:
+        float32 = self.matrix.dtype.kind == "f" and self.matrix.itemsize <= 4
+        weights, frequency = (n if n in self.vectors else None for n in ("weights", "frequency"))
+        return ArraySchema(self.matrix.shape[1], intercept, float32, weights, frequency)
+
+    def tasks(self, missing: Missing) -> Iterator[tuple[Callable[[], Block], float]]:
+        """The work that yields each partition's block, and its share of the rows."""
+        rows, width = self.matrix.shape
+        size = max(_LEAST_ROWS, _PARTITION_VALUES // (width + 2) // 512 * 512)
+        for first in range(0, rows, size):
+            last = min(first + size, rows)
+            yield partial(self._block, first, last, missing), (last - first) / rows
+
+    def _block(self, first: int, last: int, missing: Missing) -> Block:
+        arrays = {"X": self.matrix, **self.vectors}
+        values = {name: _floats(name, array[first:last]).T for name, array in arrays.items()}
+        whole = Origin(last - first, lambda row: f"the row at index {first + row:,}")
+        if missing == "drop" or "weights" in values or "frequency" in values:
+            return _screened(values, whole, missing)
+        # A bad value shows in the Gram matrix, which saves a search through every good block.
+        return replace(_assemble(values, whole), explain=partial(_screened, values, whole, missing))
+
+
+def _screened(values: Mapping[str, Floats], origin: Origin, missing: Missing) -> Block:
+    suspect: dict[str, Floats] = {}
+    for name, array in values.items():
+        finite = np.isfinite(array)
+        if name == "X" and not finite.all():
+            suspect |= {
+                f"column x{j + 1} of X": array[j] for j in np.flatnonzero(~finite.all(axis=1))
+            }
+        elif not finite.all():
+            suspect[name] = array
+    absent = {name: mask for name, array in suspect.items() if (mask := np.isnan(array)).any()}
+    origin = without_missing(origin, absent, missing)
+    for name in "weights", "frequency":
+        if name in values:
+            origin = without_weightless(origin, name, values[name], whole=name == "frequency")
+    for name, array in suspect.items():
+        origin.require_finite(name, origin.take(DoubleDouble(array)).high)
+    return _assemble(values, origin)
+
+
+def _assemble(values: Mapping[str, Floats], origin: Origin) -> Block:
+    kept = {name: origin.take(DoubleDouble(array)) for name, array in values.items()}
+    weights, frequency = (kept[n].high if n in kept else None for n in ("weights", "frequency"))
+    dense = ones(origin.rows), kept["X"]
+    return Block(dense, kept.get("y"), origin, weights=weights, frequency=frequency)
+
+
+def _array(name: str, value: ArrayLike) -> NDArray[Any]:
+    if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(value):
+        raise SourceTypeError(f"{name} is sparse, and only dense arrays are read; use .toarray()")
+    try:
+        array = value if isinstance(value, np.ma.MaskedArray) else np.asarray(value)
+    except ValueError as error:
+        raise DataError(f"{name} is not an array, as its rows differ in length") from error
+    if array.dtype.kind not in "biufO":
+        raise SourceTypeError(
+            f"{name} must hold real numbers, not {array.dtype}; lg.fit takes text and dates"
+        )
+    return array
+
+
+def _floats(name: str, array: NDArray[Any]) -> Floats:
+    """Part of an array as float64, with NaN where it is masked. A view, if it is float64."""
+    try:
+        floats = np.asarray(array, dtype=np.float64)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise DataError(f"{name} must hold real numbers ({error}); lg.fit takes tables") from error
+    return np.where(array.mask, np.nan, floats) if isinstance(array, np.ma.MaskedArray) else floats

@@ -1,0 +1,163 @@
+"""A block: some rows as dense columns and category codes. Dummy columns are never built."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from legendre._kernels.double_double import DoubleDouble, Floats, Integers
+from legendre.errors import DataError
+
+Levels = tuple[tuple[str, ...], ...]
+"""The labels of each category's levels."""
+
+_PIECE_VALUES = 2**18
+
+
+@dataclass(frozen=True)
+class Tally:
+    """How many rows were used, and how many were left out."""
+
+    rows: int
+    nobs: int
+    """The rows, each counted as often as its frequency says."""
+    log_weights: float
+    """The sum of the logarithms of the observations' weights, for the likelihood."""
+    dropped: Mapping[str, int]
+
+    def merge(self, other: Tally) -> Tally:
+        return Tally(
+            self.rows + other.rows,
+            self.nobs + other.nobs,
+            self.log_weights + other.log_weights,
+            dict(sorted((Counter(self.dropped) + Counter(other.dropped)).items())),
+        )
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Which rows of a batch were kept, so that results and messages can point back at them."""
+
+    given: int
+    locate: Callable[[int], str]
+    kept: Integers | None = None
+    dropped: Mapping[str, int] = field(default_factory=dict)
+
+    @property
+    def rows(self) -> int:
+        return self.given if self.kept is None else len(self.kept)
+
+    def place(self, row: int) -> str:
+        """Where a kept row came from: 'line 1,204'."""
+        return self.locate(int(row if self.kept is None else self.kept[row]))
+
+    def without(self, unwanted: np.ndarray, reason: str) -> Origin:
+        """Leave out more rows, marked among those given. A row is counted for one reason only."""
+        if not unwanted.any():
+            return self
+        kept = np.flatnonzero(~unwanted) if self.kept is None else self.kept[~unwanted[self.kept]]
+        count = self.rows - len(kept)
+        return replace(
+            self, kept=kept, dropped={**self.dropped, reason: count} if count else self.dropped
+        )
+
+    def take(self, values: DoubleDouble) -> DoubleDouble:
+        """The kept rows of `values`, whose last axis runs over the rows given."""
+        return values if self.kept is None else values[..., self.kept]
+
+    def spread(self, values: Floats) -> Floats:
+        """One result per row given, from one per row kept: NaN for the others."""
+        if self.kept is None:
+            return values
+        whole = np.full((*values.shape[:-1], self.given), np.nan)
+        whole[..., self.kept] = values
+        return whole
+
+    def require_finite(self, name: str, values: Floats) -> None:
+        finite = np.isfinite(values)
+        if not finite.all():
+            row = int(np.argmin(finite.reshape(-1, self.rows).all(axis=0)))
+            raise DataError(
+                f"{name} is infinite or undefined in {self.place(row)}; correct or remove that row"
+            )
+
+
+@dataclass(frozen=True)
+class Block:
+    """Rows ready for arithmetic. The last axis of every array runs over them."""
+
+    dense: tuple[DoubleDouble, ...]
+    """The dense columns, a few to each part. The first column is the constant 1."""
+    response: DoubleDouble | None
+    """The response less the offset; None in data to predict for."""
+    origin: Origin
+    codes: tuple[Integers, ...] = ()
+    """For each category, each row's place in its `levels`."""
+    levels: Levels = ()
+    offset: DoubleDouble | None = None
+    weights: Floats | None = None
+    frequency: Floats | None = None
+    explain: Callable[[], object] | None = None
+    """Raises the error about a value that is not finite, in a block that was not searched for one."""
+
+    @property
+    def rows(self) -> int:
+        return self.dense[0].shape[1]
+
+    @property
+    def target(self) -> DoubleDouble:
+        assert self.response is not None, "this block was read without its response"
+        return self.response
+
+    def root_weights(self) -> DoubleDouble | None:
+        """√(weight · frequency), in double-double, so that weighting a row does not round it."""
+        roots = [DoubleDouble(w).sqrt() for w in (self.weights, self.frequency) if w is not None]
+        return math.prod(roots[1:], start=roots[0]) if roots else None
+
+    def tally(self) -> Tally:
+        repeats = 1.0 if self.frequency is None else self.frequency
+        return Tally(
+            rows=self.rows,
+            nobs=self.rows if self.frequency is None else int(self.frequency.sum()),
+            log_weights=0.0
+            if self.weights is None
+            else float((repeats * np.log(self.weights)).sum()),
+            dropped=self.origin.dropped,
+        )
+
+    def magnitudes(self) -> Block:
+        return replace(self, dense=tuple(abs(part) for part in self.dense))
+
+    def pieces(self, columns: int) -> Iterator[Block]:
+        """This block in parts small enough to be written out in full, `columns` wide."""
+        size = max(256, _PIECE_VALUES // max(columns, 1))
+        for start in range(0, max(self.rows, 1), size):
+            yield self._slice(slice(start, start + size))
+
+    def _slice(self, rows: slice) -> Block:
+        first, last, _ = rows.indices(self.rows)
+        return Block(
+            dense=tuple(part[:, rows] for part in self.dense),
+            response=None if self.response is None else self.response[rows],
+            origin=Origin(last - first, lambda row: self.origin.place(first + row)),
+            codes=tuple(codes[rows] for codes in self.codes),
+            levels=self.levels,
+            offset=None if self.offset is None else self.offset[rows],
+            weights=None if self.weights is None else self.weights[rows],
+            frequency=None if self.frequency is None else self.frequency[rows],
+        )
+
+
+def ones(rows: int) -> DoubleDouble:
+    """The constant column, which takes no memory."""
+    return DoubleDouble(np.broadcast_to(1.0, (1, rows)))
+
+
+def positions(labels: Sequence[str], among: Sequence[str]) -> Integers:
+    """The place of each label `among` others, or −1."""
+    places = {label: place for place, label in enumerate(among)}
+    return np.array([places.get(label, -1) for label in labels], dtype=np.int64)

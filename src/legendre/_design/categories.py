@@ -1,0 +1,95 @@
+"""Which variables are categories, and the order of their levels."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+
+import numpy as np
+
+from legendre._data.columns import number_label
+from legendre._data.source import ColumnType
+from legendre._design.expressions import Coded, Rows, constant
+from legendre._formula.syntax import Call, Chain, Name, Node, Text, is_call, label
+from legendre._formula.terms import Formula
+from legendre.errors import ModelError, did_you_mean, listing
+
+_NUMBER = ColumnType("number")
+
+
+@dataclass(frozen=True)
+class Category:
+    """A text column, or a call of C()."""
+
+    name: str
+    source: Node
+    type: ColumnType
+    base: str | None = None
+
+    @staticmethod
+    def of(variable: Node, types: Mapping[str, ColumnType]) -> Category | None:
+        """The category that a variable is, if it is one."""
+        options = (
+            variable.arguments if isinstance(variable, Call) and is_call(variable, "C") else {}
+        )
+        source = options.get("x", variable)
+        column = types.get(source.name, _NUMBER) if isinstance(source, Name) else _NUMBER
+        if not options and column.kind != "text":
+            return None
+        base = options.get("base")
+        if base is None:
+            return Category(label(variable), source, column)
+        text = base.value if isinstance(base, Text) else number_label(constant(base))
+        return Category(label(variable), source, column, text)
+
+    def coded(self, rows: Rows) -> Coded:
+        """The category on some rows, with only the levels that occur in them."""
+        codes, labels = rows.coded(self.source)
+        used = np.bincount(codes, minlength=len(labels)) > 0
+        if used.all():
+            return codes.astype(np.int64, copy=False), labels
+        return (np.cumsum(used) - 1)[codes], tuple(labels[k] for k in np.flatnonzero(used))
+
+    def ordered(self, seen: Sequence[str]) -> tuple[str, ...]:
+        """The levels in declared order, else numeric or code-point order, the baseline first."""
+        levels = sorted(seen, key=Decimal if self.type.kind in ("number", "boolean") else None)
+        if self.type.levels:
+            places = {level: place for place, level in enumerate(self.type.levels)}
+            levels.sort(key=lambda level: places.get(level, len(places)))
+        if self.base is None:
+            return tuple(levels)
+        if self.base not in levels:
+            hint = did_you_mean(self.base, levels) or f"; it has {listing(map(repr, levels))}"
+            raise ModelError(f"{self.name} has no level {self.base!r} in the rows used{hint}")
+        return self.base, *(level for level in levels if level != self.base)
+
+
+def column_uses(formula: Formula, columns: Collection[str]) -> dict[str, set[str]]:
+    """How a formula uses each column: as a "number", as a "category", or as "any" that it is."""
+    uses = uses_in([formula.response], [], columns)
+    for name, more in uses_in(formula.offsets, formula.variables, columns).items():
+        uses.setdefault(name, set()).update(more)
+    return uses
+
+
+def uses_in(
+    numbers: Iterable[Node], variables: Iterable[Node], columns: Collection[str]
+) -> dict[str, set[str]]:
+    """The same for some expressions that must be numbers, and some that may be either."""
+    uses: dict[str, set[str]] = {}
+    pending = [(node, "number") for node in numbers] + [(node, "any") for node in variables]
+    for node, use in pending:
+        match node:
+            case Name(name=name) if name in columns:
+                uses.setdefault(name, set()).add(use)
+            case Call(function=function, arguments=arguments):
+                pending.append((arguments["x"], "category" if function == "C" else "number"))
+            case Chain(operators=("==" | "!=",), operands=sides):
+                textual = any(isinstance(side, Text) for side in sides)
+                named = all(isinstance(side, Name) for side in sides)
+                use = "category" if textual else "any" if named else "number"
+                pending.extend((side, use) for side in sides)
+            case _:
+                pending.extend((child, "number") for child in node.children)
+    return uses

@@ -1,0 +1,147 @@
+"""How terms become columns: R's treatment coding and its rule for when a baseline is left out."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from legendre._design.block import Levels
+from legendre._design.design import Design
+from legendre._design.layout import Grouping, Layout
+from legendre._formula.syntax import label
+from legendre._formula.terms import MAX_COLUMNS, Formula, Term
+from legendre.errors import FormulaError, ModelError
+
+Product = tuple[tuple[int, int], ...]
+"""A dense column: the numeric variables multiplied in it, each with the column of its basis."""
+
+
+@dataclass(frozen=True)
+class Coding:
+    """All that can be settled about the columns before any level has been seen."""
+
+    formula: Formula
+    widths: Mapping[int, int | None]
+    """For each numeric variable, the number of columns if it is a basis."""
+    categories: tuple[int, ...]
+    """The other variables."""
+    products: Mapping[Product, int]
+    """The dense columns, numbered."""
+    layout: Layout
+    contrasted: Mapping[Term, Collection[int]]
+    """For each term, the categories whose baseline it leaves out."""
+
+    @staticmethod
+    def of(formula: Formula, widths: Mapping[int, int | None]) -> Coding:
+        if sum(_width(term, widths) for term in formula.terms) > MAX_COLUMNS:
+            raise FormulaError(f"the formula expands past the limit of {MAX_COLUMNS:,} columns")
+        categories = tuple(v for v in range(len(formula.variables)) if v not in widths)
+        products: dict[Product, int] = {(): 0}
+        groupings: dict[tuple[int, ...], list[int]] = {}
+        for term in formula.terms:
+            choices = ([(v, k) for k in range(widths[v] or 1)] for v in term if v in widths)
+            columns = [products.setdefault(key, len(products)) for key in product(*choices)]
+            if crossed := tuple(categories.index(v) for v in term if v not in widths):
+                groupings.setdefault(crossed, []).extend(columns)
+        layout = Layout(len(products), tuple(Grouping(c, tuple(v)) for c, v in groupings.items()))
+        return Coding(formula, widths, categories, products, layout, _contrasted(formula, widths))
+
+    def require_narrow(self, counts: Sequence[int]) -> None:
+        """Refuse categories with these numbers of levels, if they make too many columns."""
+        count = dict(zip(self.categories, counts, strict=True))
+        columns = sum(
+            _width(term, self.widths)
+            * math.prod(max(count[v] - (v in contrasted), 1) for v in term if v in count)
+            for term, contrasted in self.contrasted.items()
+        )
+        if columns > MAX_COLUMNS:
+            largest = max(count, key=count.__getitem__)
+            raise ModelError(
+                f"the category {label(self.formula.variables[largest])!r} has at least "
+                f"{count[largest]:,} levels, which takes the model past the limit of "
+                f"{MAX_COLUMNS:,} columns; leave it out or merge its levels"
+            )
+
+    def design(self, levels: Levels, float32: Collection[int]) -> Design:
+        """The columns, given the ordered levels and the variables made from float32 data."""
+        labels = dict(zip(self.categories, levels, strict=True))
+        starts = self.layout.starts(levels)
+        grouped = {
+            grouping.categories: (grouping.values, start)
+            for grouping, start in zip(self.layout.groupings, starts, strict=False)
+        }
+        columns: list[tuple[Term, Product, int]] = []
+        for term, contrasted in self.contrasted.items():
+            choices = [
+                range(v in contrasted, len(labels[v]))
+                if v in labels
+                else range(self.widths[v] or 1)
+                for v in term
+            ]
+            crossed = tuple(self.categories.index(v) for v in term if v in labels)
+            for backwards in product(*choices[::-1]):  # The first variable varies fastest.
+                chosen = tuple(zip(term, backwards[::-1], strict=True))
+                slot = self.products[tuple((v, k) for v, k in chosen if v not in labels)]
+                if crossed:
+                    values, start = grouped[crossed]
+                    cell = 0
+                    for v, k in chosen:
+                        cell = cell * len(labels[v]) + k if v in labels else cell
+                    slot = start + cell * len(values) + values.index(slot)
+                columns.append((term, chosen, slot))
+
+        names = [self._name(chosen, labels, plain=True) for _, chosen, _ in columns]
+        uses = Counter(names)
+        return Design(
+            layout=self.layout,
+            levels=levels,
+            slots=np.array([slot for *_, slot in columns], dtype=np.int64),
+            names=tuple(
+                name if uses[name] == 1 else self._name(chosen, labels, plain=False)
+                for name, (_, chosen, _) in zip(names, columns, strict=True)
+            ),
+            terms=tuple(self.formula.term_label(term) for term, *_ in columns),
+            float32=frozenset(
+                j for j, (t, *_) in enumerate(columns) if any(v in float32 for v in t)
+            ),
+        )
+
+    def _name(self, chosen: Product, labels: Mapping[int, Sequence[str]], *, plain: bool) -> str:
+        """A column's name. Backticks appear only where two plain names would be the same."""
+        parts = []
+        for v, k in chosen:
+            name = label(self.formula.variables[v])
+            index = f"[{labels[v][k]}]" if v in labels else f"[{k + 1}]" if self.widths[v] else ""
+            parts.append((name if plain else f"`{name}`") + index)
+        return ":".join(parts) or "Intercept"
+
+
+def _width(term: Term, widths: Mapping[int, int | None]) -> int:
+    return math.prod(widths.get(v) or 1 for v in term)
+
+
+def _contrasted(formula: Formula, numeric: Collection[int]) -> dict[Term, set[int]]:
+    """A category loses its baseline in a term if an earlier term holds all the rest of that term.
+
+    Without an intercept, the model's first category keeps its baseline regardless.
+    """
+    contrasted: dict[Term, set[int]] = {}
+    holding: dict[int, int] = {}  # for each variable, a bit for each earlier term that holds it
+    spare = not formula.intercept
+    for place, term in enumerate(formula.terms):
+        contrasted[term] = set()
+        for category in (v for v in term if v not in numeric):
+            covering = -1
+            for other in term:
+                covering &= -1 if other == category else holding.get(other, 0)
+            if covering and not spare:
+                contrasted[term].add(category)
+            spare = False
+        for v in term:
+            holding[v] = holding.get(v, 0) | 1 << place
+    return contrasted

@@ -1,0 +1,81 @@
+"""The design matrix X: its named columns, and arithmetic with a block's rows of it."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from legendre._design.block import Block, Levels, positions
+from legendre._design.layout import Layout
+from legendre._kernels.double_double import DoubleDouble, Integers
+from legendre.errors import DataError
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    layout: Layout
+    levels: Levels
+    """Each category's levels in their final order, the baseline first."""
+    slots: Integers
+    """The slot that each column is."""
+    names: tuple[str, ...]
+    terms: tuple[str, ...]
+    """The term that each column belongs to."""
+    float32: frozenset[int] = frozenset()
+    """The columns made from single-precision data."""
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    @property
+    def intercept(self) -> bool:
+        return bool(len(self) and self.slots[0] == 0)
+
+    @cached_property
+    def _columns(self) -> Integers:
+        """The column that each slot is, or one past the last for a slot that is not used."""
+        columns = np.full(self.layout.starts(self.levels)[-1], len(self))
+        columns[self.slots] = np.arange(len(self))
+        return columns
+
+    def recode(self, block: Block) -> Block:
+        """The block with its codes counted in the design's levels."""
+        if block.levels == self.levels:
+            return block
+        codes = []
+        for old, labels, levels in zip(block.codes, block.levels, self.levels, strict=True):
+            places = positions(labels, levels)
+            if (places < 0).any():
+                raise DataError("the data changed between two passes over them")
+            codes.append(places[old])
+        return replace(block, codes=tuple(codes), levels=self.levels)
+
+    def columns(self, block: Block) -> DoubleDouble:
+        """Xᵀ for a block, written out in full. Use it on `Block.pieces`."""
+        dense = DoubleDouble.concatenate(block.dense)
+        if not self.layout.groupings:
+            return dense[self.slots]
+        matrix = DoubleDouble.zeros(len(self) + 1, block.rows)
+        matrix[self._columns[: len(dense)]] = dense
+        slots, values = self.layout.entries(self.recode(block))
+        matrix[self._columns[slots], np.arange(block.rows)] = dense[values]
+        return matrix[:-1]
+
+    def combine(self, block: Block, coefficients: DoubleDouble) -> DoubleDouble:
+        """C·Xᵀ for a block, where each row of C holds a coefficient for every column."""
+        padded = DoubleDouble.concatenate(
+            [coefficients.T, DoubleDouble.zeros(1, len(coefficients))]
+        )
+        by_slot = padded[self._columns].T
+        products = []
+        for piece in self.recode(block).pieces(self.layout.dense + len(coefficients)):
+            dense = DoubleDouble.concatenate(piece.dense)
+            total = by_slot[:, : len(dense)] @ dense
+            for slots, value in zip(*self.layout.entries(piece), strict=True):
+                total = total + by_slot[:, slots] * dense[value]
+            products.append(total.T)
+        return DoubleDouble.concatenate(products).T
+
+    def residuals(self, block: Block, coefficients: DoubleDouble) -> DoubleDouble:
+        """y − Xβ for a block."""
+        return block.target - self.combine(block, coefficients[None])[0]

@@ -1,0 +1,196 @@
+"""A formula bound to typed columns: all that is needed to turn a batch into a block."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import cast
+
+import numpy as np
+
+from legendre._data import columns
+from legendre._data.source import Batch, ColumnType
+from legendre._design.bases import Fourier, Radial, Spline
+from legendre._design.block import Block, Levels, Origin, ones
+from legendre._design.categories import Category, column_uses
+from legendre._design.coding import Coding
+from legendre._design.design import Design
+from legendre._design.expressions import Coded, Rows
+from legendre._design.layout import Layout
+from legendre._design.polynomials import Polynomial, Standardise
+from legendre._design.screening import Missing, without_missing, without_weightless
+from legendre._design.transform import Learner, Summary, Transform
+from legendre._formula.syntax import Call, Name, Node
+from legendre._formula.terms import Formula
+from legendre._kernels.double_double import DoubleDouble, Floats
+
+_TRANSFORMS: Mapping[str, Callable[[Call], Transform]] = {
+    "center": Standardise,
+    "scale": Standardise,
+    "poly": Polynomial,
+    "bs": Spline,
+    "ns": Spline,
+    "rbf": Radial,
+    "fourier": Fourier,
+}
+
+
+def transforms_in(formula: Formula) -> dict[str, tuple[Call, Transform]]:
+    """The formula's calls of functions with options or something to learn, by their text."""
+    found = {}
+    for root in (formula.response, *formula.variables, *formula.offsets):
+        for node in root.walk():
+            if isinstance(node, Call) and node.function in _TRANSFORMS:
+                transform = _TRANSFORMS[node.function](node)
+                if transform.width and (node is not root or root not in formula.variables):
+                    node.span.refuse(
+                        f"{node.function}() gives several columns, so it must be a term"
+                    )
+                found[node.text] = node, transform
+    return found
+
+
+@dataclass(frozen=True, eq=False)
+class Schema:
+    formula: Formula
+    types: Mapping[str, ColumnType]
+    weights: str | None = None
+    frequency: str | None = None
+    missing: Missing = "drop"
+    learned: Mapping[str, DoubleDouble] = field(default_factory=dict)
+    """What each transform has learned, by the text of its call."""
+
+    @cached_property
+    def transforms(self) -> Mapping[str, tuple[Call, Transform]]:
+        return transforms_in(self.formula)
+
+    @cached_property
+    def categories(self) -> Mapping[int, Category]:
+        """The variables that are categories, by their place in the formula."""
+        found = (Category.of(variable, self.types) for variable in self.formula.variables)
+        return {place: category for place, category in enumerate(found) if category}
+
+    @cached_property
+    def coding(self) -> Coding:
+        widths = {
+            place: self.transforms[node.text][1].width if node.text in self.transforms else None
+            for place, node in enumerate(self.formula.variables)
+            if place not in self.categories
+        }
+        return Coding.of(self.formula, widths)
+
+    @property
+    def layout(self) -> Layout:
+        return self.coding.layout
+
+    def require_narrow(self, counts: Sequence[int]) -> None:
+        self.coding.require_narrow(counts)
+
+    def design(self, seen: Levels) -> Design:
+        """The design's columns, once every level has been seen."""
+        levels = tuple(map(Category.ordered, self.categories.values(), seen))
+        float32 = {
+            place
+            for place, variable in enumerate(self.formula.variables)
+            if place not in self.categories and any(t.float32 for t in self._types_in(variable))
+        }
+        return self.coding.design(levels, float32)
+
+    def _types_in(self, node: Node) -> Iterable[ColumnType]:
+        names = (inner.name for inner in node.walk() if isinstance(inner, Name))
+        return (self.types[name] for name in names if name in self.types)
+
+    def ready_to_learn(self) -> dict[str, Learner]:
+        """The transforms that have yet to learn, and that no other such lies inside."""
+        pending = {text for text, (_, t) in self.transforms.items() if t.size} - set(self.learned)
+        return {
+            text: cast(Learner, transform)
+            for text, (call, transform) in self.transforms.items()
+            if text in pending and not any(n.text in pending for n in call.arguments["x"].walk())
+        }
+
+    def lessons(self, batch: Batch) -> tuple[Origin, dict[str, Summary]]:
+        """The rows kept of a batch, and what they teach each transform that is ready to learn."""
+        rows = self.rows(batch)
+        return rows.origin, {
+            text: learner.summarise(
+                rows.finite(self.transforms[text][0].arguments["x"]), _column(rows, self.frequency)
+            )
+            for text, learner in self.ready_to_learn().items()
+        }
+
+    def taught(self, summaries: Mapping[str, Summary]) -> Schema:
+        learners = self.ready_to_learn()
+        new = {text: learners[text].learn(summary) for text, summary in summaries.items()}
+        return replace(self, learned={**self.learned, **new})
+
+    @cached_property
+    def _uses(self) -> Mapping[str, set[str]]:
+        return column_uses(self.formula, self.types)
+
+    def rows(self, batch: Batch) -> Rows:
+        """The usable rows of a batch. Only the columns that it holds can make a row unusable."""
+        numbers: dict[str, DoubleDouble] = {}
+        labels: dict[str, Coded] = {}
+        absent, infinite = {}, []
+        for name, array in batch.columns.items():
+            uses = self._uses.get(name, set())
+            if self.types[name].kind == "text" or "category" in uses:
+                codes, _ = labels[name] = columns.labels(array)
+                if (mask := codes < 0).any():
+                    absent[f"column {name!r}"] = mask
+            if self.types[name].kind != "text":
+                values = numbers[name] = DoubleDouble(*columns.numbers(array))
+                if not np.isfinite(values.high).all():
+                    infinite.append(name)
+                    if (mask := np.isnan(values.high)).any():
+                        absent[f"column {name!r}"] = mask
+
+        origin = without_missing(Origin(batch.rows, batch.place), absent, self.missing)
+        for role, column in ("weight", self.weights), ("frequency", self.frequency):
+            if column in numbers:
+                name, whole = f"the {role} column {column!r}", role == "frequency"
+                origin = without_weightless(origin, name, numbers[column].high, whole=whole)
+        numbers = {name: origin.take(values) for name, values in numbers.items()}
+        for name in infinite:
+            origin.require_finite(f"column {name!r}", numbers[name].high)
+        if origin.kept is not None:
+            labels = {name: (codes[origin.kept], texts) for name, (codes, texts) in labels.items()}
+        functions = {
+            text: partial(transform.apply, self.learned.get(text, DoubleDouble.zeros(0)))
+            for text, (_, transform) in self.transforms.items()
+        }
+        return Rows(origin, numbers, labels, functions)
+
+    def block(self, batch: Batch, *, response: bool = True) -> Block:
+        rows = self.rows(batch)
+        formula = self.formula
+        values = {v: rows.finite(formula.variables[v]) for v in self.coding.widths}
+        dense = [ones(rows.origin.rows)]
+        for product in list(self.coding.products)[1:]:
+            factors = [values[v][k] if self.coding.widths[v] else values[v] for v, k in product]
+            dense.append(math.prod(factors[1:], start=factors[0])[None])
+            if len(factors) > 1:
+                name = formula.term_label(tuple(v for v, _ in product))
+                rows.origin.require_finite(repr(name), dense[-1].high)
+
+        offsets = [rows.finite(offset) for offset in formula.offsets]
+        offset = sum(offsets[1:], start=offsets[0]) if offsets else None
+        target = rows.finite(formula.response) if response else None
+        coded = [category.coded(rows) for category in self.categories.values()]
+        return Block(
+            dense=tuple(dense),
+            response=target if target is None or offset is None else target - offset,
+            origin=rows.origin,
+            codes=tuple(codes for codes, _ in coded),
+            levels=tuple(labels for _, labels in coded),
+            offset=offset,
+            weights=_column(rows, self.weights),
+            frequency=_column(rows, self.frequency),
+        )
+
+
+def _column(rows: Rows, name: str | None) -> Floats | None:
+    return rows.numbers[name].high if name in rows.numbers else None

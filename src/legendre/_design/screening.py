@@ -1,0 +1,39 @@
+"""Which rows take part: the rules for missing values and for weights."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from legendre._design.block import Origin
+from legendre._kernels.double_double import Floats
+from legendre.errors import DataError
+
+Missing = Literal["drop", "error"]
+
+
+def without_missing(
+    origin: Origin, absent: Mapping[str, NDArray[np.bool_]], missing: Missing
+) -> Origin:
+    """Leave out, or refuse, the rows that any of the named masks marks."""
+    if not absent:
+        return origin
+    if missing == "error":
+        row, name = min((int(np.argmax(mask)), name) for name, mask in absent.items())
+        raise DataError(
+            f'{name} is missing in {origin.locate(row)}; pass missing="drop" to leave such rows out'
+        )
+    return origin.without(np.logical_or.reduce(list(absent.values())), "missing")
+
+
+def without_weightless(origin: Origin, name: str, weights: Floats, *, whole: bool) -> Origin:
+    """Leave out the rows of zero weight, and refuse weights that make no sense."""
+    faults = {"must not be negative": weights < 0, "must be finite": np.isinf(weights)}
+    if whole:
+        faults["counts repeats, so it must be a whole number"] = np.floor(weights) < weights
+    for rule, broken in faults.items():
+        if broken.any():
+            row = int(np.argmax(broken))
+            raise DataError(f"{name} {rule}, but {origin.locate(row)} holds {weights[row]:.15g}")
+    return origin.without(weights == 0, "zero weight")
