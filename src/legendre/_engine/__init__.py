@@ -1,0 +1,1 @@
+"""The fold: summarise each partition of the rows, and merge the summaries in a fixed order."""

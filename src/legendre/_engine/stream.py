@@ -1,0 +1,92 @@
+"""A lazy sequence of partitions, worked on by threads and always delivered in order."""
+
+from __future__ import annotations
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial, reduce
+from itertools import chain, islice
+from typing import Generic, TypeVar
+
+from legendre._engine.progress import Progress
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+Task = tuple[Callable[[], T], float | None]
+"""The work that yields one partition's value, and that partition's share of the whole."""
+
+_RUN = 64
+
+
+@dataclass(frozen=True)
+class Stream(Generic[T]):
+    """One value per partition. Nothing is computed until a pass asks for it, and nothing is kept.
+
+    The partitions and the order of merging depend on the data alone, so the number of threads
+    cannot change a single bit of a result.
+    """
+
+    tasks: Callable[[], Iterable[Task[T]]]
+    threads: int | None = None
+    progress: bool = False
+
+    def map(self, function: Callable[[T], U]) -> Stream[U]:
+        def apply(work: Callable[[], T]) -> U:
+            return function(work())
+
+        def tasks() -> Iterator[Task[U]]:
+            return ((partial(apply, work), share) for work, share in self.tasks())
+
+        return Stream(tasks, self.threads, self.progress)
+
+    def fold(self, merge: Callable[[T, T], T]) -> T | None:
+        """Merge all values, or return None if there are none.
+
+        They are merged in runs, and runs of runs, since roundings grow with the length of a sum.
+        """
+        values = _merged_runs(_merged_runs(iter(self), merge), merge)
+        first = next(values, None)
+        return None if first is None else reduce(merge, values, first)
+
+    def __iter__(self) -> Iterator[T]:
+        tasks = iter(self.tasks())
+        threads = self.threads or _processors()
+        first = list(islice(tasks, 2))
+        with Progress(self.progress) as progress:
+            run = _in_turn if threads == 1 or len(first) < 2 else partial(_in_parallel, threads)
+            for value, share in run(chain(first, tasks)):
+                progress.advance(share)
+                yield value
+
+
+def _merged_runs(values: Iterator[T], merge: Callable[[T, T], T]) -> Iterator[T]:
+    for first in values:
+        yield reduce(merge, islice(values, _RUN - 1), first)
+
+
+def _processors() -> int:
+    affinity = getattr(os, "sched_getaffinity", None)
+    return len(affinity(0)) if affinity else os.cpu_count() or 1
+
+
+def _in_turn(tasks: Iterable[Task[T]]) -> Iterator[tuple[T, float | None]]:
+    return ((work(), share) for work, share in tasks)
+
+
+def _in_parallel(threads: int, tasks: Iterable[Task[T]]) -> Iterator[tuple[T, float | None]]:
+    # A pool of its own for each pass is safe after a fork and among the caller's threads.
+    pool = ThreadPoolExecutor(threads, thread_name_prefix="legendre")
+    running: deque[tuple[Future[T], float | None]] = deque()
+    try:
+        for work, share in tasks:
+            running.append((pool.submit(work), share))
+            if len(running) > threads + 1:
+                yield running[0][0].result(), running.popleft()[1]
+        while running:
+            yield running[0][0].result(), running.popleft()[1]
+    finally:
+        pool.shutdown(cancel_futures=True)
