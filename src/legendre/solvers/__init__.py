@@ -1,0 +1,22 @@
+"""The algorithms. Each is a frozen value that can be passed as `solver=`, as can its name."""
+
+from legendre.errors import OptionError, did_you_mean, listing
+from legendre.solvers._default import Default
+from legendre.solvers._solution import Solver
+from legendre.solvers._trace import Trace
+
+__all__ = ["NAMES", "Default", "Solver", "Trace"]
+
+_SOLVERS: dict[str, type[Solver]] = {solver.name: solver for solver in (Default,)}
+
+NAMES = tuple(_SOLVERS)
+"""The names that `solver=` and `--solver` accept."""
+
+
+def _resolve(solver: str | Solver) -> Solver:
+    if isinstance(solver, Solver) and not isinstance(solver, type):
+        return solver
+    if isinstance(solver, str) and solver in _SOLVERS:
+        return _SOLVERS[solver]()
+    hint = did_you_mean(str(solver), NAMES) or f"; there are {listing(NAMES, most=len(NAMES))}"
+    raise OptionError(f"there is no solver {solver!r}{hint}")

@@ -1,0 +1,167 @@
+"""The moments: every weighted sum of products that a fit needs, in a summary that merges."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Protocol
+
+import numpy as np
+
+from legendre._design.block import Block, Levels, Tally
+from legendre._design.design import Design
+from legendre._design.layout import Layout
+from legendre._kernels.by_level import products_by_level
+from legendre._kernels.double_double import DoubleDouble, Integers
+from legendre._kernels.gram import scaled_gram
+from legendre.errors import DataError
+
+_FAINTEST = 2.0**-900  # Below this, a sum of squares has lost its low part to underflow.
+
+
+class Plan(Protocol):
+    """What is known of a model's columns before its rows are read."""
+
+    @property
+    def layout(self) -> Layout: ...
+
+    def require_narrow(self, counts: Sequence[int]) -> None:
+        """Refuse these numbers of levels if they make too many columns."""
+
+    def design(self, seen: Levels) -> Design: ...
+
+
+@dataclass(frozen=True)
+class Gram:
+    """Sums of products of columns, each column divided by 2 to its exponent to keep it in range."""
+
+    matrix: DoubleDouble
+    exponents: Integers
+
+    def rescaled(self, exponents: Integers) -> Gram:
+        shift = self.exponents - exponents
+        return Gram(
+            self.matrix.ldexp(shift[:, None] + shift) if shift.any() else self.matrix, exponents
+        )
+
+    def normalised(self) -> Gram:
+        """The same with every column's length between 1/2 and 1."""
+        return self.rescaled(self.exponents + np.frexp(np.sqrt(self.matrix.high.diagonal()))[1])
+
+    def merge(self, other: Gram) -> Gram:
+        if np.array_equal(self.exponents, other.exponents):
+            return Gram(self.matrix + other.matrix, self.exponents)
+        # A column of zeros has no magnitude to offer.
+        ours = np.where(self.matrix.high.diagonal() > 0, self.exponents, other.exponents)
+        theirs = np.where(other.matrix.high.diagonal() > 0, other.exponents, ours)
+        common = np.maximum(ours, theirs)
+        return Gram(self.rescaled(common).matrix + other.rescaled(common).matrix, common)
+
+
+@dataclass(frozen=True)
+class Moments:
+    plan: Plan
+    tally: Tally
+    levels: Levels
+    """The levels seen so far, in no particular order."""
+    dense: Gram
+    """Of the dense columns and the response."""
+    tables: tuple[DoubleDouble, ...]
+    """For each grouping, its `products_by_level`. A slot has the exponent of its dense column."""
+
+    @staticmethod
+    def of(plan: Plan, block: Block) -> Moments:
+        plan.require_narrow([len(labels) for labels in block.levels])
+        parts, roots = (*block.dense, block.target[None]), block.root_weights()
+        dense = Gram(*scaled_gram(parts, roots))
+        if not np.isfinite(dense.matrix.high.diagonal()).all():
+            if block.explain:
+                block.explain()
+            raise DataError("the values are too large to add and multiply in float64; rescale them")
+
+        layout, tables = plan.layout, []
+        if layout.groupings:
+            columns = DoubleDouble.concatenate(parts)
+            if dense.exponents.any():
+                columns = columns.ldexp(-dense.exponents[:, None])
+            columns = columns if roots is None else columns * roots
+            columns = DoubleDouble(columns.high, columns.remainder)
+            slots, values = layout.entries(block)
+            entries = 0
+            for grouping, span in zip(
+                layout.groupings, pairwise(layout.starts(block.levels)), strict=True
+            ):
+                own = len(grouping.values)
+                entries += own
+                tables.append(
+                    products_by_level(columns, slots[:entries], values[:entries], own, *span)
+                )
+        return Moments(plan, block.tally(), block.levels, dense, tuple(tables))
+
+    def merge(self, other: Moments) -> Moments:
+        pairs = zip(self.levels, other.levels, strict=True)
+        levels = tuple(tuple(dict.fromkeys(ours + theirs)) for ours, theirs in pairs)
+        self.plan.require_narrow([len(labels) for labels in levels])
+        dense = self.dense.merge(other.dense)
+        sides = (side._tables(levels, dense.exponents) for side in (self, other))
+        tables = tuple(ours + theirs for ours, theirs in zip(*sides, strict=True))
+        return Moments(self.plan, self.tally.merge(other.tally), levels, dense, tables)
+
+    def _tables(self, levels: Levels, exponents: Integers) -> tuple[DoubleDouble, ...]:
+        """The tables, renumbered for more levels and rescaled to other exponents."""
+        if not self.tables or (
+            levels == self.levels and np.array_equal(exponents, self.dense.exponents)
+        ):
+            return self.tables
+        layout = self.plan.layout
+        moved = layout.renumbering(self.levels, levels)
+        shifts = (self.dense.exponents - exponents)[layout.values(self.levels)]
+        spans = zip(
+            pairwise(layout.starts(self.levels)), pairwise(layout.starts(levels)), strict=True
+        )
+        tables = []
+        for old, grouping, ((start, stop), (new_start, new_stop)) in zip(
+            self.tables, layout.groupings, spans, strict=True
+        ):
+            own = len(grouping.values)
+            table = DoubleDouble.zeros(new_stop - new_start, new_start + own)
+            if len(old):
+                rows = moved[start:stop] - new_start
+                columns = np.concatenate([moved[:start], new_start + np.arange(own)])
+                table[np.ix_(rows, columns)] = old.ldexp(
+                    shifts[start:stop, None] + shifts[: start + own]
+                )
+            tables.append(table)
+        return tuple(tables)
+
+    def gram(self, design: Design) -> Gram:
+        """The normalised Gram matrix of the design's columns, then the constant, then the response."""
+        layout = design.layout
+        slots = np.concatenate([design.slots, [0, layout.dense]])
+        matrix = DoubleDouble.zeros(len(slots), len(slots))
+        dense = np.flatnonzero(slots <= layout.dense)
+        matrix[np.ix_(dense, dense)] = self.dense.matrix[np.ix_(slots[dense], slots[dense])]
+        tables = self._tables(design.levels, self.dense.exponents)
+        for table, (start, stop) in zip(
+            tables, pairwise(layout.starts(design.levels)), strict=True
+        ):
+            inside, before = (
+                np.flatnonzero((start <= slots) & (slots < stop)),
+                np.flatnonzero(slots < start),
+            )
+            rows = slots[inside] - start
+            across = table[np.ix_(rows, slots[before])]
+            matrix[np.ix_(inside, before)], matrix[np.ix_(before, inside)] = across, across.T
+            cells, places = np.divmod(rows, table.shape[1] - start)
+            i, j = np.nonzero(cells[:, None] == cells)
+            matrix[inside[i], inside[j]] = table[rows[i], start + places[j]]
+
+        squares = matrix.high.diagonal()
+        faint = (squares < _FAINTEST) & matrix.high.any(axis=0)
+        if faint.any():
+            raise DataError(
+                f"{design.names[int(np.argmax(faint))]} is over 1e40 times smaller than the same "
+                "variable at other levels, which is out of range; fit those rows apart"
+            )
+        return Gram(matrix, self.dense.exponents[layout.values(design.levels)[slots]]).normalised()

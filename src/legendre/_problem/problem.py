@@ -1,0 +1,77 @@
+"""A least-squares problem: minimise Σ w·(y − xᵀβ)² over the rows of some blocks."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import TypeVar
+
+from legendre._design.block import Block, Tally
+from legendre._design.design import Design
+from legendre._engine.stream import Stream
+from legendre._kernels.double_double import DoubleDouble
+from legendre._problem.estimate import Factor
+from legendre._problem.moments import Gram, Moments, Plan
+from legendre.errors import DataError, counted, listing
+
+S = TypeVar("S")
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    moments: Moments
+    blocks: Stream[Block]
+    replayable: bool
+    """Whether the blocks can be read again."""
+
+    @staticmethod
+    def read(plan: Plan, blocks: Stream[Block], replayable: Callable[[], bool]) -> Problem:
+        """Make the first pass, after which a source can say whether it allows another."""
+        moments = blocks.map(partial(Moments.of, plan)).fold(Moments.merge)
+        if moments is None or not moments.tally.rows:
+            raise no_rows(moments.tally.dropped if moments else {})
+        return Problem(moments, blocks, replayable())
+
+    @property
+    def tally(self) -> Tally:
+        return self.moments.tally
+
+    @cached_property
+    def design(self) -> Design:
+        return self.moments.plan.design(self.moments.levels)
+
+    @cached_property
+    def gram(self) -> Gram:
+        """Of the design's columns, the constant and the response, each about one long."""
+        return self.moments.gram(self.design)
+
+    @cached_property
+    def factor(self) -> Factor:
+        return Factor.of(self.gram.matrix)
+
+    def fold(self, summarise: Callable[[Block], S], merge: Callable[[S, S], S]) -> S:
+        """Make another pass over the rows."""
+
+        def counting(block: Block) -> tuple[int, S]:
+            return block.rows, summarise(block)
+
+        result = self.blocks.map(counting).fold(lambda a, b: (a[0] + b[0], merge(a[1], b[1])))
+        if result is None or result[0] != self.tally.rows:
+            raise DataError("the data changed between two passes over them")
+        return result[1]
+
+    def gram_of_residuals(self, coefficients: DoubleDouble) -> Gram:
+        """`gram` with y − Xβ as the response, from another pass."""
+        plan, design = self.moments.plan, self.design
+
+        def summarise(block: Block) -> Moments:
+            return Moments.of(plan, replace(block, response=design.residuals(block, coefficients)))
+
+        return self.fold(summarise, Moments.merge).gram(design)
+
+
+def no_rows(dropped: Mapping[str, int]) -> DataError:
+    reasons = listing(f"{counted(count, 'row')} ({reason})" for reason, count in dropped.items())
+    cause = f"all were left out: {reasons}" if dropped else "the data are empty"
+    return DataError(f"there are no usable rows; {cause}")

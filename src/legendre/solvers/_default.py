@@ -1,0 +1,158 @@
+"""The default solver: normal equations in double-double, refined where one pass is not enough."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import ClassVar
+
+import numpy as np
+
+from legendre._design.block import Block
+from legendre._kernels.double_double import DoubleDouble, Floats
+from legendre._kernels.gram import GRAM_ERROR, gram, lengths
+from legendre._problem.estimate import Estimate
+from legendre._problem.problem import Problem
+from legendre._problem.rank import NullSpace, describe_dependencies, float32_warnings
+from legendre.errors import DataError
+from legendre.solvers._solution import FEW_DIGITS, ROUNDING, Solution, correct_digits
+
+_CHEAP_WHITENING = 1e11  # rows × columns², which takes some tens of seconds
+
+
+@dataclass(frozen=True)
+class Default:
+    """Right to the last digit, and the fastest for a modest number of columns. Choose it to fit.
+
+    Forming XᵀX squares the condition number κ, which does no harm with 31 digits: one pass leaves
+    an error near κ²·1e-30. Where a bound on that error reaches the last digit, a second pass
+    removes it.
+    """
+
+    name: ClassVar[str] = "default"
+
+    def solve(self, problem: Problem) -> Solution:
+        estimate = problem.factor.estimate()
+        if problem.replayable:
+            estimate = _refined(problem, estimate)
+        return _solution(problem, estimate)
+
+
+def _refined(problem: Problem, first: Estimate) -> Estimate:
+    """The estimate after a second pass, if the first is in doubt. A third would add nothing."""
+    # With many levels, whitened rows cost far more than moments; then 12 digits do for variances.
+    cheap = problem.tally.rows * len(problem.design) ** 2 < _CHEAP_WHITENING
+    whiten = first.variance_error > (8 * ROUNDING if cheap else 1e-12)
+    coef = first.coef.high
+    doubtful = (first.coef_error > ROUNDING * np.abs(coef)).any()
+    if not (whiten or doubtful or first.rss_error > ROUNDING * float(first.rss)):
+        return first
+
+    # From float64 values, a fit that is exact leaves residuals that are exactly zero.
+    start = np.where(np.abs(coef) <= first.coef_error, 0.0, coef)
+    if whiten:
+        basis = problem.factor.basis
+        second = problem.factor.corrected(start, basis, _whitened_gram(problem, start, basis))
+    else:
+        second = problem.factor.corrected(start, None, _residual_gram(problem, start))
+
+    # What lies within its own error, and was found anew by this pass, is rounding noise.
+    size = np.abs(second.coef.high)
+    noise = (size <= second.coef_error) & (np.abs(second.coef.high - coef) > 1e-6 * size)
+    second.coef[noise] = 0.0
+    perfect = float(second.rss) <= second.rss_error
+    return replace(second, rss=DoubleDouble.of(0.0)) if perfect else second
+
+
+def _residual_gram(problem: Problem, start: Floats) -> DoubleDouble:
+    """The Gram matrix of the kept columns and of y − X·start."""
+    exponents = problem.gram.exponents
+    again = problem.gram_of_residuals(_in_data_units(problem, DoubleDouble(start)))
+    wanted = np.concatenate([problem.factor.kept, [False, True]])
+    return again.rescaled(exponents).matrix[np.ix_(wanted, wanted)]
+
+
+def _whitened_gram(problem: Problem, start: Floats, basis: DoubleDouble) -> DoubleDouble:
+    """The Gram matrix of X·basisᵀ, which is nearly diagonal, and of y − X·start."""
+    design = problem.design
+    exponents = np.delete(problem.gram.exponents, -2)[:, None]
+    transform = DoubleDouble.zeros(len(basis) + 1, len(design) + 1)
+    transform[:-1, :-1], transform[-1] = basis, np.append(-start, 1.0)
+
+    def summarise_piece(piece: Block) -> DoubleDouble:
+        columns = DoubleDouble.concatenate([design.columns(piece), piece.target[None]])
+        columns, roots = columns.ldexp(-exponents), piece.root_weights()
+        return gram([transform @ columns], roots)
+
+    def summarise(block: Block) -> DoubleDouble:
+        return reduce(DoubleDouble.__add__, map(summarise_piece, block.pieces(len(design))))
+
+    return problem.fold(summarise, DoubleDouble.__add__)
+
+
+def _in_data_units(problem: Problem, coef: DoubleDouble) -> DoubleDouble:
+    exponents = problem.gram.exponents
+    unscaled = coef.ldexp(exponents[-1] - exponents[:-2])
+    size = np.abs(unscaled.high)
+    lost = np.isinf(size) | ((size < np.finfo(np.float64).tiny) & (coef.high != 0))
+    if lost.any():
+        name = problem.design.names[int(np.argmax(lost))]
+        raise DataError(f"the coefficient of {name} lies outside float64's range; rescale the data")
+    return unscaled
+
+
+def _total_norm(problem: Problem, estimate: Estimate) -> DoubleDouble:
+    """√(RSS + ESS), with the explained part summed from its pieces, so that nothing cancels."""
+    matrix, norms = problem.gram.matrix, problem.factor.norms
+    products = matrix[-1, :-2]
+    if problem.factor.spans_constant:
+        products = products - matrix[-2, :-2] * (matrix[-1, -2] / matrix[-2, -2])
+    if (np.abs(products.high) <= GRAM_ERROR * norms[:-2] * norms[-1]).all():
+        return estimate.rss.sqrt()
+    explained = lengths((estimate.whitener @ products)[None])[0]
+    return (estimate.rss + explained * explained).sqrt()
+
+
+def _solution(problem: Problem, estimate: Estimate) -> Solution:
+    factor, exponents = problem.factor, problem.gram.exponents
+    coef = estimate.coef.high
+    digits = correct_digits(problem, coef, estimate.coef_error, np.abs(coef) <= estimate.coef_error)
+    solution = Solution(
+        solver=Default.name,
+        coef=_in_data_units(problem, estimate.coef),
+        aliased=~factor.kept,
+        unidentified=~factor.kept,
+        whitener=estimate.whitener.ldexp(-exponents[:-2]),
+        null_space=NullSpace.of(problem),
+        norms=DoubleDouble(factor.norms[:-2]).ldexp(exponents[:-2]).high,
+        residual_norm=estimate.rss.sqrt().ldexp(exponents[-1]),
+        total_norm=_total_norm(problem, estimate).ldexp(exponents[-1]),
+        centred=factor.spans_constant,
+        digits=digits,
+        warnings=(*rank_warnings(problem), *_accuracy_warnings(problem, estimate, digits)),
+    )
+    parts = solution.whitener.high, solution.norms, solution.total_norm.high
+    if not all(np.isfinite(part).all() for part in parts):
+        raise DataError("the data lie too near the limits of float64's range; rescale them")
+    return solution
+
+
+def rank_warnings(problem: Problem) -> list[str]:
+    warnings = float32_warnings(problem)
+    if not problem.factor.kept.all():
+        warnings.insert(
+            0, f"aliased, so left without a coefficient: {describe_dependencies(problem)}"
+        )
+    return warnings
+
+
+def _accuracy_warnings(problem: Problem, estimate: Estimate, digits: float) -> list[str]:
+    doubts = []
+    if digits < FEW_DIGITS:
+        doubts.append(f"a coefficient may have only {digits:g} correct digits")
+    if problem.replayable:
+        return doubts
+    if max(estimate.variance_error, estimate.rss_error / max(float(estimate.rss), 1e-300)) > 1e-6:
+        doubts.append(f"the standard errors may have fewer than {FEW_DIGITS} correct digits")
+    remedy = "as the source could be read only once; fit from a file or a frame for every digit"
+    return [f"{doubt}, {remedy}" for doubt in doubts]

@@ -1,0 +1,74 @@
+"""What a solver is, and what it returns."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import ClassVar, Protocol, runtime_checkable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from legendre._kernels.double_double import DoubleDouble, Floats
+from legendre._problem.problem import Problem
+from legendre._problem.rank import NullSpace
+from legendre.solvers._trace import Trace
+
+FEW_DIGITS = 6
+"""With fewer correct digits than this, a fit warns."""
+
+ROUNDING = 2.0**-53
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """Coefficients, and what inference needs of the design. All is in the data's own units."""
+
+    solver: str
+    coef: DoubleDouble
+    """Zero for an aliased column."""
+    aliased: NDArray[np.bool_]
+    unidentified: NDArray[np.bool_]
+    """The coefficients without a standard error: aliased, or fixed only by a minimum norm."""
+    whitener: DoubleDouble
+    """F, with as many rows as the rank, such that XFᵀ is orthonormal and so FᵀF = (XᵀX)⁻¹."""
+    null_space: NullSpace
+    norms: Floats
+    """The length of each column."""
+    residual_norm: DoubleDouble
+    total_norm: DoubleDouble
+    """The length of the response: about its mean, if `centred`."""
+    centred: bool
+    """Whether the columns span a constant."""
+    digits: float
+    warnings: tuple[str, ...] = ()
+    converged: bool = True
+    trace: Trace | None = None
+
+    @property
+    def rank(self) -> int:
+        return len(self.whitener)
+
+
+@runtime_checkable
+class Solver(Protocol):
+    """An algorithm for least squares, with its settings. It is a frozen value."""
+
+    name: ClassVar[str]
+
+    def solve(self, problem: Problem) -> Solution: ...
+
+
+def correct_digits(problem: Problem, coef: Floats, error: Floats, zero: NDArray[np.bool_]) -> float:
+    """The digits of the worst coefficient, rounded down, given errors in the units of the Gram.
+
+    A coefficient that is `zero` has no digits of its own, so its error is set against the
+    coefficient with which its column would be as long as the response.
+    """
+    norms = problem.factor.norms
+    with np.errstate(all="ignore"):
+        relative = np.where(
+            error == 0, 0, error / np.where(zero, norms[-1] / norms[:-2], abs(coef))
+        )
+    worst = float(np.nan_to_num(relative, nan=1).max(initial=0))
+    return max(0.0, math.floor(-10 * math.log10(min(worst, 1) + ROUNDING)) / 10)

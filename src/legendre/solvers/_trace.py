@@ -1,0 +1,49 @@
+"""The path of an iterative solver, in bounded memory."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from legendre._kernels.double_double import Floats, Integers
+
+MOST_STEPS = 10**15
+_EVERY_STEP_UNTIL = 1000
+_GROWTH = 1.02
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    """Where a solver was after some of its steps.
+
+    It holds the start, the end, each of the first 1,000 steps, and later ones about 2% apart.
+    """
+
+    steps: Integers
+    """The number of steps taken at each point; 0 at the start."""
+    coef: Floats
+    """A row of coefficients per point, in the data's own units."""
+    excess: Floats
+    """How far the objective at each point lies above its least value, without cancellation."""
+    minimum: float
+    """The least value of the objective."""
+
+    @property
+    def objective(self) -> Floats:
+        """E(w), the residual sum of squares, at each point."""
+        return self.minimum + self.excess
+
+    def __len__(self) -> int:
+        return len(self.steps)
+
+    def __repr__(self) -> str:
+        first, last = self.objective[[0, -1]]
+        return f"<Trace of {self.steps[-1]:,} steps; the objective went from {first:.6g} to {last:.6g}>"
+
+
+@cache
+def marks() -> Integers:
+    """The steps after which a point is recorded. The last is past any step that is taken."""
+    count = int(np.log(MOST_STEPS / _EVERY_STEP_UNTIL) / np.log(_GROWTH)) + 2
+    later = _EVERY_STEP_UNTIL * _GROWTH ** np.arange(count)
+    return np.concatenate([np.arange(_EVERY_STEP_UNTIL), later]).astype(np.int64)
