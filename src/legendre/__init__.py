@@ -1,1 +1,52 @@
+"""Linear least squares, right to the last digit.
+
+>>> import legendre as lg
+>>> round(lg.fit("pace ~ year", "example:marathon").params["year"], 9)
+-0.011611397
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from legendre.errors import LegendreError, LegendreWarning
+
+if TYPE_CHECKING:
+    from legendre import datasets, errors, solvers
+    from legendre._api.fitting import fit, fit_arrays
+    from legendre._data.file import File
+    from legendre._model.fit import Fit
+
 __version__ = "0.1.0"
+
+__all__ = [
+    "File",
+    "Fit",
+    "LegendreError",
+    "LegendreWarning",
+    "datasets",
+    "errors",
+    "fit",
+    "fit_arrays",
+    "solvers",
+]
+
+# Names are imported on first use, so that `legendre --help` does not wait for Numba.
+_HOMES = {
+    "File": "_data.file",
+    "Fit": "_model.fit",
+    "fit": "_api.fitting",
+    "fit_arrays": "_api.fitting",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        module = import_module(f"{__name__}.{_HOMES.get(name, name)}")
+        globals()[name] = getattr(module, name) if name in _HOMES else module
+        return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

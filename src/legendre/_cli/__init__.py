@@ -1,0 +1,24 @@
+"""The `legendre` command. Commands import the library only once they run, so help is instant."""
+
+import click
+
+from legendre import __version__
+from legendre._cli.console import Commands
+from legendre._cli.fit import fit
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="legendre", message="%(prog)s %(version)s")
+def main() -> None:
+    """Linear least squares, right to the last digit.
+
+    \b
+    Try it:
+      legendre fit example:marathon "pace ~ year"
+
+    Results go to standard output; notes, warnings and progress go to standard error. The exit
+    status is 1 for bad data or a bad model, and 2 for a bad command line.
+    """
+
+
+main.add_command(fit)

@@ -1,0 +1,1 @@
+"""From a solution to standard errors, tests and measures of fit."""

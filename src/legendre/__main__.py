@@ -1,0 +1,3 @@
+from legendre._cli import main
+
+main(prog_name="legendre")

@@ -1,0 +1,109 @@
+"""From what the user gave to a `Problem`, by way of the first passes over the rows."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping
+from functools import partial
+from numbers import Integral
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from legendre._data import open_source
+from legendre._data.source import Batch, Want
+from legendre._design.arrays import Arrays, ArraySchema
+from legendre._design.categories import column_uses
+from legendre._design.schema import Schema, transforms_in
+from legendre._design.screening import Missing
+from legendre._design.transform import Summary
+from legendre._engine.stream import Stream
+from legendre._formula.parser import parse
+from legendre._formula.terms import expand
+from legendre._model.reading import batches
+from legendre._problem.problem import Problem, no_rows
+from legendre.errors import DataError, OptionError, require_choice
+
+_PRECEDENCE: tuple[Want, ...] = ("number", "any", "category")
+
+
+def formula_problem(
+    formula: str,
+    data: Any,
+    *,
+    weights: str | None = None,
+    frequency: str | None = None,
+    missing: Missing = "drop",
+    threads: int | None = None,
+    progress: bool = False,
+    replay: bool = False,
+) -> tuple[Schema, Problem]:
+    """With `replay`, the problem's blocks can be read again whatever the source."""
+    _check(missing, threads)
+    for role, name in ("weights", weights), ("frequency", frequency):
+        if not isinstance(name, str | None):
+            raise OptionError(f"{role} must name a column, so that it stays in line with the rows")
+    sides = parse(formula)
+    source = open_source(data)
+    weighting = [name for name in (weights, frequency) if name is not None]
+    expanded = expand(sides, source.names, weighting)
+
+    uses = column_uses(expanded, set(source.names))
+    wanted = {name: next(w for w in _PRECEDENCE if w in ways) for name, ways in uses.items()}
+    wanted |= dict.fromkeys(weighting, _PRECEDENCE[0])
+    learns = any(transform.size for _, transform in transforms_in(expanded).values())
+    selection = source.select(wanted, replay=replay or learns)
+    stream = batches(selection, threads, progress)
+
+    schema = Schema(expanded, dict(selection.types), weights, frequency, missing)
+    schema.require_narrow([1] * len(schema.categories))
+    while schema.ready_to_learn():
+        schema = schema.taught(_lessons(schema, stream))
+    return schema, Problem.read(schema, stream.map(schema.block), lambda: selection.replayable)
+
+
+def array_problem(
+    X: ArrayLike,
+    y: ArrayLike,
+    *,
+    intercept: bool,
+    weights: ArrayLike | None = None,
+    frequency: ArrayLike | None = None,
+    missing: Missing = "error",
+    threads: int | None = None,
+    progress: bool = False,
+) -> tuple[ArraySchema, Problem]:
+    _check(missing, threads)
+    require_choice("intercept", intercept, (True, False))
+    if y is None:
+        raise DataError("y must be an array with a value for each row of X, not None")
+    arrays = Arrays.of(X, y=y, weights=weights, frequency=frequency)
+    schema = arrays.schema(intercept=bool(intercept))
+    schema.require_narrow()
+    blocks = Stream(partial(arrays.tasks, missing), threads, progress)
+    return schema, Problem.read(schema, blocks, lambda: True)
+
+
+def _check(missing: Missing, threads: int | None) -> None:
+    require_choice("missing", missing, ("drop", "error"))
+    if threads is not None and not (isinstance(threads, Integral) and threads >= 1):
+        raise OptionError(f"threads must be a whole number of at least 1, not {threads!r}")
+
+
+_Lessons = tuple[int, Counter[str], Mapping[str, Summary]]
+
+
+def _lessons(schema: Schema, stream: Stream[Batch]) -> Mapping[str, Summary]:
+    """One pass, for all the transforms that are ready to learn."""
+
+    def summarise(batch: Batch) -> _Lessons:
+        origin, summaries = schema.lessons(batch)
+        return origin.rows, Counter(origin.dropped), summaries
+
+    def merge(a: _Lessons, b: _Lessons) -> _Lessons:
+        return a[0] + b[0], a[1] + b[1], {text: a[2][text].merge(b[2][text]) for text in a[2]}
+
+    rows, dropped, summaries = stream.map(summarise).fold(merge) or (0, Counter(), {})
+    if not rows:
+        raise no_rows(dropped)
+    return summaries

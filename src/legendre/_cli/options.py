@@ -1,0 +1,67 @@
+"""Arguments and options that several commands share."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import fields
+from typing import Any
+
+import click
+
+from legendre._data.file import File
+
+Command = Callable[..., None]
+
+
+def _together(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    return lambda command: functools.reduce(lambda f, add: add(f), reversed(decorators), command)
+
+
+_file_options = _together(
+    click.option("--sep", metavar="CHAR", help="What separates cells: a sign, 'tab' or 'space'."),
+    click.option("--decimal", metavar="CHAR", help="The decimal mark: '.' or ','."),
+    click.option("--thousands", metavar="CHAR", help="The mark between groups of digits."),
+    click.option("--encoding", metavar="NAME", help="The text encoding, such as cp1252."),
+    click.option("--skip", type=click.IntRange(0), metavar="N", help="Lines above the table."),
+    click.option(
+        "--na", multiple=True, metavar="TEXT", help="A cell that means missing; repeatable."
+    ),
+    click.option("--header/--no-header", default=None, help="Whether a line names the columns."),
+    click.option("--date-format", metavar="PATTERN", help="How dates are written: %d/%m/%Y."),
+    click.option("--sheet", metavar="NAME", help="A workbook's sheet, by name or number."),
+    click.option("--text", multiple=True, metavar="COLUMN", help="Read it as text; repeatable."),
+)
+
+
+def reads_data(command: Command) -> Command:
+    """Add the options for reading a file, and fold them into the command's `data` argument."""
+
+    @functools.wraps(command)
+    def with_file(data: str, **arguments: Any) -> None:
+        options = {field.name: arguments.pop(field.name) for field in fields(File)[1:]}
+        given = {name: value for name, value in options.items() if value not in (None, ())}
+        command(data=File(data, **given) if given else data, **arguments)
+
+    return _file_options(with_file)
+
+
+model_options = _together(
+    click.option("--weights", metavar="COLUMN", help="The rows' inverse variances."),
+    click.option("--frequency", metavar="COLUMN", help="How often each row occurred."),
+    click.option(
+        "--missing",
+        type=click.Choice(["drop", "error"]),
+        default="drop",
+        help="Drop and count rows with a missing value (the default), or refuse them.",
+    ),
+    click.option("--threads", type=click.IntRange(1), metavar="N", help="By default, all."),
+)
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, with every digit.")
+
+level_option = click.option(
+    "--level",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    default=0.95,
+    metavar="LEVEL",
+    help="The confidence level of intervals; 0.95 by default.",
+)

@@ -1,0 +1,30 @@
+"""Tail areas and quantiles of t and F. SciPy is imported on first use, as it is slow to load."""
+
+from numbers import Real
+
+import numpy as np
+
+from legendre._kernels.double_double import Floats
+from legendre.errors import OptionError
+
+
+def t_p_values(t: Floats, df: float) -> Floats:
+    """Two-sided."""
+    from scipy.special import stdtr
+
+    return np.asarray(2 * stdtr(df or np.nan, -np.abs(t)))
+
+
+def f_p_value(f: float, df_numerator: float, df_denominator: float) -> float:
+    from scipy.special import fdtrc
+
+    return float(fdtrc(df_numerator or np.nan, df_denominator or np.nan, f))
+
+
+def t_multiplier(level: float, df: float) -> float:
+    """How many standard errors a two-sided interval reaches."""
+    from scipy.special import stdtrit
+
+    if not (isinstance(level, Real) and 0 < level < 1):
+        raise OptionError(f"level must lie between 0 and 1, as in 0.95, but it is {level!r}")
+    return -float(stdtrit(df or np.nan, (1 - level) / 2))

@@ -1,0 +1,137 @@
+"""What a fit says about itself, to people and to programs."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+from legendre._report.grid import Grid
+from legendre._report.numbers import STARS, p_value, significant, stars
+from legendre._report.summary import Summary
+from legendre.errors import counted, listing
+
+if TYPE_CHECKING:
+    from legendre._model.fit import Fit
+
+_NUMBERS = (
+    *("nobs", "df_resid", "rss", "sigma", "r2", "adj_r2", "f", "f_p", "loglik", "aic", "bic"),
+    *("digits", "condition"),
+)
+
+
+def as_dict(fit: Fit, level: float) -> dict[str, Any]:
+    def plain(value: float) -> float | None:
+        return value if math.isfinite(value) else None
+
+    keys = "coef", "stderr", "t", "p", "lower", "upper"
+    return {
+        "formula": fit.formula,
+        "coefficients": [
+            {"term": name, **dict(zip(keys, map(plain, values), strict=True))}
+            for name, *values in _coefficients(fit, level)
+        ],
+        "level": level,
+        **{name: plain(getattr(fit, name)) for name in _NUMBERS},
+        "aliased": list(fit.aliased),
+        "dropped": fit.dropped,
+        "solver": fit.solver,
+        "converged": fit.converged,
+        "warnings": list(fit.warnings),
+    }
+
+
+def _coefficients(fit: Fit, level: float) -> list[tuple[Any, ...]]:
+    columns = fit.coef, fit.stderr, fit.t, fit.p, *fit.conf_int(level).T
+    return list(zip(fit.names, *(column.tolist() for column in columns), strict=True))
+
+
+def summarise(fit: Fit, level: float) -> Summary:
+    title = fit.formula or f"y ~ {'' if fit._design.intercept else '0 + '}X"
+    tables = [_coefficient_table(fit, level), _measures(fit)]
+    return Summary(title, _rows_used(fit), tables, fit.warnings, _notes(fit))
+
+
+def _rows_used(fit: Fit) -> str:
+    schema = fit._schema
+    text = counted(fit._tally.rows, "row")
+    if schema.frequency:
+        text += f", repeated by {schema.frequency} to {counted(fit.nobs, 'observation')}"
+    if schema.weights:
+        text += f", weighted by {schema.weights} as inverse variances"
+    if fit.dropped:
+        text += f"; left out: {listing(f'{n:,} ({reason})' for reason, n in fit.dropped.items())}"
+    return text
+
+
+def _coefficient_table(fit: Fit, level: float) -> Grid:
+    if not fit.df_resid:
+        rows = [[name, significant(coef)] for name, coef in fit.params.items()]
+        return Grid(["term", "coef"], rows, "ld")
+    rows = [
+        [
+            name,
+            "aliased" if math.isnan(coef) else significant(coef),
+            significant(error, 4),
+            significant(t, 3),
+            p_value(p),
+            stars(p),
+            *(significant(limit, _digits_to_separate(*limits)) for limit in limits),
+        ]
+        for name, coef, error, t, p, *limits in _coefficients(fit, level)
+    ]
+    header = ["term", "coef", "stderr", "t", "p", "", f"{100 * level:g}% lower", "upper"]
+    return Grid(header, rows, "ldddrldd")
+
+
+def _digits_to_separate(lower: float, upper: float) -> int:
+    """Four digits, or as many as it takes for the ends of a narrow interval to differ."""
+    if not 0 < upper - lower < math.inf:
+        return 4
+    return min(max(4, 2 + math.ceil(math.log10(max(-lower, upper) / (upper - lower)))), 10)
+
+
+def _measures(fit: Fit) -> Grid:
+    statistics, rows = fit._statistics, []
+    if fit._quartiles and fit.rss:
+        names = "min", "Q1", "median", "Q3", "max"
+        spread = (
+            f"{name} {significant(q, 3)}" for name, q in zip(names, fit._quartiles, strict=True)
+        )
+        rows.append(
+            ["weighted residuals" if fit._schema.weights else "residuals", ", ".join(spread)]
+        )
+    if fit.df_resid:
+        freedom = f"{fit.df_resid:,} degree{'s' * (fit.df_resid != 1)} of freedom"
+        rows.append(["residual std. error", f"{significant(fit.sigma)} on {freedom}"])
+    r2 = f"{significant(fit.r2)}, adjusted {significant(fit.adj_r2)}"
+    rows.append(["R²" if fit._solution.centred else "R² (uncentred)", r2])
+    if not math.isnan(fit.f):
+        freedom = f"{statistics.df_model:,} and {fit._covariance.df:,} degrees of freedom"
+        rows.append(["F", f"{significant(fit.f, 5)} on {freedom}, p {p_value(fit.f_p)}"])
+    if math.isfinite(fit.loglik):
+        criteria = f"AIC {significant(fit.aic)}, BIC {significant(fit.bic)}"
+        rows.append(["log-likelihood", f"{significant(fit.loglik)}, {criteria}"])
+    steps = "" if fit.trace is None else f", {counted(int(fit.trace.steps[-1]), 'step')}"
+    accuracy = f"{fit.digits:g} correct digits, condition number {significant(fit.condition, 3)}"
+    rows.append(["solver", f"{fit.solver}{steps}: {accuracy}"])
+    return Grid((), rows, "ll")
+
+
+def _notes(fit: Fit) -> list[str]:
+    notes = []
+    if fit.df_resid:
+        legend = ", ".join(f"{mark} {level}" for mark, level in STARS.items())
+        notes.append(f"Classical standard errors; t tests, with p below {legend}.")
+    categories = getattr(fit._schema, "categories", {}).values()
+    baselines = [
+        f"{c.name} = {levels[0]}" for c, levels in zip(categories, fit._design.levels, strict=True)
+    ]
+    if baselines:
+        notes.append(f"Treatment coding, with first levels {listing(baselines, most=12)}.")
+    if fit.df_resid and float(fit._solution.residual_norm) <= 1e-14 * float(
+        fit._solution.total_norm
+    ):
+        notes.append(
+            "The fit is perfect but for rounding, so there is no noise to measure errors by."
+        )
+    return notes

@@ -1,0 +1,229 @@
+"""`Fit`: the face of a fitted model. The work is done in the modules that it calls."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, fields
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from legendre._design.arrays import ArraySchema
+from legendre._design.block import Tally
+from legendre._design.design import Design
+from legendre._design.schema import Schema
+from legendre._inference.covariance import Covariance
+from legendre._inference.distributions import f_p_value, t_multiplier, t_p_values
+from legendre._inference.statistics import Statistics
+from legendre._kernels.compiler import frozen
+from legendre._kernels.double_double import Floats
+from legendre._model.describing import as_dict, summarise
+from legendre._model.prediction import Predictor, Unseen, gathered
+from legendre._model.reading import read_new
+from legendre._report.summary import Summary
+from legendre.errors import require_choice
+from legendre.solvers import Trace
+from legendre.solvers._solution import Solution
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit:
+    """A fitted linear model, from `fit` or `fit_arrays`. It is frozen and holds no rows.
+
+    Arrays are read-only and in the order of `names`, with NaN for an aliased column.
+    """
+
+    _schema: Schema | ArraySchema
+    _design: Design
+    _solution: Solution
+    _tally: Tally
+    _covariance: Covariance
+    _warnings: tuple[str, ...]
+    _quartiles: tuple[float, ...] = ()
+
+    # The model
+
+    @property
+    def formula(self) -> str | None:
+        """The formula in its standard spelling; None for a fit of arrays."""
+        return self._schema.formula.text if isinstance(self._schema, Schema) else None
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self._design.names
+
+    @property
+    def aliased(self) -> tuple[str, ...]:
+        """The columns that depend on earlier ones, and so have no coefficient."""
+        return tuple(self.names[j] for j in np.flatnonzero(self._solution.aliased))
+
+    @property
+    def nobs(self) -> int:
+        """The rows used, each counted as often as its frequency says."""
+        return self._tally.nobs
+
+    @property
+    def dropped(self) -> dict[str, int]:
+        """The rows left out, counted by reason: "missing" or "zero weight"."""
+        return dict(self._tally.dropped)
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """What the fit warned of when it was made."""
+        return self._warnings
+
+    # The coefficients
+
+    @cached_property
+    def coef(self) -> Floats:
+        return frozen(np.where(self._solution.aliased, np.nan, self._solution.coef.high))
+
+    @property
+    def params(self) -> dict[str, float]:
+        """Each coefficient by its name."""
+        return dict(zip(self.names, self.coef.tolist(), strict=True))
+
+    @cached_property
+    def stderr(self) -> Floats:
+        errors = self._covariance.standard_errors()
+        return frozen(np.where(self._solution.unidentified, np.nan, errors))
+
+    @cached_property
+    def cov(self) -> Floats:
+        unknown = np.isnan(self.stderr)
+        return frozen(np.where(unknown[:, None] | unknown, np.nan, self._covariance.matrix()))
+
+    @cached_property
+    def t(self) -> Floats:
+        with np.errstate(all="ignore"):
+            return frozen(self.coef / self.stderr)
+
+    @cached_property
+    def p(self) -> Floats:
+        """Two-sided p-values of the t statistics."""
+        return frozen(t_p_values(self.t, self._covariance.df))
+
+    def conf_int(self, level: float = 0.95) -> Floats:
+        """A row per coefficient: the lower and the upper confidence limit."""
+        reach = t_multiplier(level, self._covariance.df) * self.stderr
+        return np.column_stack([self.coef - reach, self.coef + reach])
+
+    # The whole fit
+
+    @property
+    def _statistics(self) -> Statistics:
+        return Statistics(self._solution, self._tally)
+
+    @property
+    def df_resid(self) -> int:
+        return self._statistics.df_resid
+
+    @property
+    def rss(self) -> float:
+        """The residual sum of squares, weighted if the fit was."""
+        return self._statistics.rss
+
+    @property
+    def sigma(self) -> float:
+        """The residual standard error, √(rss / df_resid)."""
+        return float(self._statistics.sigma)
+
+    @property
+    def r2(self) -> float:
+        """About the mean if the columns span a constant, and otherwise about zero."""
+        return self._statistics.r2
+
+    @property
+    def adj_r2(self) -> float:
+        return self._statistics.adj_r2
+
+    @property
+    def f(self) -> float:
+        """The F statistic against a model of the constant alone, or of nothing if there is none."""
+        return self._statistics.f
+
+    @property
+    def f_p(self) -> float:
+        return f_p_value(self.f, self._statistics.df_model, self._covariance.df)
+
+    @property
+    def loglik(self) -> float:
+        return self._statistics.loglik
+
+    @property
+    def aic(self) -> float:
+        return self._statistics.information_criterion(2)
+
+    @property
+    def bic(self) -> float:
+        return self._statistics.information_criterion(math.log(self.nobs))
+
+    # The computation
+
+    @property
+    def solver(self) -> str:
+        return self._solution.solver
+
+    @property
+    def digits(self) -> float:
+        """Correct digits of the least accurate coefficient, on the safe side; at most 15.9."""
+        return self._solution.digits
+
+    @cached_property
+    def condition(self) -> float:
+        """The condition number of the design, with unit-length columns and without aliased ones."""
+        solution = self._solution
+        singular = np.linalg.svd(solution.whitener.high * solution.norms, compute_uv=False)
+        return float(singular[0] / singular[-1]) if solution.rank else math.nan
+
+    @property
+    def converged(self) -> bool:
+        """False if an iterative solver stopped short."""
+        return self._solution.converged
+
+    @property
+    def trace(self) -> Trace | None:
+        """The path of an iterative solver; None for a direct one."""
+        return self._solution.trace
+
+    # New rows
+
+    def _predictor(self, unseen: Unseen = "error") -> Predictor:
+        require_choice("unseen", unseen, ("error", "nan"))
+        return Predictor(self._schema, self._design, self._solution, unseen)
+
+    def predict(self, data: Any, *, unseen: Unseen = "error") -> Floats:
+        """The fitted mean of the response, as the formula spells it, for each row of `data`.
+
+        A row with a missing input gets NaN. So does one with a level that the fit never saw, if
+        `unseen` is "nan". A fit of arrays takes a matrix.
+        """
+        predictor = self._predictor(unseen)
+        blocks = read_new(self._schema, data).blocks
+        return gathered(blocks.map(partial(predictor.evaluate, predictor.means)))
+
+    def residuals(self, data: Any, y: Any = None, *, unseen: Unseen = "error") -> Floats:
+        """The response less its prediction, unweighted. A fit of arrays takes X and y."""
+        predictor = self._predictor(unseen)
+        blocks = read_new(self._schema, data, y, response=True).blocks
+        return gathered(blocks.map(partial(predictor.evaluate, predictor.residuals)))
+
+    # Reports
+
+    def summary(self, *, level: float = 0.95) -> Summary:
+        """The coefficients with intervals at `level`, measures of fit, and conventions used."""
+        return summarise(self, level)
+
+    def to_dict(self, *, level: float = 0.95) -> dict[str, Any]:
+        """The results as plain values, as `--json` prints them: None for what is not finite."""
+        return as_dict(self, level)
+
+    def __repr__(self) -> str:
+        return repr(self.summary())
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Fit, tuple(getattr(self, field.name) for field in fields(self))

@@ -1,0 +1,113 @@
+"""A fitted model applied to new rows: one result per row, and NaN where there can be none."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Literal, TypeVar
+
+import numpy as np
+
+from legendre._design.arrays import ArraySchema
+from legendre._design.bases import quantiles
+from legendre._design.block import Block, positions
+from legendre._design.design import Design
+from legendre._design.schema import Schema
+from legendre._kernels.double_double import DoubleDouble, Floats
+from legendre.errors import DataError, counted, did_you_mean, listing, warn
+from legendre.solvers._solution import Solution
+
+Unseen = Literal["error", "nan"]
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Results:
+    """Results for the rows of one batch, which the last axis of `values` runs over."""
+
+    values: Floats
+    inestimable: int
+    first_inestimable: str
+
+
+@dataclass(frozen=True)
+class Predictor:
+    schema: Schema | ArraySchema
+    design: Design
+    solution: Solution
+    unseen: Unseen = "error"
+
+    def means(self, block: Block) -> Floats:
+        means = self.design.combine(block, self.solution.coef[None])[0]
+        return (means if block.offset is None else means + block.offset).high
+
+    def residuals(self, block: Block) -> Floats:
+        return self.design.residuals(block, self.solution.coef).high
+
+    def evaluate(self, compute: Callable[[Block], Floats], block: Block) -> Results:
+        """What `compute` gives for each row that the model can speak of."""
+        block, unseen = self._with_known_levels(block)
+        values = compute(block)
+        inestimable = self.solution.null_space.violated(self.design, block) & ~unseen
+        block.origin.require_finite("the result", np.where(np.isinf(values), values, 0.0))
+        values = block.origin.spread(np.where(unseen | inestimable, np.nan, values))
+        count = int(inestimable.sum())
+        return Results(
+            values, count, block.origin.place(int(inestimable.argmax())) if count else ""
+        )
+
+    def _with_known_levels(self, block: Block) -> tuple[Block, np.ndarray]:
+        """The block in the fit's levels, and the rows for which the baseline merely stands in."""
+        unseen = np.zeros(block.rows, dtype=np.bool_)
+        if isinstance(self.schema, ArraySchema):
+            return block, unseen
+        recoded = []
+        categories = self.schema.categories.values()
+        for category, codes, labels, levels in zip(
+            categories, block.codes, block.levels, self.design.levels, strict=True
+        ):
+            places = positions(labels, levels)[codes]
+            unseen |= places < 0
+            if self.unseen == "error" and unseen.any():
+                row = int(unseen.argmax())
+                level = labels[codes[row]]
+                hint = did_you_mean(level, levels) or f"; it saw {listing(map(repr, levels))};"
+                raise DataError(
+                    f"{category.name} is {level!r} in {block.origin.place(row)}, a level that the "
+                    f'fit never saw{hint} pass unseen="nan" to predict NaN for such rows'
+                )
+            recoded.append(np.maximum(places, 0))
+        return replace(block, codes=tuple(recoded), levels=self.design.levels), unseen
+
+
+def announced(items: Iterable[T], results: Callable[[T], Results]) -> Iterator[T]:
+    """Pass `items` on, and at their end warn once of all the rows that could not be estimated."""
+    count, first = 0, ""
+    for item in items:
+        count, first = count + results(item).inestimable, first or results(item).first_inestimable
+        yield item
+    if count:
+        warn(
+            f"the fit cannot estimate {counted(count, 'row')}, starting at {first}, so the result "
+            "there is NaN; they need a coefficient that is aliased, such as an empty cell's"
+        )
+
+
+def gathered(results: Iterable[Results], *leading: int) -> Floats:
+    """All batches' values side by side. `leading` is their shape but for the rows."""
+    values = [part.values for part in announced(results, lambda part: part)]
+    return np.concatenate([np.empty((*leading, 0)), *values], axis=-1)
+
+
+def residual_quartiles(
+    blocks: Iterable[Block], design: Design, coef: DoubleDouble
+) -> tuple[float, ...]:
+    """The least residual, the three quartiles and the greatest, each times its weight's root."""
+    residuals, repeats = [np.empty(0)], [np.empty(0)]
+    for block in blocks:
+        roots = 1.0 if block.weights is None else np.sqrt(block.weights)
+        residuals.append(design.residuals(block, coef).high * roots)
+        repeats.append(np.ones(block.rows) if block.frequency is None else block.frequency)
+    values, counts = np.concatenate(residuals), np.concatenate(repeats)
+    order = np.argsort(values)
+    return tuple(quantiles(values[order], counts[order], np.linspace(0, 1, 5)).tolist())

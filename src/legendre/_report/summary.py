@@ -1,0 +1,45 @@
+"""The summary of a fit: a few lines and tables that show in a terminal and in a notebook."""
+
+import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from legendre._report.grid import NO_MATHEMATICS, Grid, markup, printable
+
+_WIDTH = 88
+
+
+@dataclass(frozen=True, repr=False)
+class Summary:
+    """`print` it, or let a notebook show it."""
+
+    title: str
+    subtitle: str
+    tables: Sequence[Grid]
+    warnings: Sequence[str]
+    notes: Sequence[str]
+
+    def __repr__(self) -> str:
+        parts = [
+            _wrapped([self.title, self.subtitle]),
+            *(table.text() for table in self.tables),
+            _wrapped([f"Warning: {warning}." for warning in self.warnings]),
+            _wrapped(self.notes),
+        ]
+        return "\n\n".join(filter(None, parts))
+
+    def _repr_html_(self) -> str:
+        parts = [
+            f"<p><strong><code>{markup(self.title)}</code></strong><br>{markup(self.subtitle)}</p>",
+            *(table.html() for table in self.tables),
+            *(f"<p><strong>Warning:</strong> {markup(warning)}.</p>" for warning in self.warnings),
+            f"<p><small>{'<br>'.join(map(markup, self.notes))}</small></p>",
+        ]
+        return "\n".join([f'<div class="{NO_MATHEMATICS}">', *parts, "</div>"])
+
+
+def _wrapped(paragraphs: Sequence[str]) -> str:
+    wrapper = textwrap.TextWrapper(
+        _WIDTH, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
+    )
+    return "\n".join(wrapper.fill(printable(paragraph)) for paragraph in paragraphs)

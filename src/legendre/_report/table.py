@@ -1,0 +1,73 @@
+"""A small table of results, which prints well and which any Arrow-aware library can read."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from legendre._report.grid import NO_MATHEMATICS, Grid, markup, printable
+from legendre._report.numbers import p_value, significant
+
+
+class Table:
+    """Named columns. `table["p"]` is an array, and `pyarrow.table(table)` converts the whole."""
+
+    def __init__(
+        self,
+        columns: Mapping[str, ArrayLike],
+        *,
+        digits: Mapping[str, int] | None = None,
+        notes: Sequence[str] = (),
+    ) -> None:
+        self._columns = {name: np.asarray(values) for name, values in columns.items()}
+        self._digits = dict(digits or {})
+        self.notes = tuple(notes)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(self._columns)
+
+    def __len__(self) -> int:
+        return len(next(iter(self._columns.values())))
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._columns)
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        return self._columns[name].copy()
+
+    def rows(self) -> list[dict[str, Any]]:
+        """A dict of plain Python values for each row."""
+        values = zip(*(column.tolist() for column in self._columns.values()), strict=True)
+        return [dict(zip(self._columns, row, strict=True)) for row in values]
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        import pyarrow as pa
+
+        table = pa.table({name: column.tolist() for name, column in self._columns.items()})
+        return table.__arrow_c_stream__(requested_schema)
+
+    def _grid(self) -> Grid:
+        align = "".join({"f": "d", "i": "r"}.get(c.dtype.kind, "l") for c in self._columns.values())
+        rows = [[self._cell(*item) for item in row.items()] for row in self.rows()]
+        return Grid(self.columns, rows, align)
+
+    def _cell(self, name: str, value: object) -> str:
+        if isinstance(value, float):
+            return p_value(value) if name == "p" else significant(value, self._digits.get(name, 6))
+        if isinstance(value, bool):
+            return "yes" if value else "no"
+        return f"{value:,}" if isinstance(value, int) else "" if value is None else str(value)
+
+    def __repr__(self) -> str:
+        notes = "\n".join(map(printable, self.notes))
+        return f"{self._grid().text()}\n\n{notes}".rstrip()
+
+    def _repr_html_(self) -> str:
+        notes = (
+            f'<p class="{NO_MATHEMATICS}"><small>{markup(note)}</small></p>' for note in self.notes
+        )
+        return "\n".join([self._grid().html(), *notes])
