@@ -1,0 +1,39 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+
+.PHONY: demo test lint bench pins
+
+demo: .venv/installed
+	$(BIN)/legendre fit example:marathon "pace ~ year"
+
+test: .venv/installed-dev .venv/kernels
+	$(BIN)/python -m pytest
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/installed-bench .venv/kernels
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks $(ONLY)
+
+pins: .venv/installed-dev .venv/installed-bench
+	$(BIN)/python -m pip freeze --exclude-editable > constraints.txt
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable .
+	touch $@
+
+.venv/installed-%: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable ".[$*]"
+	touch $@
+
+# Numba's cache misses an edit to a function that a kernel calls in another file.
+.venv/kernels: $(wildcard src/legendre/_kernels/*.py) | $(BIN)/python
+	rm -f src/legendre/_kernels/__pycache__/*.nb[ci]
+	touch $@
