@@ -1,0 +1,1 @@
+"""Speed and memory beside peers. Each module with a `run` function is one benchmark."""

@@ -1,0 +1,87 @@
+"""Timing and weighing contenders side by side."""
+
+import gc
+import os
+import platform
+import re
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+
+_REST = 0.3  # seconds, for the threads of the last contender's BLAS to stop spinning
+
+
+def race(
+    contenders: Mapping[str, Callable[[], object]], rounds: int = 5, budget: float = 8.0
+) -> dict[str, float]:
+    """Each contender's least time in seconds, taking turns so that all meet the same noise.
+
+    One that has used its `budget` of seconds sits out the rounds after the second.
+    """
+    times: dict[str, list[float]] = {name: [] for name in contenders}
+    for done in range(rounds):
+        for name, work in contenders.items():
+            if done < 2 or sum(times[name]) < budget:
+                gc.collect()
+                time.sleep(_REST)
+                start = time.perf_counter()
+                work()
+                times[name].append(time.perf_counter() - start)
+    return {name: min(taken) for name, taken in times.items()}
+
+
+def extra_memory(work: Callable[[], object]) -> float:
+    """How many megabytes the peak resident size rises by during `work`. Linux only."""
+
+    def resident(field: str) -> int:
+        return int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
+
+    gc.collect()
+    Path("/proc/self/clear_refs").write_text("5")  # Forget the peak so far.
+    before = resident("VmRSS")
+    work()
+    return (resident("VmHWM") - before) * 1024 / 1e6
+
+
+def process(command: Sequence[str], env: Mapping[str, str] | None = None) -> tuple[float, float]:
+    """The seconds and the peak megabytes of a whole process. It needs GNU time."""
+    with tempfile.NamedTemporaryFile("r") as peak:
+        timed = ["time", "--format=%M", f"--output={peak.name}", *command]
+        start = time.perf_counter()
+        subprocess.run(timed, env={**os.environ, **(env or {})}, check=True, capture_output=True)
+        return time.perf_counter() - start, int(peak.read()) * 1024 / 1e6
+
+
+def duration(seconds: float) -> str:
+    unit, scale = ("s", 1) if seconds >= 1 else ("ms", 1e3) if seconds >= 1e-3 else ("µs", 1e6)
+    return f"{seconds * scale:.3g} {unit}"
+
+
+def ratios(times: Mapping[str, float]) -> list[str]:
+    """The first contender's time, then each other's time over it."""
+    ours, *peers = times.values()
+    return [duration(ours), *(f"{peer / ours:.3g}×" for peer in peers)]
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print a Markdown table, each row as soon as it is measured."""
+    print(f"\n| {' | '.join(header)} |\n|{' --- |' * len(header)}")
+    for row in rows:
+        print(f"| {' | '.join(map(str, row))} |", flush=True)
+
+
+def machine() -> str:
+    import numpy  # noqa: F401 (It loads the BLAS that is described.)
+    from threadpoolctl import threadpool_info
+
+    details = Path("/proc/cpuinfo").read_text()
+    name = next(iter(re.findall(r"model name\s*: (.*)", details)), platform.machine())
+    vectors = next((flag for flag in ("avx512f", "avx2", "asimd") if flag in details), "")
+    blas = next(library for library in threadpool_info() if library["user_api"] == "blas")
+    return (
+        f"{name} ({vectors}), {len(os.sched_getaffinity(0))} cores; "
+        f"Python {platform.python_version()}; "
+        f"{blas['internal_api']} {blas['version']} with its {blas.get('architecture')} kernel"
+    )
