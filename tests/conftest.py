@@ -5,6 +5,14 @@ import pytest
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _no_notice_of_compilation():
+    """It would reach whichever test came first."""
+    from legendre._kernels.compiler import _FirstRunNotice
+
+    _FirstRunNotice.given = True
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The folder of reference data, which may not be redistributed with the project."""

@@ -23,10 +23,17 @@ __all__ = [
     "Fit",
     "LegendreError",
     "LegendreWarning",
+    "Objective",
+    "compare",
+    "compare_solvers",
     "datasets",
     "errors",
     "fit",
     "fit_arrays",
+    "fit_groups",
+    "fit_rolling",
+    "load",
+    "plot",
     "solvers",
 ]
 
@@ -34,8 +41,14 @@ __all__ = [
 _HOMES = {
     "File": "_data.file",
     "Fit": "_model.fit",
+    "Objective": "_api.objective",
+    "compare": "_model.comparison",
+    "compare_solvers": "_api.solver_comparison",
     "fit": "_api.fitting",
     "fit_arrays": "_api.fitting",
+    "fit_groups": "_api.groups",
+    "fit_rolling": "_api.rolling",
+    "load": "_model.saving",
 }
 
 if not TYPE_CHECKING:

@@ -12,13 +12,15 @@ import legendre as lg
 
 REFERENCE = Path(__file__).parents[1] / "reference"
 CASES = json.loads((REFERENCE / "lm.json").read_text())
-TABLE = pd.read_csv(REFERENCE / "table.csv", float_precision="round_trip")
+TABLE = pd.read_csv(REFERENCE / "table.csv")
 NEW = TABLE.head(12).assign(x=lambda rows: rows.x * 1.2, z=lambda rows: rows.z - 0.5)
+NEW["twice"] = 2 * NEW.x
 
 
 def bare(name):
     """A column's name without the punctuation in which R and legendre differ."""
-    name = re.sub(r"c\((?=\d)|(?<=\))TRUE|(?<=4)TRUE|(?<=^ns\(x\))\[1\]", "", name)
+    name = re.sub(r"^(ns\(x\)|bs\(x, degree=1\))\[1\]", r"\1", name)  # bases of one column
+    name = re.sub(r"c\((?=\d)|(?<=\))TRUE|(?<=4)TRUE", "", name)
     return re.sub(r"[][() ]", "", name)
 
 

@@ -102,12 +102,12 @@ def solved(schema: Schema | ArraySchema, problem: Problem, solver: Solver) -> Fi
         for category, levels in zip(schema.categories.values(), design.levels, strict=True):
             if len(levels) == 1:
                 warnings.append(
-                    f"{category.name} is {levels[0]!r} in every row used, so it has no effect to estimate"
+                    f"{category.name} is {levels[0]!r} in every row used, so it has no effect"
                 )
     if not statistics.df_resid:
         warnings.append(
             f"there are no standard errors or tests: with {counted(solution.rank, 'coefficient')} "
-            f"for {counted(tally.nobs, 'row')}, no degrees of freedom are left to estimate the noise"
+            f"for {counted(tally.nobs, 'row')}, no degrees of freedom are left for the noise"
         )
     quartiles: tuple[float, ...] = ()
     if problem.replayable and tally.rows * (len(design) + 1) <= _QUARTILE_VALUES:

@@ -49,8 +49,8 @@ def formula_problem(
     expanded = expand(sides, source.names, weighting)
 
     uses = column_uses(expanded, set(source.names))
+    uses |= {name: {"number"} for name in weighting}
     wanted = {name: next(w for w in _PRECEDENCE if w in ways) for name, ways in uses.items()}
-    wanted |= dict.fromkeys(weighting, _PRECEDENCE[0])
     learns = any(transform.size for _, transform in transforms_in(expanded).values())
     selection = source.select(wanted, replay=replay or learns)
     stream = batches(selection, threads, progress)

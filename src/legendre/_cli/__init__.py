@@ -3,8 +3,12 @@
 import click
 
 from legendre import __version__
+from legendre._cli.columns import columns
 from legendre._cli.console import Commands
 from legendre._cli.fit import fit
+from legendre._cli.predict import predict
+from legendre._cli.show import show
+from legendre._cli.solvers import solvers
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -21,4 +25,5 @@ def main() -> None:
     """
 
 
-main.add_command(fit)
+for command in fit, predict, show, columns, solvers:
+    main.add_command(command)

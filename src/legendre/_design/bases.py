@@ -16,7 +16,7 @@ from legendre.errors import ModelError
 
 @dataclass(frozen=True)
 class Spread:
-    """Runs of a variable's distinct values with their counts; only the extremes, if that will do."""
+    """Runs of a variable's distinct values with their counts; or its extremes, if they will do."""
 
     runs: tuple[tuple[Floats, Floats], ...]
 
@@ -181,7 +181,7 @@ class Fourier:
 
     def apply(self, learned: DoubleDouble, x: DoubleDouble) -> DoubleDouble:
         # Whole quarter turns come off exactly, so sin(kπ) is 0 and not a column of rounding errors.
-        multiples = 4.0 * np.arange(1, self.width // 2 + 1)
+        multiples = 4 * np.arange(1, self.width // 2 + 1, dtype=np.float64)
         quarters = x * multiples[:, None] / self.period
         whole = np.rint(quarters.high)
         angle = (quarters - whole).high * (np.pi / 2)

@@ -102,7 +102,7 @@ class Block:
     weights: Floats | None = None
     frequency: Floats | None = None
     explain: Callable[[], object] | None = None
-    """Raises the error about a value that is not finite, in a block that was not searched for one."""
+    """Raises the error about a value that is not finite, if none was looked for at first."""
 
     @property
     def rows(self) -> int:

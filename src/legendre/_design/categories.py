@@ -10,9 +10,10 @@ import numpy as np
 
 from legendre._data.columns import number_label
 from legendre._data.source import ColumnType
-from legendre._design.expressions import Coded, Rows, constant
+from legendre._design.expressions import Rows, constant
 from legendre._formula.syntax import Call, Chain, Name, Node, Text, is_call, label
 from legendre._formula.terms import Formula
+from legendre._kernels.double_double import Integers
 from legendre.errors import ModelError, did_you_mean, listing
 
 _NUMBER = ColumnType("number")
@@ -43,7 +44,12 @@ class Category:
         text = base.value if isinstance(base, Text) else number_label(constant(base))
         return Category(label(variable), source, column, text)
 
-    def coded(self, rows: Rows) -> Coded:
+    @property
+    def column(self) -> str | None:
+        """The column that it is, unless it is computed."""
+        return self.source.name if isinstance(self.source, Name) else None
+
+    def coded(self, rows: Rows) -> tuple[Integers, tuple[str, ...]]:
         """The category on some rows, with only the levels that occur in them."""
         codes, labels = rows.coded(self.source)
         used = np.bincount(codes, minlength=len(labels)) > 0

@@ -9,6 +9,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from legendre._data.columns import number_label
 from legendre._design.block import Origin
@@ -26,9 +27,9 @@ from legendre._formula.syntax import (
     Unary,
     label,
 )
-from legendre._kernels.double_double import DoubleDouble, Integers
+from legendre._kernels.double_double import DoubleDouble
 
-Coded = tuple[Integers, tuple[str, ...]]
+Coded = tuple[NDArray[np.signedinteger[Any]], tuple[str, ...]]
 """A category on some rows: each row's code, and the labels that the codes count in."""
 
 _ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
@@ -73,8 +74,8 @@ class Rows:
 
     def evaluate(self, node: Node) -> DoubleDouble:
         match node:
-            case Number(value=value):
-                return DoubleDouble.of(value)
+            case Number():
+                return DoubleDouble.of(node.value)
             case Name(name=name) if name in self.numbers:
                 return self.numbers[name]
             case Name(name=name) if name in self.labels:
@@ -160,7 +161,7 @@ def _combine(symbol: str, left: DoubleDouble, right: DoubleDouble) -> DoubleDoub
 
 
 def _logical(symbol: str, left: DoubleDouble, right: DoubleDouble) -> DoubleDouble:
-    """1 or 0, from the rounded operands; undefined where either is, so that it is not overlooked."""
+    """1 or 0, from the rounded operands; undefined where either is, lest that be missed."""
     defined = np.isfinite(left.high) & np.isfinite(right.high)
     return DoubleDouble.of(np.where(defined, _LOGIC[symbol](left.high, right.high), np.nan))
 

@@ -193,4 +193,4 @@ class Schema:
 
 
 def _column(rows: Rows, name: str | None) -> Floats | None:
-    return rows.numbers[name].high if name in rows.numbers else None
+    return rows.numbers[name].high if name is not None and name in rows.numbers else None

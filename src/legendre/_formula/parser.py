@@ -24,6 +24,7 @@ from legendre.errors import FormulaError, did_you_mean, listing
 
 MAX_LENGTH = 100_000
 MAX_DEPTH = 100
+_MAX_RECURSION = 220  # Operators nest too, in Python's stack if not to the eye.
 
 _WORD = r"(?:[^\W\d]|\.(?=[^\W\d]))[\w.]*"
 _TOKEN = re.compile(
@@ -88,7 +89,7 @@ class Parser:
                 "'.' stands for all other columns"
             )
         self._tokens = list(_tokens(source))[::-1]
-        self._depth = 0
+        self._nesting = self._depth = 0
 
     @property
     def finished(self) -> bool:
@@ -117,15 +118,15 @@ class Parser:
         hint = "; put a name with spaces or signs in `backticks`"
         self.refuse(f"expected {wanted}, but {found}{hint * (token.kind in ('name', 'number'))}")
 
-    def expression(self, above: int = 0) -> Node:
+    def expression(self, above: int = 0, *, nested: bool = True) -> Node:
         """An expression whose operators all bind tighter than `above`."""
-        if self._depth > MAX_DEPTH + 1:
+        if self._nesting > MAX_DEPTH or self._depth > _MAX_RECURSION:
             self.refuse(f"the formula is nested more than {MAX_DEPTH} deep")
-        self._depth += 1
+        self._nesting, self._depth = self._nesting + nested, self._depth + 1
         node = self._operand()
         while (precedence := _INFIX.get(self._tokens[-1].text, 0)) > above:
             node = self._chain(node, precedence)
-        self._depth -= 1
+        self._nesting, self._depth = self._nesting - nested, self._depth - 1
         return node
 
     def _chain(self, first: Node, precedence: int) -> Chain:
@@ -135,7 +136,8 @@ class Parser:
                 self.refuse("comparisons do not chain; join them with '&'")
             self._tokens.pop()
             operators.append(operator)
-            operands.append(self.expression(precedence - (operator == "^")))  # a^b^c is a^(b^c)
+            power = operator == "^"  # a^b^c is a^(b^c)
+            operands.append(self.expression(precedence - power, nested=power))
             spelling += [operator if operator in _UNSPACED else f" {operator} ", operands[-1].text]
         return Chain("".join(spelling), first.span, tuple(operands), tuple(operators))
 

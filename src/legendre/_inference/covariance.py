@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,9 @@ import numpy as np
 from legendre._inference.statistics import Statistics
 from legendre._kernels.double_double import DoubleDouble, Floats
 from legendre._kernels.gram import lengths, scaled_gram
+
+Combine = Callable[[DoubleDouble], DoubleDouble]
+"""Maps V to VCᵀ, where C has a row for each combination of the coefficients."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,8 +29,9 @@ class Covariance:
         root = statistics.solution.whitener * statistics.sigma
         return Covariance("classical", root, statistics.df_resid)
 
-    def standard_errors(self) -> Floats:
-        return lengths(self.root.T).high
+    def standard_errors(self, combine: Combine = lambda vectors: vectors) -> Floats:
+        """Of the coefficients, or of the combinations of them that `combine` forms."""
+        return lengths(combine(self.root).T).high
 
     def matrix(self) -> Floats:
         if not self.root.shape[1]:

@@ -18,7 +18,7 @@ def eliminate(
     """Regress each column on the kept columns before it, given their Gram matrix.
 
     Returns W, d and which columns are independent. W is unit lower triangular: its row j is the
-    combination of columns that leaves column j's residual, and dⱼ is that residual's squared length.
+    combination of columns that leaves column j's residual, and dⱼ is its squared length.
     Column j is independent if √dⱼ > tolerance · Σᵢ |Wⱼᵢ|‖xᵢ‖. Independent columns among the first
     `candidates` are kept; the later ones are responses, which nothing is regressed on.
     """

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 from dataclasses import dataclass, fields
 from functools import cached_property, partial
 from typing import Any
@@ -19,7 +20,7 @@ from legendre._inference.statistics import Statistics
 from legendre._kernels.compiler import frozen
 from legendre._kernels.double_double import Floats
 from legendre._model.describing import as_dict, summarise
-from legendre._model.prediction import Predictor, Unseen, gathered
+from legendre._model.prediction import INTERVAL_COLUMNS, Interval, Predictor, Unseen, gathered
 from legendre._model.reading import read_new
 from legendre._report.summary import Summary
 from legendre.errors import require_choice
@@ -191,7 +192,8 @@ class Fit:
 
     def _predictor(self, unseen: Unseen = "error") -> Predictor:
         require_choice("unseen", unseen, ("error", "nan"))
-        return Predictor(self._schema, self._design, self._solution, unseen)
+        parts = self._schema, self._design, self._solution, self._covariance
+        return Predictor(*parts, self.sigma, unseen)
 
     def predict(self, data: Any, *, unseen: Unseen = "error") -> Floats:
         """The fitted mean of the response, as the formula spells it, for each row of `data`.
@@ -200,16 +202,45 @@ class Fit:
         `unseen` is "nan". A fit of arrays takes a matrix.
         """
         predictor = self._predictor(unseen)
-        blocks = read_new(self._schema, data).blocks
+        blocks = read_new(self._schema, self._design, data).blocks
         return gathered(blocks.map(partial(predictor.evaluate, predictor.means)))
+
+    def predict_interval(
+        self,
+        data: Any,
+        *,
+        kind: Interval = "prediction",
+        level: float = 0.95,
+        weights: Any = None,
+        unseen: Unseen = "error",
+    ) -> Any:
+        """A table of `prediction`, `stderr`, `lower` and `upper`, with a row per row of `data`.
+
+        The interval holds a new observation, or the mean if `kind` is "confidence"; `stderr` is
+        that of the same thing. A new observation's noise depends on its weight, so a weighted fit
+        reads its weight column from `data`, or the column that `weights` names. A fit of arrays
+        takes `weights` as an array.
+        """
+        predictor = self._predictor(unseen)
+        compute = partial(predictor.evaluate, predictor.intervals(kind, level))
+        new = read_new(
+            self._schema, self._design, data, weighted=kind == "prediction", weights=weights
+        )
+        return new.table(INTERVAL_COLUMNS, gathered(new.blocks.map(compute), len(INTERVAL_COLUMNS)))
 
     def residuals(self, data: Any, y: Any = None, *, unseen: Unseen = "error") -> Floats:
         """The response less its prediction, unweighted. A fit of arrays takes X and y."""
         predictor = self._predictor(unseen)
-        blocks = read_new(self._schema, data, y, response=True).blocks
+        blocks = read_new(self._schema, self._design, data, y, response=True).blocks
         return gathered(blocks.map(partial(predictor.evaluate, predictor.residuals)))
 
-    # Reports
+    # Reports and files
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model as JSON that `load` reads. The file appears whole or not at all."""
+        from legendre._model.saving import save
+
+        save(self, path)
 
     def summary(self, *, level: float = 0.95) -> Summary:
         """The coefficients with intervals at `level`, measures of fit, and conventions used."""

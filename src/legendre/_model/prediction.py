@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal, TypeVar
 
 import numpy as np
@@ -13,11 +14,15 @@ from legendre._design.bases import quantiles
 from legendre._design.block import Block, positions
 from legendre._design.design import Design
 from legendre._design.schema import Schema
+from legendre._inference.covariance import Covariance
+from legendre._inference.distributions import t_multiplier
 from legendre._kernels.double_double import DoubleDouble, Floats
-from legendre.errors import DataError, counted, did_you_mean, listing, warn
+from legendre.errors import DataError, counted, did_you_mean, listing, require_choice, warn
 from legendre.solvers._solution import Solution
 
 Unseen = Literal["error", "nan"]
+Interval = Literal["prediction", "confidence"]
+INTERVAL_COLUMNS = ("prediction", "stderr", "lower", "upper")
 T = TypeVar("T")
 
 
@@ -35,6 +40,8 @@ class Predictor:
     schema: Schema | ArraySchema
     design: Design
     solution: Solution
+    covariance: Covariance
+    sigma: float
     unseen: Unseen = "error"
 
     def means(self, block: Block) -> Floats:
@@ -43,6 +50,23 @@ class Predictor:
 
     def residuals(self, block: Block) -> Floats:
         return self.design.residuals(block, self.solution.coef).high
+
+    def intervals(self, kind: Interval, level: float) -> Callable[[Block], Floats]:
+        """The function that gives a block's `INTERVAL_COLUMNS`."""
+        require_choice("kind", kind, ("prediction", "confidence"))
+        reach = t_multiplier(level, self.covariance.df)
+
+        def compute(block: Block) -> Floats:
+            pieces = block.pieces(len(self.covariance.root))
+            combinations = (partial(self.design.combine, piece) for piece in pieces)
+            errors = np.concatenate([self.covariance.standard_errors(c) for c in combinations])
+            if kind == "prediction":
+                weights = 1.0 if block.weights is None else block.weights
+                errors = np.hypot(errors, self.sigma / np.sqrt(weights))
+            means = self.means(block)
+            return np.stack([means, errors, means - reach * errors, means + reach * errors])
+
+        return compute
 
     def evaluate(self, compute: Callable[[Block], Floats], block: Block) -> Results:
         """What `compute` gives for each row that the model can speak of."""

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from legendre._data import open_source
-from legendre._data.source import Batch, Selection
+from legendre._data.source import Batch, ColumnType, Selection
 from legendre._design.arrays import Arrays, ArraySchema
 from legendre._design.block import Block
 from legendre._design.categories import uses_in
+from legendre._design.design import Design
 from legendre._design.schema import Schema
 from legendre._engine.stream import Stream, Task
+from legendre._kernels.double_double import Floats
 from legendre.errors import DataError, OptionError, SourceTypeError, counted
 
 
@@ -31,47 +35,98 @@ class NewData:
     """Rows for a fitted model. Those with a missing value are left out of the blocks."""
 
     blocks: Stream[Block]
-    deliver: Callable[[Any], Any]
+    deliver: Callable[[Any], Any] = lambda table: table
     """Turns an Arrow table with a row per row given into the kind of frame that was given."""
+
+    def table(self, names: Sequence[str], columns: Floats) -> Any:
+        import pyarrow as pa
+
+        from legendre._data.buffers import wrap
+
+        return self.deliver(pa.table(list(map(wrap, columns)), names=list(names)))
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Reads new data as a fit read its own, with only the columns that a purpose needs."""
+
+    schema: Schema
+    wanted: dict[str, ColumnType]
+    response: bool
+
+    @staticmethod
+    def of(
+        schema: Schema,
+        design: Design,
+        columns: Sequence[str],
+        *,
+        response: bool = False,
+        weighted: bool = False,
+        weights: str | None = None,
+    ) -> Reader:
+        """For data with these `columns`. If `weighted`, `weights` may replace the fit's column."""
+        if not isinstance(weights, str | None):
+            raise OptionError("weights must name a column, so that it stays in line with the rows")
+        formula = schema.formula
+        numbers = (*formula.offsets, *([formula.response] if response else []))
+        types = dict(schema.types)
+        for category, levels in zip(schema.categories.values(), design.levels, strict=True):
+            if category.column and category.type.kind == "text":
+                # A level that is spelled like a missing value must stay a level.
+                types[category.column] = replace(category.type, levels=levels)
+        wanted = {name: types[name] for name in uses_in(numbers, formula.variables, types)}
+
+        weights = (weights or schema.weights) if weighted else None
+        frequency = schema.frequency if weighted and response else None
+        if weights is not None and weights not in columns:
+            raise DataError(
+                f"the noise of a row depends on its weight, but there is no column {weights!r}; "
+                "add it, or name another with weights="
+            )
+        for name in filter(None, (weights, frequency)):
+            wanted[name] = types.setdefault(name, ColumnType("number"))
+        reading = replace(schema, types=types, weights=weights, frequency=frequency, missing="drop")
+        return Reader(reading, wanted, response)
+
+    def block(self, batch: Batch) -> Block:
+        return self.schema.block(batch, response=self.response)
 
 
 def read_new(
     schema: Schema | ArraySchema,
+    design: Design,
     data: Any,
     y: Any = None,
     *,
     response: bool = False,
     weighted: bool = False,
+    weights: Any = None,
 ) -> NewData:
-    """Read `data` as the fit read its own, with only the columns that the purpose needs."""
+    """Read `data`, or for a fit of arrays the matrix `data` with `y` and `weights`."""
     if isinstance(schema, ArraySchema):
-        return _read_arrays(schema, data, y, response)
+        if weighted and schema.weights and weights is None:
+            raise OptionError("the noise of a row depends on its weight; pass them as weights=")
+        return _read_arrays(schema, data, y, weights if weighted else None, response)
     if y is not None:
         raise OptionError("this fit has a formula, so its response comes from the data, not from y")
+    if isinstance(data, np.ndarray):
+        raise SourceTypeError("this fit has a formula, so it takes a table with named columns")
     source = open_source(data)
-    selection = source.select(wanted_by(schema, response=response, weighted=weighted))
-    block = partial(replace(schema, missing="drop").block, response=response)
-    return NewData(batches(selection).map(block), source.deliver)
+    reader = Reader.of(
+        schema, design, source.names, response=response, weighted=weighted, weights=weights
+    )
+    return NewData(batches(source.select(reader.wanted)).map(reader.block), source.deliver)
 
 
-def wanted_by(schema: Schema, *, response: bool = False, weighted: bool = False) -> dict[str, Any]:
-    """The columns to select from new data, each with the type that it had in the fit."""
-    formula = schema.formula
-    numbers = (*formula.offsets, *([formula.response] if response else []))
-    names = [*uses_in(numbers, formula.variables, schema.types)]
-    names += [name for name in (schema.weights, schema.frequency) if name and weighted]
-    return {name: schema.types[name] for name in names}
-
-
-def _read_arrays(schema: ArraySchema, X: Any, y: Any, response: bool) -> NewData:
+def _read_arrays(schema: ArraySchema, X: Any, y: Any, weights: Any, response: bool) -> NewData:
     if isinstance(X, str | dict):
         raise SourceTypeError("this fit was made from arrays, so it takes a matrix, not a table")
     if response and y is None:
         raise OptionError("this fit was made from arrays, so it needs both X and y")
-    arrays = Arrays.of(X, y=y)
+    arrays = Arrays.of(X, y=y, weights=weights)
     if arrays.matrix.shape[1] != schema.columns:
         raise DataError(
             f"the fit has {counted(schema.columns, 'column')} of X, but this X has "
             f"{arrays.matrix.shape[1]:,}; give a single row as [[x1, x2, ...]]"
         )
-    return NewData(Stream(partial(arrays.tasks, "drop")), lambda table: table)
+    return NewData(Stream(partial(arrays.tasks, "drop")))

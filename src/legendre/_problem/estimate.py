@@ -42,7 +42,7 @@ class Factor:
 
     @property
     def basis(self) -> DoubleDouble:
-        """A row per kept column: the combination of X's columns that is orthogonal to the earlier."""
+        """A row per kept column: the combination of X's columns orthogonal to the earlier."""
         return self.combinations[:-2, :-2][self.kept]
 
     @property

@@ -136,7 +136,7 @@ class Moments:
         return tuple(tables)
 
     def gram(self, design: Design) -> Gram:
-        """The normalised Gram matrix of the design's columns, then the constant, then the response."""
+        """The normalised Gram matrix of the design's columns, the constant and the response."""
         layout = design.layout
         slots = np.concatenate([design.slots, [0, layout.dense]])
         matrix = DoubleDouble.zeros(len(slots), len(slots))

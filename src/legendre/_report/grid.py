@@ -38,9 +38,10 @@ class Grid:
 
     def html(self) -> str:
         def line(tag: str, row: Row) -> str:
+            sides = ("left" if align == "l" else "right" for align in self.align)
             cells = (
-                f'<{tag} style="text-align:{"left" if align == "l" else "right"}">{markup(cell)}</{tag}>'
-                for cell, align in zip_longest(row, self.align, fillvalue="")
+                f'<{tag} style="text-align:{side}">{markup(cell)}</{tag}>'
+                for cell, side in zip_longest(row, sides, fillvalue="")
             )
             return f"<tr>{''.join(cells)}</tr>"
 
@@ -54,7 +55,7 @@ NO_MATHEMATICS = "tex2jax_ignore mathjax_ignore"
 
 
 def printable(text: str) -> str:
-    """`text` with control characters spelled out, so that a terminal shows and does not obey them."""
+    """`text` with control characters spelled out, so that a terminal does not obey them."""
     if text.isprintable():
         return text
     kept = ("Zs", "Cn")  # other spaces, and characters newer than this Python

@@ -38,7 +38,7 @@ class Trace:
 
     def __repr__(self) -> str:
         first, last = self.objective[[0, -1]]
-        return f"<Trace of {self.steps[-1]:,} steps; the objective went from {first:.6g} to {last:.6g}>"
+        return f"<Trace of {self.steps[-1]:,} steps; objective from {first:.6g} to {last:.6g}>"
 
 
 @cache

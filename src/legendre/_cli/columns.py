@@ -1,0 +1,5 @@
+"""`legendre columns`."""
+
+import click
+
+columns = click.Command("columns")

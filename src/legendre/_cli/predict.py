@@ -1,0 +1,5 @@
+"""`legendre predict`."""
+
+import click
+
+predict = click.Command("predict")

@@ -1,0 +1,5 @@
+"""`legendre show`."""
+
+import click
+
+show = click.Command("show")

@@ -1,0 +1,5 @@
+"""`legendre solvers`."""
+
+import click
+
+solvers = click.Command("solvers")
