@@ -15,7 +15,10 @@ _EXAMPLE = "example:"
 
 
 def open_source(data: Any) -> Source:
-    """Open a path, ``"-"``, ``"example:NAME"``, a `File`, a dict, a frame or an Arrow stream."""
+    """Open a path, ``"-"``, ``"example:NAME"``, a `File`, a dict, a frame or an Arrow stream.
+
+    A source that is open already is returned, so that standard input can serve several readers.
+    """
     if isinstance(data, str) and data.startswith(_EXAMPLE):
         data = _example(data.removeprefix(_EXAMPLE))
     if isinstance(data, str | os.PathLike | File):
@@ -35,6 +38,8 @@ def open_source(data: Any) -> Source:
         return frames.from_arrow(data)
     if hasattr(type(data), "__arrow_c_stream__"):
         return streams.Stream(data)
+    if isinstance(data, Source):
+        return data
     raise SourceTypeError(
         "data must be a path, a dict of columns, a pandas, Polars or Arrow table, or an Arrow "
         f"stream, not {type(data).__name__}"

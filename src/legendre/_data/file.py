@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from datetime import UTC, datetime
+from pathlib import Path
 
 from legendre.errors import OptionError
 
@@ -50,7 +51,7 @@ class File:
         object.__setattr__(self, "na", self.marks)
         object.__setattr__(self, "text", self.text_columns)
         rules = {
-            "path": (_is_path, "a path"),
+            "path": (is_path, "a path"),
             "sep": (_is_separator, "one punctuation mark, 'tab' or 'space'"),
             "decimal": (lambda mark: mark in (".", ","), "'.' or ','"),
             "thousands": (lambda mark: mark in (*".,'’ \xa0\u202f", ""), "one of . , ' or a space"),
@@ -84,8 +85,13 @@ def _words(given: object) -> tuple[str, ...]:
     return () if given is None else (str(given),)
 
 
-def _is_path(path: object) -> bool:
+def is_path(path: object) -> bool:
     return isinstance(path, str | os.PathLike) and "\0" not in os.fsdecode(path)
+
+
+def expanded(path: str | os.PathLike[str]) -> Path:
+    """The path with ``~`` spelled out."""
+    return Path(os.path.expanduser(os.fsdecode(path)))  # noqa: PTH111 (Path's raises for ~nobody)
 
 
 def _is_separator(sep: object) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol, runtime_checkable
 
 from legendre.errors import DataError, did_you_mean, listing
 
@@ -73,6 +73,7 @@ class Selection(Protocol):
         """All rows, in order, cut at places that depend on the data alone."""
 
 
+@runtime_checkable
 class Source(Protocol):
     """A table that has been opened but not read."""
 

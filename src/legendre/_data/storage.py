@@ -15,6 +15,7 @@ from typing import IO
 
 import pyarrow as pa
 
+from legendre._data.file import expanded
 from legendre.errors import DataError, FileError, LegendreError, MissingFileError, did_you_mean
 
 _CODECS = {"gzip": rb"\x1f\x8b", "zstd": rb"\x28\xb5\x2f\xfd", "bz2": rb"BZh\d1AY&SY"}
@@ -35,7 +36,7 @@ class Stored:
     def at(cls, given: str | os.PathLike[str]) -> "Stored":
         """The file at a path. Standard input (``-``) and pipes are copied to a temporary one."""
         name = os.fsdecode(given)
-        path = Path(os.path.expanduser(name))  # noqa: PTH111 (Path's raises for an unknown user)
+        path = expanded(given)
         try:
             if given == "-":
                 return cls.copy_of(sys.stdin.buffer, "standard input")

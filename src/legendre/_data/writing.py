@@ -1,0 +1,70 @@
+"""Files that appear whole or not at all."""
+
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from legendre._data.file import File, expanded, is_path
+from legendre.errors import FileError, LegendreError, OptionError
+
+
+@contextmanager
+def atomic_file(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """A binary file that takes the place of `path` once the block has ended without an error.
+
+    A link is followed, and a file that is replaced keeps its permissions. A pipe or a device
+    cannot be replaced, so it is written to.
+    """
+    if not is_path(path):
+        raise OptionError(f"a file's name must be a path, not {path!r:.60}")
+    name, target = os.fsdecode(path), expanded(path)
+    try:
+        if target.exists() and not target.is_file():
+            with target.open("wb") as file:
+                yield file
+        else:
+            with _replacing(Path(os.path.realpath(target))) as file:
+                yield file
+    except (LegendreError, BrokenPipeError):
+        raise
+    except OSError as error:
+        raise FileError(f"cannot write {name!r}: {error.strerror or error}") from error
+
+
+@contextmanager
+def _replacing(target: Path) -> Iterator[BinaryIO]:
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"there is no folder {str(target.parent)!r}")
+    if target.exists() and not os.access(target, os.W_OK):
+        raise PermissionError("it is read-only")
+    draft = target.with_name(f".legendre-{uuid.uuid4().hex}.part")
+    try:
+        with draft.open("xb") as file:
+            with suppress(OSError):
+                shutil.copymode(target, draft)
+            yield file
+            if not file.closed:
+                file.flush()
+                os.fsync(file.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def require_other_file(output: str | os.PathLike[str], *inputs: object) -> None:
+    """Refuse an `output` that is one of the `inputs` by any name, redirected input included."""
+    paths = (given.path if isinstance(given, File) else given for given in inputs)
+    if any(_same(output, path) for path in paths if isinstance(path, str | os.PathLike)):
+        raise OptionError(f"{os.fsdecode(output)!r} is an input; give the output another name")
+
+
+def _same(output: str | os.PathLike[str], source: str | os.PathLike[str]) -> bool:
+    try:
+        read = os.fstat(0) if source == "-" else expanded(source).stat()
+        return expanded(output).is_file() and os.path.samestat(expanded(output).stat(), read)
+    except (OSError, ValueError):
+        return False
