@@ -1,5 +1,70 @@
 """`legendre columns`."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
 import click
 
-columns = click.Command("columns")
+from legendre._cli.console import print_json, tell
+from legendre._cli.options import reads_data
+from legendre._data import open_source
+from legendre._report.grid import Grid
+from legendre.errors import counted
+
+if TYPE_CHECKING:
+    from legendre._data.describe import ColumnDescription
+
+_LONGEST_VALUE, _VALUES_WIDTH = 24, 48
+
+
+@click.command()
+@click.argument("data")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@reads_data
+def columns(data: Any, as_json: bool) -> None:
+    """Show how DATA is read: each column's name, type, missing count and first values.
+
+    A column that cannot be read gets a warning that names the way out. It stops only the models
+    that use it.
+
+    \b
+    Examples:
+      legendre columns example:marathon
+      legendre columns export.csv --sep ";" --decimal , --na -999
+    """
+    from legendre._data.describe import describe
+
+    description = describe(open_source(data))
+    if as_json:
+        print_json({"rows": description.rows, "columns": list(map(_plain, description.columns))})
+    else:
+        size = counted(description.rows, "row"), counted(len(description.columns), "column")
+        header = "column", "type", "missing", "first values"
+        click.echo(f"{', '.join(size)}\n")
+        click.echo(Grid(header, list(map(_row, description.columns)), "llrl").text())
+    for column in description.columns:
+        if column.error:
+            tell("warning", column.error)
+
+
+def _plain(column: ColumnDescription) -> dict[str, Any]:
+    return {
+        "name": column.name,
+        "type": column.type and column.type.kind,
+        "missing": column.type and column.missing,
+        "values": column.values,
+        "error": column.error,
+    }
+
+
+def _row(column: ColumnDescription) -> list[str]:
+    if column.type is None:
+        return [column.name, "unreadable", "", ""]
+    values = [
+        v if len(v) <= _LONGEST_VALUE else v[: _LONGEST_VALUE - 1] + "…" for v in column.values
+    ]
+    values = list(map(repr, values)) if column.type.kind == "text" else values
+    while len(values) > 2 and len(", ".join(values)) > _VALUES_WIDTH:
+        values.pop()
+    return [column.name, column.type.kind, f"{column.missing:,}", ", ".join(values)]

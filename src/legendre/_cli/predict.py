@@ -1,5 +1,84 @@
 """`legendre predict`."""
 
-import click
+import sys
+from collections.abc import Sequence
+from typing import Any
 
-predict = click.Command("predict")
+import click
+from click.core import ParameterSource
+
+from legendre._cli.options import level_option, reads_data
+from legendre._data import open_source
+from legendre._data.writing import require_other_file
+from legendre._report.grid import printable
+
+
+@click.command()
+@click.argument("model")
+@click.argument("data")
+@click.option("-o", "--output", default="-", metavar="FILE", help="A .csv, .tsv or .parquet file.")
+@click.option(
+    "--interval",
+    type=click.Choice(["prediction", "confidence"]),
+    help="Add stderr, lower and upper: for a new observation, or for the mean.",
+)
+@level_option
+@click.option(
+    "--keep",
+    multiple=True,
+    metavar="COLUMNS",
+    help="Columns to copy from DATA, between commas; '.' for all.",
+)
+@click.option(
+    "--unseen",
+    type=click.Choice(["error", "nan"]),
+    default="error",
+    help="Refuse a level that the fit never saw (the default), or predict nothing for its rows.",
+)
+@click.option("--weights", metavar="COLUMN", help="New rows' weights, for a prediction interval.")
+@click.option("--threads", type=click.IntRange(1), metavar="N", help="By default, all.")
+@reads_data
+def predict(model: str, data: Any, output: str, keep: Sequence[str], **options: Any) -> None:
+    """Apply the saved MODEL to each row of DATA.
+
+    DATA is a file of any length, or '-' for standard input. The result has a row for each of its
+    rows, and goes to standard output as CSV unless -o names a file.
+
+    \b
+    Examples:
+      legendre fit houses.csv "price ~ area + district" --save model.json
+      legendre predict model.json new.csv --keep id,district
+      legendre predict model.json new.parquet --interval prediction -o prices.parquet
+    """
+    from legendre._data.output import csv_text, write_tables
+    from legendre._model.exporting import prediction_tables
+    from legendre._model.saving import load
+
+    level_source = click.get_current_context().get_parameter_source("level")
+    if options["interval"] is None and level_source != ParameterSource.DEFAULT:
+        raise click.UsageError("--level needs --interval")
+    if options["interval"] != "prediction" and options["weights"] is not None:
+        raise click.UsageError("--weights needs --interval prediction")
+    if model == "-" == getattr(data, "path", data):
+        raise click.UsageError("MODEL and DATA cannot both come from standard input")
+    require_other_file(output, model, data)
+
+    fit, source = load(model), open_source(data)
+    on_screen = output == "-" and sys.stdout.isatty()
+    kept = _columns(keep, source.names)
+    tables = prediction_tables(fit, source, keep=kept, progress=not on_screen, **options)
+    if output != "-":
+        write_tables(output, tables)
+        return
+    for text in csv_text(tables, shown=printable if on_screen else None):
+        sys.stdout.buffer.write(text)
+        sys.stdout.buffer.flush()
+
+
+def _columns(given: Sequence[str], names: Sequence[str]) -> list[str]:
+    """The columns that --keep names. A name may itself hold a comma."""
+    chosen: list[str] = []
+    for text in given:
+        for item in [text] if text in names else text.split(","):
+            chosen += [item] if item in names else names if item == "." else [item.strip()]
+    return list(dict.fromkeys(chosen))

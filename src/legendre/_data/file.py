@@ -58,7 +58,7 @@ class File:
             "encoding": (_is_encoding, "a text encoding, such as utf-8 or cp1252"),
             "skip": (lambda lines: type(lines) is int and lines >= 0, "a number of lines"),
             "header": (lambda flag: isinstance(flag, bool), "True or False"),
-            "date_format": (_is_date_format, "a pattern such as %d/%m/%Y"),
+            "date_format": (is_date_format, "a pattern such as %d/%m/%Y"),
             "sheet": (_is_sheet, "a name, or a number from 1"),
         }
         for option, (holds, expected) in rules.items():
@@ -112,7 +112,7 @@ def _is_encoding(name: str) -> bool:
     return True
 
 
-def _is_date_format(pattern: str) -> bool:
+def is_date_format(pattern: str) -> bool:
     try:
         datetime.strptime(datetime(2001, 2, 3, tzinfo=UTC).strftime(pattern), pattern)
     except Exception:  # A repeated directive surfaces as an error of the `re` module.

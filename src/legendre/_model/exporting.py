@@ -1,0 +1,89 @@
+"""Predictions as a stream of tables, beside columns copied from the input."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from legendre._data.buffers import whole, wrap
+from legendre._data.source import Batch, ColumnType, Source, quoted
+from legendre._design.arrays import ArraySchema
+from legendre._design.schema import Schema
+from legendre._formula.parser import parse
+from legendre._formula.terms import expand
+from legendre._model.fit import Fit
+from legendre._model.prediction import INTERVAL_COLUMNS, Interval, Unseen, announced
+from legendre._model.reading import Reader, batches
+from legendre.errors import DataError, OptionError, counted
+
+
+def prediction_tables(
+    fit: Fit,
+    source: Source,
+    *,
+    interval: Interval | None = None,
+    level: float = 0.95,
+    keep: Sequence[str] = (),
+    unseen: Unseen = "error",
+    weights: str | None = None,
+    threads: int | None = None,
+    progress: bool = False,
+) -> Iterator[pa.RecordBatch]:
+    """A row for each row of `source`, null where there is no result, in one batch or more."""
+    names = INTERVAL_COLUMNS if interval else INTERVAL_COLUMNS[:1]
+    for name in set(keep).intersection(names):
+        raise OptionError(f"{quoted(name)} cannot be kept, as a result has that name; rename it")
+    schema = fit._schema if isinstance(fit._schema, Schema) else _by_name(fit._schema, source.names)
+    weighted = interval == "prediction"
+    reader = Reader.of(schema, fit._design, source.names, weighted=weighted, weights=weights)
+    predictor = fit._predictor(unseen)
+    compute = predictor.intervals(interval, level) if interval else predictor.means
+
+    # A column that the model uses may be kept too, as it was written, so those are read apart.
+    verbatim = source.select(dict.fromkeys(keep, "verbatim"))
+    kept = _Rows(batches(verbatim, threads) if keep else ())
+    blocks = batches(source.select(reader.wanted), threads, progress).map(reader.block)
+    parts = announced(blocks.map(partial(predictor.evaluate, compute)), lambda part: part)
+    empty = True
+    for part in parts:
+        values = np.atleast_2d(part.values)
+        if values.shape[1]:
+            empty = False
+            copied = kept.take(values.shape[1]) if keep else []
+            columns = [wrap(column, np.isnan(column)) for column in values]
+            yield pa.record_batch([*copied, *columns], names=[*keep, *names])
+    if empty:
+        types = [pa.string()] * len(keep) + [pa.float64()] * len(names)
+        yield pa.record_batch([pa.nulls(0, dtype) for dtype in types], names=[*keep, *names])
+
+
+def _by_name(schema: ArraySchema, columns: Sequence[str]) -> Schema:
+    """The schema by which a fit of arrays finds its matrix in a table."""
+    named, unnamed = ([f"{prefix}{j + 1}" for j in range(schema.columns)] for prefix in "xV")
+    names = unnamed if list(columns) == unnamed else named
+    if not set(names) <= set(columns):
+        raise DataError(
+            f"this model was fitted to arrays, so the data need the columns x1, x2, ..., or "
+            f"exactly {counted(schema.columns, 'column')} and no header"
+        )
+    formula = expand(parse("y ~ ."), ["y", *names])
+    return Schema(formula, dict.fromkeys(names, ColumnType("number")), schema.weights)
+
+
+class _Rows:
+    """Batches, to be cut anew: two selections of a source need not be cut at the same rows."""
+
+    def __init__(self, batches: Iterable[Batch]) -> None:
+        self._batches = iter(batches)
+        self._held: list[pa.RecordBatch] = []
+
+    def take(self, rows: int) -> list[pa.Array]:
+        while sum(map(len, self._held)) < rows:
+            batch = next(self._batches, None)
+            if batch is None:
+                raise DataError("the data changed while they were being read")
+            self._held.append(pa.record_batch(dict(batch.columns)))
+        table = pa.Table.from_batches(self._held)
+        self._held = table.slice(rows).to_batches()
+        return [whole(column) for column in table.slice(0, rows).columns]

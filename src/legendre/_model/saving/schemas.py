@@ -1,0 +1,116 @@
+"""How a model reads its data, to JSON and back.
+
+A formula is saved as text and parsed again, and the design is derived from it and the levels.
+So no index into a block comes from a file.
+"""
+
+from collections.abc import Collection
+from dataclasses import replace
+from decimal import InvalidOperation
+from typing import Any, get_args
+
+from legendre._data.file import is_date_format
+from legendre._data.source import ColumnType, Kind
+from legendre._data.text import marks
+from legendre._design.arrays import ArraySchema
+from legendre._design.bases import Spline
+from legendre._design.block import Levels
+from legendre._design.design import Design
+from legendre._design.schema import Schema
+from legendre._design.screening import Missing
+from legendre._design.transform import Transform
+from legendre._formula.parser import parse
+from legendre._formula.syntax import CONSTANTS, Name
+from legendre._formula.terms import MAX_COLUMNS, Formula, expand
+from legendre._kernels.double_double import DoubleDouble
+from legendre._model.saving.fields import Field, write_precise
+
+
+def write_schema(schema: Schema | ArraySchema, levels: Levels) -> dict[str, Any]:
+    """Of the levels that a column declares, only these and marks such as NA can matter."""
+    weighting = {"weights": schema.weights, "frequency": schema.frequency}
+    if isinstance(schema, ArraySchema):
+        matrix = {name: getattr(schema, name) for name in ("columns", "intercept", "float32")}
+        return {"formula": None, **matrix, **weighting}
+    used = {*marks.USUAL}.union(*levels)
+    return {
+        "formula": schema.formula.response.span.source,
+        "dot": schema.formula.dot,
+        "types": {name: _write_type(column, used) for name, column in schema.types.items()},
+        **weighting,
+        "missing": schema.missing,
+        "learned": {text: write_precise(values) for text, values in schema.learned.items()},
+    }
+
+
+def read_schema(field: Field) -> Schema | ArraySchema:
+    weights, frequency = (field[role].optional(Field.text) for role in ("weights", "frequency"))
+    if field["formula"].value is None:
+        columns = field["columns"].integer(0, MAX_COLUMNS)
+        intercept, float32 = field["intercept"].flag(), field["float32"].flag()
+        return ArraySchema(columns, intercept, float32, weights, frequency)
+
+    formula = _read_formula(field["formula"], field["dot"].texts())
+    types = {name: _read_type(column) for name, column in field["types"].members().items()}
+    for root in (formula.response, *formula.variables, *formula.offsets):
+        for name in (node.name for node in root.walk() if isinstance(node, Name)):
+            field["types"].require(name in types or name in CONSTANTS, f"lacks {name!r:.80}")
+    numeric = {None, *(name for name, column in types.items() if column.kind != "text")}
+    field["types"].require({weights, frequency} <= numeric, "lacks a numeric column for weights")
+    schema = Schema(formula, types, weights, frequency, field["missing"].choice(get_args(Missing)))
+    learners = {text: t for text, (_, t) in schema.transforms.items() if t.size}
+    learned = {text: _read_learned(field["learned"][text], t) for text, t in learners.items()}
+    return replace(schema, learned=learned)
+
+
+def write_design(design: Design) -> dict[str, Any]:
+    return {"names": design.names, "levels": design.levels}
+
+
+def read_design(field: Field, schema: Schema | ArraySchema) -> Design:
+    count = len(schema.categories) if isinstance(schema, Schema) else 0
+    levels = tuple(labels.texts(distinct=True) for labels in field["levels"].items(count))
+    field["levels"].require(all(levels), "must not be empty")
+    schema.require_narrow(list(map(len, levels)))
+    try:
+        design = schema.design(levels)
+    except InvalidOperation:
+        field["levels"].refuse("must be numbers where the column is")
+    field["levels"].require(design.levels == levels, "are out of order")
+    field["names"].require(design.names == field["names"].texts(), "do not follow from the formula")
+    return design
+
+
+def _read_formula(field: Field, dot: tuple[str, ...]) -> Formula:
+    sides = parse(field.text())
+    named = {node.name for side in sides for node in side.walk() if isinstance(node, Name)}
+    others = named.difference(dot)
+    return expand(sides, [*dot, *others], reserved=others)
+
+
+def _write_type(column: ColumnType, used: Collection[str]) -> dict[str, Any]:
+    declared = column.levels
+    return {
+        "kind": column.kind,
+        "levels": None if declared is None else [level for level in declared if level in used],
+        "date_format": column.date_format,
+        "float32": column.float32,
+    }
+
+
+def _read_type(field: Field) -> ColumnType:
+    pattern = field["date_format"].optional(Field.text)
+    field["date_format"].require(pattern is None or is_date_format(pattern), "is not a pattern")
+    levels = field["levels"].optional(Field.texts)
+    return ColumnType(
+        field["kind"].choice(get_args(Kind)), levels, pattern, field["float32"].flag()
+    )
+
+
+def _read_learned(field: Field, transform: Transform) -> DoubleDouble:
+    learned = field.precise(transform.size)
+    if isinstance(transform, Spline):
+        knots = learned.high
+        in_order = (knots[:-1] <= knots[1:]).all() and knots[0] < knots[1] and knots[-2] < knots[-1]
+        field.require(in_order, "must be knots in order")
+    return learned
