@@ -1,13 +1,26 @@
 """The one model of a printed table, and its renderings. Every cell is text and stays text."""
 
-import html
 import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
+from legendre._report.escaping import (
+    NO_MATHEMATICS,
+    latex,
+    latex_number,
+    markdown,
+    markup,
+    printable,
+)
+
+__all__ = ["NO_MATHEMATICS", "Grid", "markup", "printable"]
+
 Row = Sequence[str]
+
+_SIDES = {"l": "left", "r": "right", "d": "right", "c": "center"}
+_NUMERIC = re.compile(r"[(<]?-?\d")
 
 
 @dataclass(frozen=True)
@@ -15,57 +28,74 @@ class Grid:
     header: Row
     rows: Sequence[Row]
     align: str
-    """A letter per column: l for left, r for right, d for the decimal point."""
+    """A letter per column: l for left, r for right, d for the decimal point, c for the centre."""
+    footer: Sequence[Row] = ()
+    """More rows, below a rule."""
 
     def text(self) -> str:
         columns = []
         for index, align in enumerate(self.align):
-            cells = [printable(row[index]) for row in self.rows]
-            cells = _on_the_point(cells) if align == "d" else cells
-            cells = [*map(printable, self.header[index : index + 1]), *cells]
-            room = max(map(_width, cells), default=0)
-            padding = [" " * (room - _width(cell)) for cell in cells]
-            pairs = (
-                zip(cells, padding, strict=True)
-                if align == "l"
-                else zip(padding, cells, strict=True)
+            head, body, foot = (
+                [printable(row[index]) for row in rows]
+                for rows in (self._heading, self.rows, self.footer)
             )
-            columns.append(["".join(pair) for pair in pairs])
+            if align in "dc":
+                body = _on_the_point(body) if align == "d" else _in_a_block(body)
+            columns.append(_padded([*head, *body, *foot], align))
         lines = ["  ".join(cells).rstrip() for cells in zip(*columns, strict=True)]
+        rule = "─" * max(map(_width, lines), default=0)
+        if self.footer:
+            lines.insert(-len(self.footer), rule)
         if self.header:
-            lines.insert(1, "─" * max(map(_width, lines)))
+            lines.insert(1, rule)
         return "\n".join(lines)
 
     def html(self) -> str:
         def line(tag: str, row: Row) -> str:
-            sides = ("left" if align == "l" else "right" for align in self.align)
             cells = (
-                f'<{tag} style="text-align:{side}">{markup(cell)}</{tag}>'
-                for cell, side in zip_longest(row, sides, fillvalue="")
+                f'<{tag} style="text-align:{_SIDES[align]}">{markup(cell)}</{tag}>'
+                for cell, align in zip_longest(row, self.align, fillvalue="")
             )
             return f"<tr>{''.join(cells)}</tr>"
 
-        head = f"<thead>{line('th', self.header)}</thead>\n" if self.header else ""
-        body = "\n".join(line("td", row) for row in self.rows)
-        return f'<table class="{NO_MATHEMATICS}">\n{head}<tbody>\n{body}\n</tbody>\n</table>'
+        parts = [f'<table class="{NO_MATHEMATICS}">']
+        parts += (f"<thead>{line('th', row)}</thead>" for row in self._heading)
+        parts += "<tbody>", *(line("td", row) for row in self.rows), "</tbody>"
+        if self.footer:
+            rows = (line("td", row) for row in self.footer)
+            parts += '<tfoot style="border-top:1px solid">', *rows, "</tfoot>"
+        return "\n".join([*parts, "</table>"])
 
+    def markdown(self) -> str:
+        """A pipe table, which must have a header and cannot have a second rule."""
+        columns = []
+        for index, align in enumerate(self.align):
+            rows = self.header or [""] * len(self.align), *self.rows, *self.footer
+            head, rule, *body = _padded(
+                [markdown(rows[0][index]), "---", *(markdown(row[index]) for row in rows[1:])],
+                align,
+            )
+            ends = ":" if align in "lc" else "-", "-" if align == "l" else ":"
+            columns.append([head, ("-" * (len(rule) - 2)).join(ends), *body])
+        return "\n".join(f"| {' | '.join(cells)} |" for cells in zip(*columns, strict=True))
 
-NO_MATHEMATICS = "tex2jax_ignore mathjax_ignore"
-"""The classes that stop a notebook from reading dollar signs as mathematics."""
+    def latex(self) -> str:
+        """A `tabular` with the rules of the booktabs package."""
 
+        def line(row: Row) -> str:
+            pairs = zip(row, self.align, strict=True)
+            cells = ((latex if align == "l" else latex_number)(cell) for cell, align in pairs)
+            return rf"{' & '.join(cells)} \\"
 
-def printable(text: str) -> str:
-    """`text` with control characters spelled out, so that a terminal does not obey them."""
-    if text.isprintable():
-        return text
-    kept = ("Zs", "Cn")  # other spaces, and characters newer than this Python
-    return "".join(
-        c if c.isprintable() or unicodedata.category(c) in kept else ascii(c)[1:-1] for c in text
-    )
+        header = [rf"{' & '.join(map(latex, row))} \\" for row in self._heading]
+        sections = header, list(map(line, self.rows)), list(map(line, self.footer))
+        body = "\n\\midrule\n".join("\n".join(lines) for lines in sections if lines)
+        start = rf"\begin{{tabular}}{{{self.align.replace('d', 'r')}}}"
+        return "\n".join([start, r"\toprule", body, r"\bottomrule", r"\end{tabular}"])
 
-
-def markup(text: str) -> str:
-    return html.escape(printable(text))
+    @property
+    def _heading(self) -> list[Row]:
+        return [self.header] if self.header else []
 
 
 def _width(text: str) -> int:
@@ -75,7 +105,24 @@ def _width(text: str) -> int:
     return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in visible)
 
 
+def _padded(cells: Sequence[str], align: str) -> list[str]:
+    room, padded = max(map(_width, cells), default=0), []
+    for cell in cells:
+        spare = room - _width(cell)
+        before = {"l": 0, "c": spare // 2}.get(align, spare)
+        padded.append(" " * before + cell + " " * (spare - before))
+    return padded
+
+
+def _in_a_block(cells: Sequence[str]) -> list[str]:
+    """Give the numbers among the cells one width, so that centring keeps their points in line."""
+    numbers = [cell for cell in cells if _NUMERIC.match(cell)]
+    aligned = dict(zip(numbers, _padded(_on_the_point(numbers), "r"), strict=True))
+    return [aligned.get(cell, cell) for cell in cells]
+
+
 def _on_the_point(cells: Sequence[str]) -> list[str]:
     """Pad numbers on the right so that their decimal points line up."""
-    tails = [len(re.sub(r"^[^.e)]*", "", cell)) for cell in cells]
-    return [cell + " " * (max(tails) - tail) for cell, tail in zip(cells, tails, strict=True)]
+    tails = [len(re.sub(r"^[^.e)*]*", "", cell)) if _NUMERIC.match(cell) else 0 for cell in cells]
+    longest = max(tails, default=0)
+    return [cell + " " * (longest - tail) for cell, tail in zip(cells, tails, strict=True)]

@@ -4,7 +4,15 @@ import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from legendre._report.grid import NO_MATHEMATICS, Grid, markup, printable
+from legendre._report.escaping import (
+    NO_MATHEMATICS,
+    latex,
+    markdown,
+    markdown_paragraph,
+    markup,
+    printable,
+)
+from legendre._report.grid import Grid
 
 _WIDTH = 88
 
@@ -28,7 +36,32 @@ class Summary:
         ]
         return "\n\n".join(filter(None, parts))
 
+    def to_markdown(self) -> str:
+        """The summary with pipe tables."""
+        parts = [
+            f"**{markdown(self.title)}**",
+            markdown_paragraph(self.subtitle),
+            *(table.markdown() for table in self.tables),
+            *(f"**Warning:** {markdown(warning)}." for warning in self.warnings),
+            *map(markdown_paragraph, self.notes),
+        ]
+        return "\n\n".join(filter(None, parts))
+
+    def to_latex(self) -> str:
+        """The summary as part of a document that uses the booktabs package."""
+        parts = [
+            rf"\textbf{{{latex(self.title)}}}\\ {latex(self.subtitle)}",
+            *(table.latex() for table in self.tables),
+            *(rf"\textbf{{Warning:}} {latex(warning)}." for warning in self.warnings),
+            *(rf"{{\footnotesize {latex(note)}\par}}" for note in self.notes),
+        ]
+        return "\n\n\\smallskip\n".join(rf"\noindent {part}" for part in parts)
+
     def _repr_html_(self) -> str:
+        return self.to_html()
+
+    def to_html(self) -> str:
+        """The summary as part of a page."""
         parts = [
             f"<p><strong><code>{markup(self.title)}</code></strong><br>{markup(self.subtitle)}</p>",
             *(table.html() for table in self.tables),

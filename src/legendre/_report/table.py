@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from legendre._report.grid import NO_MATHEMATICS, Grid, markup, printable
+from legendre._report.escaping import NO_MATHEMATICS, latex, markdown_paragraph, markup, printable
+from legendre._report.grid import Grid
 from legendre._report.numbers import p_value, significant
 
 
@@ -66,7 +67,20 @@ class Table:
         notes = "\n".join(map(printable, self.notes))
         return f"{self._grid().text()}\n\n{notes}".rstrip()
 
+    def to_markdown(self) -> str:
+        """A pipe table, then the notes."""
+        return "\n\n".join([self._grid().markdown(), *map(markdown_paragraph, self.notes)])
+
+    def to_latex(self) -> str:
+        """A `tabular` for the booktabs package, then the notes."""
+        notes = (rf"\smallskip{{\footnotesize {latex(note)}\par}}" for note in self.notes)
+        return "\n\n".join([self._grid().latex(), *notes])
+
     def _repr_html_(self) -> str:
+        return self.to_html()
+
+    def to_html(self) -> str:
+        """A `table` element, then the notes."""
         notes = (
             f'<p class="{NO_MATHEMATICS}"><small>{markup(note)}</small></p>' for note in self.notes
         )

@@ -13,7 +13,9 @@ from numpy.typing import NDArray
 from legendre.errors import DataError, FileError, MissingFileError
 
 _NAME = "film-death-counts-Python.csv"
-_FOLDER = "https://github.com/sjmgarnier/R-vs-Python/raw/73e33c1623/Deadliest%20movies%20scrape/code/"
+_FOLDER = (
+    "https://github.com/sjmgarnier/R-vs-Python/raw/73e33c1623/Deadliest%20movies%20scrape/code/"
+)
 _SHA256 = "c52a4d4f1b499ebeabc952a3886d11488090db87b0bdac91657a8995608b0832"
 _NUMBERS = {"Year": int, "Body_Count": int, "Length_Minutes": int, "IMDB_Rating": float}
 

@@ -1,0 +1,110 @@
+"""Several fits side by side, as a paper shows them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from numbers import Integral
+
+import numpy as np
+
+from legendre._design.schema import Schema
+from legendre._formula.syntax import label
+from legendre._model.fit import Fit
+from legendre._report.grid import Grid
+from legendre._report.numbers import STARS, significant
+from legendre._report.numbers import stars as stars_for
+from legendre._report.table import Table
+from legendre.errors import OptionError, require_choice
+
+_STARS = {mark: level for mark, level in STARS.items() if "*" in mark}
+_NUMBERS = ("coef", "stderr", "t", "p")
+
+
+def compare(
+    fits: Iterable[Fit] | Mapping[str, Fit], *, digits: int = 4, stars: bool = True
+) -> Table:
+    """A table with a column for each fit: its estimates, absorbed effects, clusters and fit.
+
+    It prints as text, and has `to_markdown`, `to_html` and `to_latex`. As data, it has a row for
+    each coefficient of each fit, with the columns `model`, `term`, `coef`, `stderr`, `t` and `p`.
+
+    Args:
+        fits: The fits, which are headed (1), (2), ...; or a mapping from heading to fit.
+        digits: The significant digits of estimates and standard errors.
+        stars: Whether small p-values are marked.
+    """
+    if not (isinstance(digits, Integral) and 1 <= digits <= 17):
+        raise OptionError(f"digits must be a whole number from 1 to 17, not {digits!r:.60}")
+    require_choice("stars", stars, (True, False))
+    return _Comparison(_headed(fits), int(digits), stars)
+
+
+def _headed(fits: object) -> list[tuple[str, Fit]]:
+    if isinstance(fits, Mapping):
+        headed = [(str(heading), fit) for heading, fit in fits.items()]
+    else:
+        listed = fits if isinstance(fits, Iterable) else [fits]
+        headed = [(f"({number})", fit) for number, fit in enumerate(listed, 1)]
+    if not (headed and all(isinstance(fit, Fit) for _, fit in headed)):
+        raise OptionError("compare takes a list of fits, or a dict of them by heading")
+    return headed
+
+
+class _Comparison(Table):
+    def __init__(self, headed: list[tuple[str, Fit]], digits: int, stars: bool) -> None:
+        fits = [fit for _, fit in headed]
+        legend = ", ".join(f"{mark} p < {level}" for mark, level in _STARS.items())
+        notes = [f"Standard errors in parentheses{f'; {legend}' if stars else ''}."]
+        notes += (f"{head} warned: {text}." for head, fit in headed for text in fit.warnings)
+        columns = {
+            "model": np.array([heading for heading, fit in headed for _ in fit.names], object),
+            "term": np.array([name for fit in fits for name in fit.names], object),
+            **{key: np.concatenate([getattr(fit, key) for fit in fits]) for key in _NUMBERS},
+        }
+        super().__init__(columns, notes=notes)
+        self._side_by_side = Grid(
+            ["", *(heading for heading, _ in headed)],
+            [["response", *map(_response, fits)], *_estimates(fits, digits, stars)],
+            "l" + "c" * len(fits),
+            footer=list(_footer(fits, digits)),
+        )
+
+    def _grid(self) -> Grid:
+        return self._side_by_side
+
+
+def _response(fit: Fit) -> str:
+    return label(fit._schema.formula.response) if isinstance(fit._schema, Schema) else "y"
+
+
+def _estimates(fits: list[Fit], digits: int, stars: bool) -> Iterator[list[str]]:
+    """Two rows for each term, in order of first appearance."""
+    columns = [dict(_cells(fit, digits, stars)) for fit in fits]
+    for name in dict.fromkeys(name for fit in fits for name in fit.names):
+        estimates, errors = zip(*(column.get(name, ("", "")) for column in columns), strict=True)
+        yield [name, *estimates]
+        if any(errors):
+            yield ["", *errors]
+
+
+def _cells(fit: Fit, digits: int, stars: bool) -> Iterator[tuple[str, tuple[str, str]]]:
+    for name, coef, error, p in zip(fit.names, fit.coef, fit.stderr, fit.p, strict=True):
+        if math.isnan(coef):
+            yield name, ("aliased", "")
+        else:
+            mark = stars_for(p) if stars and stars_for(p) in _STARS else ""
+            yield name, (significant(coef, digits) + mark, f"({significant(error, digits)})")
+
+
+def _footer(fits: list[Fit], digits: int) -> Iterator[list[str]]:
+    """The rows that say something of at least one fit."""
+    rows: dict[str, Callable[[Fit], str | None]] = {
+        "weights": lambda fit: fit._schema.weights,
+        "frequency": lambda fit: fit._schema.frequency,
+        "standard errors": lambda fit: fit._covariance.kind,
+        "observations": lambda fit: f"{fit.nobs:,}",
+    }
+    for title, describe in rows.items():
+        if any(cells := [describe(fit) or "" for fit in fits]):
+            yield [title, *cells]

@@ -1,0 +1,82 @@
+"""Text that a terminal, a browser, Markdown and LaTeX each show as it is, and never obey."""
+
+import html
+import re
+import unicodedata
+
+NO_MATHEMATICS = "tex2jax_ignore mathjax_ignore"
+"""The classes that stop a notebook from reading dollar signs as mathematics."""
+
+_MARKDOWN = re.compile(
+    r"""[\\`*_\[\]|$~{}@]
+      | \^(?=\S*\^)                   # pandoc's superscript
+      | :(?=//|[\w+-]+:) | (?<=www)\. # bare links, and emoji""",
+    re.VERBOSE,
+)
+_MARKDOWN_BLOCK = re.compile(r"^\d+(?=[.)](\s|$))|^(?=[-+#=:])")
+
+_LATEX = str.maketrans(
+    {sign: f"\\{sign}" for sign in "{}$&#%_"}
+    # After a line break or a rule, LaTeX would take these for the start of an option.
+    | {sign: f"{{{sign}}}" for sign in "[]*"}
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "`": r"\textasciigrave{}",
+        '"': r"\texttt{\char34}",
+        "²": r"\textsuperscript{2}",
+        "–": r"\textendash{}",
+        "−": "$-$",
+        "≥": r"$\geq$",
+        "≤": r"$\leq$",
+        "≈": r"$\approx$",
+        "α": r"$\alpha$",
+        "β": r"$\beta$",
+        "κ": r"$\kappa$",
+        "σ": r"$\sigma$",
+        "χ": r"$\chi$",
+    }
+)
+_LIGATURE = re.compile(r"([-',])(?=\1)")
+_NUMBER = re.compile(r"(\(?<?-?\d[\d,]*\.?\d*)(?:e(-?\d+))?(\)?)(\**)")
+
+
+def printable(text: str) -> str:
+    """`text` with control characters spelled out, so that a terminal does not obey them."""
+    if text.isprintable():
+        return text
+    kept = ("Zs", "Cn")  # other spaces, and characters newer than this Python
+    return "".join(
+        c if c.isprintable() or unicodedata.category(c) in kept else ascii(c)[1:-1] for c in text
+    )
+
+
+def markup(text: str) -> str:
+    return html.escape(printable(text))
+
+
+def markdown(text: str) -> str:
+    """For a cell, or the middle of a line."""
+    return _MARKDOWN.sub(r"\\\g<0>", html.escape(printable(text), quote=False))
+
+
+def markdown_paragraph(text: str) -> str:
+    """Such that its start does not make it a heading, a list or code."""
+    return _MARKDOWN_BLOCK.sub(r"\g<0>\\", markdown(text).strip())
+
+
+def latex(text: str) -> str:
+    return _LIGATURE.sub(r"\1{}", printable(text).translate(_LATEX))
+
+
+def latex_number(text: str) -> str:
+    """A number with a true minus, a power of ten and raised stars; anything else as text."""
+    if not (number := _NUMBER.fullmatch(text)):
+        return latex(text)
+    digits, exponent, closing, stars = number.groups()
+    power = rf" \times 10^{{{exponent}}}" if exponent else ""
+    return f"${digits.replace(',', '{,}')}{power}{closing}{f'{{}}^{{{stars}}}' if stars else ''}$"
