@@ -1,13 +1,37 @@
 """The algorithms. Each is a frozen value that can be passed as `solver=`, as can its name."""
 
 from legendre.errors import OptionError, did_you_mean, listing
+from legendre.solvers._coordinate import CoordinateDescent
 from legendre.solvers._default import Default
+from legendre.solvers._gradient import GradientDescent
+from legendre.solvers._inverse import Inverse
+from legendre.solvers._lsmr import LSMR
+from legendre.solvers._normal import Normal
+from legendre.solvers._qr import QR
+from legendre.solvers._sgd import SGD
 from legendre.solvers._solution import Solver
+from legendre.solvers._svd import SVD
 from legendre.solvers._trace import Trace
 
-__all__ = ["NAMES", "Default", "Solver", "Trace"]
+__all__ = [
+    "LSMR",
+    "NAMES",
+    "QR",
+    "SGD",
+    "SVD",
+    "CoordinateDescent",
+    "Default",
+    "GradientDescent",
+    "Inverse",
+    "Normal",
+    "Solver",
+    "Trace",
+]
 
-_SOLVERS: dict[str, type[Solver]] = {solver.name: solver for solver in (Default,)}
+_SOLVERS: dict[str, type[Solver]] = {
+    solver.name: solver
+    for solver in (Default, Inverse, Normal, QR, SVD, CoordinateDescent, GradientDescent, SGD, LSMR)
+}
 
 NAMES = tuple(_SOLVERS)
 """The names that `solver=` and `--solver` accept."""

@@ -1,0 +1,111 @@
+"""`Objective`: what every solver minimises, apart from any of them."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from legendre._api.problems import array_problem
+from legendre._kernels.double_double import Floats
+from legendre.errors import OptionError, counted, listing
+from legendre.solvers._bowl import Bowl
+
+
+class Objective:
+    """E(w) = Σ(y − xᵀw)², as a function of the coefficients w. It holds no rows.
+
+    X is the design as it stands; `intercept=True` puts a column of ones before it. With `weights`,
+    which are inverse variances, each square is multiplied by its row's.
+
+    Each method takes one w, or any stack of them along leading axes, such as a grid for contours.
+
+    >>> Objective([[1, 0], [1, 1], [1, 2]], [1, 3, 4]).value([1, 2])
+    1.0
+    """
+
+    def __init__(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        *,
+        intercept: bool = False,
+        weights: ArrayLike | None = None,
+    ) -> None:
+        _, problem = array_problem(X, y, intercept=intercept, weights=weights)
+        self._bowl, self._tally, self._names = Bowl.of(problem), problem.tally, problem.design.names
+
+    def value(self, w: ArrayLike) -> Any:
+        """E(w), the residual sum of squares."""
+        return _plain(self._mean_square(w, 1))
+
+    def cost(self, w: ArrayLike) -> Any:
+        """E(w) / 2n, the mean cost that machine learning minimises."""
+        return _plain(self._mean_square(w, 2 * self._tally.nobs))
+
+    def gradient(self, w: ArrayLike) -> Floats:
+        """∇E(w) = −2Xᵀ(y − Xw)."""
+        points, shape = self._points(w)
+        return self._bowl.gradient(points).reshape(*shape, len(self._names))
+
+    def hessian(self) -> Floats:
+        """∇²E = 2XᵀX, which is the same everywhere."""
+        return self._bowl.hessian()
+
+    def variance(self, w: ArrayLike) -> Any:
+        """E(w) / n, the variance σ² of the noise that makes the data most likely at w."""
+        return _plain(self._mean_square(w, self._tally.nobs))
+
+    def loglik(self, w: ArrayLike, variance: ArrayLike | None = None) -> Any:
+        """The Gaussian log-likelihood −(n/2)·log 2πσ² − E(w)/2σ², by default at the best σ²."""
+        points, shape = self._points(w)
+        n = self._tally.nobs
+        spread = self._bowl.residual_norm(points).high.reshape(shape) / math.sqrt(n)
+        with np.errstate(divide="ignore", over="ignore"):
+            sigma = spread if variance is None else np.sqrt(_variances(variance, shape))
+            misfit = 1.0 if variance is None else (spread / sigma) ** 2
+            per_row = np.log(sigma) + (math.log(2 * math.pi) + misfit) / 2
+        return _plain(self._tally.log_weights / 2 - n * per_row)
+
+    def __repr__(self) -> str:
+        size = f"{counted(self._tally.rows, 'row')} and {counted(len(self._names), 'coefficient')}"
+        return f"<Objective of {size}; least value {self._bowl.minimum:.6g}>"
+
+    def _mean_square(self, w: ArrayLike, divisor: int) -> Floats:
+        points, shape = self._points(w)
+        norms = self._bowl.residual_norm(points)
+        squares = (norms * (norms / divisor)).high
+        overflowed = np.isnan(squares) & ~np.isnan(points).any(axis=1)
+        return np.where(overflowed, np.inf, squares).reshape(shape)
+
+    def _points(self, w: ArrayLike) -> tuple[Floats, tuple[int, ...]]:
+        """The vectors as the rows of a matrix, and the shape of their stack."""
+        array, width = np.atleast_1d(_reals("w", w)), len(self._names)
+        if array.shape[-1] != width:
+            raise OptionError(
+                f"w has the shape {array.shape}, but its last axis must hold "
+                f"{counted(width, 'coefficient')}: {listing(self._names)}"
+            )
+        return array.reshape(math.prod(array.shape[:-1]), width), array.shape[:-1]
+
+
+def _reals(name: str, values: ArrayLike) -> Floats:
+    try:
+        return np.asarray(values).astype(np.float64, casting="same_kind")
+    except (TypeError, ValueError):
+        raise OptionError(f"{name} must be an array of real numbers, not {values!r:.60}") from None
+
+
+def _variances(variance: ArrayLike, shape: tuple[int, ...]) -> Floats:
+    values = _reals("variance", variance)
+    if not (values > 0).all():
+        raise OptionError(f"variance must be positive, not {variance!r:.60}")
+    if any(1 != a != b != 1 for a, b in zip(values.shape[::-1], shape[::-1], strict=False)):
+        raise OptionError(f"variance has the shape {values.shape}, but the stack of w has {shape}")
+    return values
+
+
+def _plain(values: Floats) -> Floats | float:
+    return values if values.ndim else float(values)

@@ -1,0 +1,93 @@
+"""The inner loops of the descent methods, for E(v) = Σ(y − zᵀv)². Each moves v in place."""
+
+import numpy as np
+
+from legendre._kernels.compiler import kernel, subroutine
+from legendre._kernels.double_double import Floats, Integers
+
+
+@subroutine
+def _dot(a: Floats, b: Floats) -> float:
+    """Over the length of `b`. Four sums run side by side, since each addition awaits the last."""
+    first = second = third = fourth = 0.0
+    whole = len(b) // 4
+    for k in range(whole):
+        first += a[4 * k] * b[4 * k]
+        second += a[4 * k + 1] * b[4 * k + 1]
+        third += a[4 * k + 2] * b[4 * k + 2]
+        fourth += a[4 * k + 3] * b[4 * k + 3]
+    for j in range(4 * whole, len(b)):
+        first += a[j] * b[j]
+    return (first + second) + (third + fourth)
+
+
+@kernel
+def coordinate_sweeps(gram: Floats, products: Floats, v: Floats, count: int, flat: Floats) -> int:
+    """Take `count` sweeps, or fewer if every |zⱼᵀr| falls to `flat`. Returns how many."""
+    for taken in range(count):
+        arrived = True
+        for j in range(len(v)):
+            if abs(products[j] - _dot(gram[j], v)) > flat[j]:
+                arrived = False
+                break
+        if arrived:
+            return taken
+        for j in range(len(v)):
+            v[j] += (products[j] - _dot(gram[j], v)) / gram[j, j]
+    return count
+
+
+@kernel
+def gradient_steps(
+    rate: float, gram: Floats, products: Floats, v: Floats, count: int, flat: Floats
+) -> int:
+    """Take `count` steps, or fewer if every |zⱼᵀr| falls to `flat`. Returns how many."""
+    downhill = np.empty(len(v))
+    for taken in range(count):
+        arrived = True
+        for j in range(len(v)):
+            downhill[j] = products[j] - _dot(gram[j], v)
+            arrived &= abs(downhill[j]) <= flat[j]
+        if arrived:
+            return taken
+        for j in range(len(v)):
+            v[j] += 2 * rate * downhill[j]
+    return count
+
+
+@kernel
+def stochastic_updates(
+    rows: Floats, order: Integers, seen: int, batching: Integers, schedule: Floats, state: Floats
+) -> None:
+    """Visit `rows` in `order`, after `seen` others. A row is z, then y.
+
+    `batching` is the rows in a batch and in an epoch, whose end closes a batch too. `state` is v,
+    the sum of v after each update, and Σ z·r over the batch that is still open.
+
+    `schedule` is (inertia, growth, ceiling), and an update adds Σ z·r / (inertia + growth·seen).
+    The inertia rises, as far as the ceiling, to the most curvature that a batch of the longest
+    rows so far could have, so that no update passes the minimum of its own batch.
+    """
+    v, total, pending = state[0], state[1], state[2]
+    size, epoch = batching[0], batching[1]
+    inertia, growth, ceiling = schedule[0], schedule[1], schedule[2]
+    width, place = len(v), seen % epoch
+    held = place % size
+    for i in order:
+        row = rows[i]
+        if inertia < ceiling:
+            inertia = min(max(inertia, size * _dot(row, row[:width])), ceiling)
+        residual = row[width] - _dot(row, v)
+        held, place = held + 1, place + 1
+        if held < size and place < epoch:
+            for j in range(width):
+                pending[j] += residual * row[j]
+        else:
+            step = 1 / (inertia + growth * seen)
+            for j in range(width):
+                v[j] += step * (pending[j] + residual * row[j])
+                total[j] += v[j]
+                pending[j] = 0.0
+            held = 0
+        seen += 1
+    schedule[0] = inertia

@@ -1,0 +1,32 @@
+"""Coordinate descent."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from legendre._kernels.descent import coordinate_sweeps
+from legendre._problem.problem import Problem
+from legendre.solvers._bowl import Bowl
+from legendre.solvers._descent import descend
+from legendre.solvers._iterative import Iterative, Walk
+from legendre.solvers._solution import Solution
+
+
+@dataclass(frozen=True, kw_only=True)
+class CoordinateDescent(Iterative):
+    """Minimise over one coefficient at a time: wⱼ += xⱼᵀr / xⱼᵀxⱼ, where r is the residual.
+
+    It needs no rate and cannot diverge, but crawls where columns are correlated.
+
+    Args:
+        start: The first coefficients: a sequence in the order of `Fit.names`, or a dict by name.
+        steps: How many sweeps to take, each through all the coefficients in order. With a
+            `tolerance`, it is the most to take.
+        tolerance: Stop once every |xⱼᵀr| is below this times ‖xⱼ‖‖y‖; by default 1e-13.
+        scale: Whether to work on columns with mean 0 and variance 1.
+    """
+
+    name: ClassVar[str] = "coordinate"
+
+    def solve(self, problem: Problem) -> Solution:
+        walk = Walk(problem, self, Bowl.of(problem))
+        return walk.precise_solution(arrived=descend(walk, coordinate_sweeps))

@@ -1,0 +1,126 @@
+"""The coordinates in which an iterative solver works: the data's own, or standardised ones."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from legendre._design.block import Block
+from legendre._design.design import Design
+from legendre._kernels.double_double import DoubleDouble, Floats, Integers
+from legendre._kernels.elimination import RANK_TOLERANCE
+from legendre._problem.problem import Problem
+from legendre.errors import SolverError
+from legendre.solvers._rows import weighted, written_out
+
+
+@dataclass(frozen=True, eq=False)
+class Coordinates:
+    """Columns z = (x − centre)·scale, a response treated alike, and their coefficients v.
+
+    Columns can be centred if they span the constant. One of them, the intercept if there is one,
+    then becomes that constant, so that the model stays the same. Arrays with an entry for the
+    response have it last, and all are in the units of `Problem.gram`.
+    """
+
+    columns: Integers
+    """The design's columns that take part."""
+    exponents: Integers
+    centres: Floats
+    """As multiples of the constant column."""
+    scales: Floats
+    constant: Floats
+    """The combination of the columns that is the constant, or zeros if they are not centred."""
+    pivot: NDArray[np.bool_]
+    """The column that is replaced by the constant, if any."""
+    constant_exponent: int
+    products: Floats
+    """[Z y]ᵀ[Z y]."""
+    width: int
+    """The number of the design's columns."""
+
+    @staticmethod
+    def of(problem: Problem, used: NDArray[np.bool_], *, scale: bool) -> Coordinates:
+        columns, width = np.flatnonzero(used), len(used)
+        places = np.append(columns, width + 1)
+        matrix, exponents = problem.gram.matrix, problem.gram.exponents
+        products, sums, count = matrix[np.ix_(places, places)], matrix[-2, places], matrix[-2, -2]
+
+        constant = -problem.factor.combinations.high[-2, columns]
+        centres, pivot = np.zeros(len(places)), np.zeros(len(places), dtype=np.bool_)
+        if scale and problem.factor.spans_constant and constant.any():
+            pivot[np.argmax(np.abs(constant))] = True
+            centres = np.where(pivot, -1.0, (sums / count).high)
+            others = 1.0 - pivot
+            products, sums = products * np.outer(others, others), sums * others
+            centred_sums = sums - count * centres
+            products = products - sums[:, None] * centres - centred_sums * centres[:, None]
+        else:
+            constant = np.zeros(len(columns))
+
+        with np.errstate(all="ignore"):
+            if scale:
+                lengths = np.sqrt(np.abs(products.high.diagonal()))
+                varies = lengths > RANK_TOLERANCE * problem.factor.norms[places]
+                scales = np.where(varies, problem.tally.rows**0.5 / lengths, 0.0)
+            else:
+                scales = np.ldexp(1.0, exponents[places])
+            scales[-1] = 1.0
+            scaled = products.high * np.outer(scales, scales)
+        if (
+            not np.isfinite(scaled).all()
+            or (~scaled.any(axis=0) & products.high.any(axis=0))[scales != 0].any()
+        ):
+            raise SolverError("XᵀX lies outside float64's range in these units; leave scale=True")
+        return Coordinates(
+            columns, exponents[places], centres, scales, constant, pivot, int(exponents[-2]),
+            scaled, width,
+        )  # fmt: skip
+
+    @property
+    def gram(self) -> Floats:
+        """ZᵀZ."""
+        return self.products[:-1, :-1]
+
+    def curvatures(self) -> tuple[float, float]:
+        """The least and the greatest eigenvalue of ZᵀZ."""
+        values = np.linalg.eigvalsh(self.gram) if len(self.columns) else np.ones(1)
+        return max(float(values[0]), 0.0), float(values[-1])
+
+    def outward(self, points: Floats) -> Floats:
+        """The coefficients in the data's own units, for each row v of `points`."""
+        own = DoubleDouble(points) * self.scales[:-1]
+        level = self.centres[-1] - own @ DoubleDouble(self.centres[:-1])
+        own = own * (1.0 - self.pivot[:-1]) + level[:, None] * self.constant
+        coef = np.zeros((len(points), self.width))
+        coef[:, self.columns] = own.ldexp(self.exponents[-1] - self.exponents[:-1]).high
+        return coef
+
+    def inward(self, coef: Floats) -> Floats:
+        """The v that `outward` takes to `coef`."""
+        own = DoubleDouble(coef[self.columns]).ldexp(self.exponents[:-1] - self.exponents[-1]).high
+        pivot, scales = self.pivot[:-1], self.scales[:-1]
+        if pivot.any():
+            level = own[pivot] / self.constant[pivot]
+            own = np.where(pivot, 0.0, own - level * self.constant)
+            own[pivot] = level - self.centres[-1] + own @ self.centres[:-1]
+        return np.divide(own, scales, out=np.zeros(len(own)), where=scales != 0)
+
+    def rows(self, design: Design, piece: Block) -> Floats:
+        """[Z y] for a piece of a block, weighted."""
+        rows = written_out(design, piece)
+        if len(self.columns) < self.width:
+            rows = rows.take(np.append(self.columns, self.width), axis=1)
+        rows[:, self.pivot] = 0.0
+        rows -= np.ldexp(self.centres, self.exponents - self.constant_exponent)
+        rows *= np.ldexp(self.scales, -self.exponents)
+        return weighted(rows, piece)
+
+    def transformed(self, factor: Floats) -> Floats:
+        """A matrix with the cross products of [Z y], from one with those of [X y]."""
+        own = factor[:, np.append(self.columns, self.width)]
+        constant = own[:, :-1] @ self.constant
+        result: Floats = (own * ~self.pivot - np.outer(constant, self.centres)) * self.scales
+        return result

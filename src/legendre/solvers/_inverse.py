@@ -1,0 +1,29 @@
+"""The textbook's formula, taken literally."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from scipy import linalg
+
+from legendre._problem.problem import Problem
+from legendre.solvers._bowl import Bowl
+from legendre.solvers._grading import factored
+from legendre.solvers._normal import normal_equations
+from legendre.solvers._solution import Solution
+
+
+@dataclass(frozen=True, kw_only=True)
+class Inverse:
+    """w = (XᵀX)⁻¹Xᵀy in float64, with the inverse formed. Choose it only to see why not to.
+
+    It does more work than `Normal`, and leaves larger residuals where X is ill-conditioned.
+    """
+
+    name: ClassVar[str] = "inverse"
+
+    def solve(self, problem: Problem) -> Solution:
+        gram, products, lower = normal_equations(problem, self.name)
+        coef = np.linalg.inv(gram) @ products
+        whitener = linalg.solve_triangular(lower, np.eye(len(lower)), lower=True)
+        return factored(problem, Bowl.of(problem), self.name, coef, whitener)

@@ -1,0 +1,201 @@
+"""What the iterative solvers share: their options, their start, their path and their verdict."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from numbers import Integral, Real
+from typing import Any, ClassVar
+
+import numpy as np
+
+from legendre._kernels.double_double import Floats
+from legendre._problem.problem import Problem
+from legendre.errors import (
+    DivergenceError,
+    OptionError,
+    counted,
+    did_you_mean,
+    listing,
+    require_choice,
+)
+from legendre.solvers._bowl import Bowl
+from legendre.solvers._coordinates import Coordinates
+from legendre.solvers._grading import USE_DEFAULT, graded, with_digits_warning
+from legendre.solvers._solution import FEW_DIGITS, Solution
+from legendre.solvers._trace import MOST_STEPS, Trace, marks
+
+_EXPLOSION = 1e12  # times the size of the start and of the answer
+
+
+@dataclass(frozen=True, kw_only=True)
+class Iterative:
+    """The options of every iterative solver.
+
+    Args:
+        start: The first coefficients, in the data's own units: a sequence in the order of
+            `Fit.names`, or a dict by name, where the others are zero. By default the fit starts
+            flat: at the mean of the response, or at zero if the columns are not centred.
+        steps: How many steps to take: exactly so many, or with a `tolerance` at most so many.
+        tolerance: When to stop. Each solver says what it measures.
+        scale: Whether to work on columns with mean 0 and variance 1, so that units do not matter.
+            They are centred only if they span a constant. Results are in the data's units.
+    """
+
+    name: ClassVar[str]
+
+    start: Sequence[float] | Floats | Mapping[str, float] | None = None
+    steps: int | None = None
+    tolerance: float | None = None
+    scale: bool = True
+
+    def __post_init__(self) -> None:
+        require_count("steps", self.steps)
+        require_positive("tolerance", self.tolerance)
+        require_choice("scale", self.scale, (True, False))
+        if isinstance(self.start, Mapping):
+            values = _numbers(list(self.start.values()))
+            object.__setattr__(self, "start", _ByName(zip(self.start, values, strict=True)))
+        elif self.start is not None:
+            object.__setattr__(self, "start", _numbers(self.start))
+
+    @property
+    def _stops_on_arrival(self) -> bool:
+        return self.steps is None or self.tolerance is not None
+
+
+class _ByName(dict[str, float]):
+    """A private copy of a start, so that the solver that holds it can be hashed."""
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(frozenset(self.items()))
+
+
+def _numbers(start: Any) -> tuple[float, ...]:
+    values = np.asarray(start, dtype=object)
+    if values.ndim != 1 or not all(isinstance(v, Real) and not math.isinf(v) for v in values):
+        raise OptionError(
+            f"start must be finite numbers, in a sequence or a dict by name, not {start!r:.60}"
+        )
+    return tuple(map(float, values))
+
+
+def require_count(option: str, value: Any, least: int = 1, most: float = MOST_STEPS) -> None:
+    whole = isinstance(value, Integral) and not isinstance(value, bool)
+    if value is not None and not (whole and least <= value <= most):
+        bounds = f"from {least} to {most:g}" if most < math.inf else f"of at least {least}"
+        raise OptionError(f"{option} must be a whole number {bounds}, not {value!r:.60}")
+
+
+def require_positive(option: str, value: Any) -> None:
+    real = isinstance(value, Real) and not isinstance(value, bool)
+    if value is not None and not (real and 0 < value < math.inf):
+        raise OptionError(f"{option} must be a positive number, not {value!r:.60}")
+
+
+def _start(problem: Problem, solver: Iterative, bowl: Bowl) -> Floats:
+    names, given = problem.design.names, solver.start
+    if isinstance(given, Mapping):
+        for name in given:
+            if name not in names:
+                hint = did_you_mean(str(name), names) or f"; there are {listing(names)}"
+                raise OptionError(f"start names {name!r}, which is no coefficient{hint}")
+        given = [given.get(name, 0.0) for name in names]
+    start = np.array(given, dtype=np.float64)
+    if len(start) != len(names):
+        raise OptionError(
+            f"start has {counted(len(start), 'value')}, but the model has "
+            f"{counted(len(names), 'coefficient')}: {listing(names)}"
+        )
+    start[np.isnan(start) & ~problem.factor.kept] = 0.0  # as in the `coef` of an earlier fit
+    if np.isnan(start).any():
+        raise OptionError(f"start is NaN for {names[int(np.argmax(np.isnan(start)))]}")
+    aliased = bowl.best.aliased
+    if start[aliased].any():  # Hand their share to the columns that they depend on.
+        vectors = bowl.best.null_space.vectors.high
+        start = np.where(
+            aliased, 0.0, start - start[aliased] / vectors[:, aliased].diagonal() @ vectors
+        )
+    if not np.isfinite(bowl.distance(start[None]).high).all():
+        raise OptionError("start is so far from the data that the objective overflows")
+    return start
+
+
+class Walk:
+    """One run of an iterative solver: the points that it has passed, and what they amount to."""
+
+    def __init__(self, problem: Problem, solver: Iterative, bowl: Bowl) -> None:
+        self.problem, self.solver, self.bowl = problem, solver, bowl
+        self.coordinates = Coordinates.of(problem, ~bowl.best.aliased, scale=solver.scale)
+        self._start = None if solver.start is None else _start(problem, solver, bowl)
+        self.first = np.zeros(len(self.coordinates.columns))
+        if self._start is not None:
+            self.first = self.coordinates.inward(self._start)
+        self._points = {0: self.first.copy()}
+        answer = self.coordinates.inward(bowl.best.coef.high)
+        self._bound = _EXPLOSION * float((np.abs(self.first) + np.abs(answer)).max(initial=0))
+        self._next = 1
+
+    @property
+    def next_mark(self) -> int:
+        """The next step that the trace holds."""
+        return int(marks()[self._next])
+
+    def record(self, step: int, point: Floats) -> None:
+        self._points[step] = point.copy()
+        self._next = int(np.searchsorted(marks(), step, side="right"))
+
+    def exploded(self, point: Floats) -> bool:
+        return not np.abs(point).max(initial=0) <= (self._bound or np.finfo(np.float64).max)
+
+    def path(self) -> Floats:
+        """The points recorded, in the data's own units."""
+        coef = self.coordinates.outward(np.array(list(self._points.values())))
+        if self._start is not None:
+            coef[0] = self._start
+        return coef
+
+    def trace(self, path: Floats) -> Trace:
+        distances = self.bowl.distance(path)
+        steps = np.fromiter(self._points, dtype=np.int64)
+        finite = np.isfinite(distances.high)
+        with np.errstate(over="ignore"):
+            excess = distances.high[finite] ** 2
+        parts = steps[finite], np.where(self.bowl.best.aliased, 0.0, path[finite]), excess
+        for part in parts:
+            part.flags.writeable = False
+        return Trace(*parts, self.bowl.minimum)
+
+    def divergence(self, rate: float, limit: float, advice: str) -> DivergenceError:
+        columns = "standardised" if self.solver.scale else "unscaled"
+        error = DivergenceError(
+            f"the {self.solver.name} solver diverges at rate {rate:g}: on these {columns} columns, "
+            f"{advice} {limit:.3g}; lower the rate, or leave it out"
+        )
+        error.limit, error.trace = limit, self.trace(self.path())
+        return error
+
+    def solution(self, *, arrived: bool, path: Floats | None = None) -> Solution:
+        """The solution at the last point, with a warning if that is short of the answer."""
+        path = self.path() if path is None else path
+        solution = graded(self.problem, self.bowl, self.solver.name, path[-1])
+        enough = self.solver.tolerance is None and solution.digits >= FEW_DIGITS
+        solution = replace(solution, converged=arrived or enough, trace=self.trace(path))
+        if solution.converged:
+            return solution
+        remedy = "allow more steps" if self.solver.scale else "allow more steps, leave scale=True"
+        message = (
+            f"the {self.solver.name} solver stopped short of converging, after "
+            f"{counted(max(self._points), 'step')} and with {solution.digits:g} correct digits; "
+            f"{remedy}, or use the default solver"
+        )
+        return replace(solution, warnings=(*solution.warnings, message))
+
+    def precise_solution(self, *, arrived: bool, path: Floats | None = None) -> Solution:
+        """`solution`, for a solver of which a user expects many digits once it has converged."""
+        solution = self.solution(arrived=arrived, path=path)
+        if not solution.converged:
+            return solution
+        remedy = USE_DEFAULT if self.solver.tolerance is None else "lower the tolerance"
+        return with_digits_warning(self.problem, self.bowl, solution, remedy)

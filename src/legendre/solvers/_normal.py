@@ -1,0 +1,53 @@
+"""The normal equations in float64."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from scipy import linalg
+
+from legendre._kernels.double_double import Floats
+from legendre._problem.problem import Problem
+from legendre._problem.rank import describe_dependencies
+from legendre.errors import SolverError
+from legendre.solvers._bowl import Bowl
+from legendre.solvers._grading import factored
+from legendre.solvers._rows import cross_products
+from legendre.solvers._solution import Solution
+
+
+@dataclass(frozen=True, kw_only=True)
+class Normal:
+    """Solve XᵀXw = Xᵀy by Cholesky's factorisation. Choose it to see what forming XᵀX costs.
+
+    With condition number κ, about 16 − 2·log₁₀κ digits are left, and past κ = 1e8 none.
+    """
+
+    name: ClassVar[str] = "normal"
+
+    def solve(self, problem: Problem) -> Solution:
+        _, products, lower = normal_equations(problem, self.name)
+        coef = linalg.cho_solve((lower, True), products)
+        whitener = linalg.solve_triangular(lower, np.eye(len(lower)), lower=True)
+        return factored(problem, Bowl.of(problem), self.name, coef, whitener)
+
+
+def normal_equations(problem: Problem, solver: str) -> tuple[Floats, Floats, Floats]:
+    """XᵀX, Xᵀy and the L of XᵀX = LLᵀ, unless XᵀX is singular as far as float64 can tell."""
+    if not problem.factor.kept.all():
+        raise SolverError(
+            f"the {solver} solver cannot solve this, since XᵀX is singular: "
+            f"{describe_dependencies(problem)}; drop such columns, or use the default, qr or svd"
+        )
+    matrix = cross_products(problem)
+    gram, products = matrix[:-1, :-1], matrix[:-1, -1]
+    if not len(gram):
+        return gram, products, gram
+    lower, failed = linalg.lapack.dpotrf(gram, lower=True)
+    size = float(np.linalg.norm(gram, 1))
+    if failed or linalg.lapack.dpocon(lower, size, uplo="L")[0] < np.finfo(np.float64).eps:
+        raise SolverError(
+            f"the {solver} solver cannot solve this: forming XᵀX squares the condition number, "
+            "and in float64 the result is singular; use the default solver or qr"
+        )
+    return gram, products, lower

@@ -1,0 +1,44 @@
+"""Householder's QR factorisation in float64, streamed by merging triangles."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from scipy import linalg
+
+from legendre._kernels.double_double import DoubleDouble
+from legendre._kernels.elimination import RANK_TOLERANCE, eliminate
+from legendre._kernels.gram import gram
+from legendre._problem.problem import Problem
+from legendre.solvers._bowl import Bowl
+from legendre.solvers._grading import factored, undecided_rank
+from legendre.solvers._rows import triangle, triangular_factor
+from legendre.solvers._solution import Solution
+
+
+@dataclass(frozen=True, kw_only=True)
+class QR:
+    """Factor X = QR and solve Rw = Qᵀy, as R's `lm` does. Choose it for the classical answer.
+
+    It never forms XᵀX, so with condition number κ and a close fit, about 16 − log₁₀κ digits are
+    left. The R of two sets of rows is the R of their two triangles stacked, so Q is never held.
+    """
+
+    name: ClassVar[str] = "qr"
+
+    def solve(self, problem: Problem) -> Solution:
+        bowl, factor = Bowl.of(problem), triangular_factor(problem)
+        # R's columns have the lengths and angles of X's, which is all that the rank rule asks.
+        products = gram([DoubleDouble(factor.T)])
+        kept = eliminate(products, len(products) - 1, RANK_TOLERANCE)[2][:-1]
+        if (kept == bowl.best.aliased).any():
+            raise undecided_rank(self.name)
+        if not kept.all():
+            factor = triangle(factor[:, np.append(kept, True)])
+
+        rank = int(kept.sum())
+        upper = factor[:rank, :rank]
+        coef, whitener = np.zeros(len(kept)), np.zeros((rank, len(kept)))
+        coef[kept] = linalg.solve_triangular(upper, factor[:rank, -1])
+        whitener[:, kept] = linalg.solve_triangular(upper, np.eye(rank), trans="T")
+        return factored(problem, bowl, self.name, coef, whitener)
