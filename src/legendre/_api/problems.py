@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral
 from typing import Any
@@ -11,7 +12,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from legendre._data import open_source
-from legendre._data.source import Batch, Want
+from legendre._data.source import Batch, Selection, Source, Want
 from legendre._design.arrays import Arrays, ArraySchema
 from legendre._design.categories import column_uses
 from legendre._design.schema import Schema, transforms_in
@@ -27,39 +28,66 @@ from legendre.errors import DataError, OptionError, require_choice
 _PRECEDENCE: tuple[Want, ...] = ("number", "any", "category")
 
 
-def formula_problem(
+@dataclass(frozen=True)
+class Bound:
+    """A formula bound to a source, whose rows are yet to be read."""
+
+    schema: Schema
+    source: Source
+    selection: Selection
+    batches: Stream[Batch]
+
+    def learned(self) -> Bound:
+        """After the passes from which the transforms learn."""
+        schema = self.schema
+        while schema.ready_to_learn():
+            schema = schema.taught(_lessons(schema, self.batches))
+        return replace(self, schema=schema)
+
+    def problem(self) -> Problem:
+        blocks = self.batches.map(self.schema.block)
+        return Problem.read(self.schema, blocks, lambda: self.selection.replayable)
+
+
+def bound(
     formula: str,
     data: Any,
     *,
     weights: str | None = None,
     frequency: str | None = None,
+    keys: Sequence[str] = (),
+    time: str | None = None,
     missing: Missing = "drop",
     threads: int | None = None,
     progress: bool = False,
     replay: bool = False,
-) -> tuple[Schema, Problem]:
-    """With `replay`, the problem's blocks can be read again whatever the source."""
+) -> Bound:
+    """With `replay`, the batches can be read again whatever the source."""
     _check(missing, threads)
-    for role, name in ("weights", weights), ("frequency", frequency):
+    for role, name in ("weights", weights), ("frequency", frequency), ("time", time):
         if not isinstance(name, str | None):
             raise OptionError(f"{role} must name a column, so that it stays in line with the rows")
     sides = parse(formula)
     source = open_source(data)
-    weighting = [name for name in (weights, frequency) if name is not None]
-    expanded = expand(sides, source.names, weighting)
+    numbers = [name for name in (weights, frequency, time) if name is not None]
+    expanded = expand(sides, source.names, [*numbers, *keys])
 
     uses = column_uses(expanded, set(source.names))
-    uses |= {name: {"number"} for name in weighting}
+    uses = {name: {"category"} for name in (*keys, *expanded.absorbed_columns)} | uses
+    uses |= {name: {"number"} for name in numbers}
     wanted = {name: next(w for w in _PRECEDENCE if w in ways) for name, ways in uses.items()}
     learns = any(transform.size for _, transform in transforms_in(expanded).values())
-    selection = source.select(wanted, replay=replay or learns)
-    stream = batches(selection, threads, progress)
+    selection = source.select(wanted, replay=replay or learns or bool(expanded.absorbed))
 
-    schema = Schema(expanded, dict(selection.types), weights, frequency, missing)
+    types = dict(selection.types)
+    schema = Schema(expanded, types, weights, frequency, missing, keys=tuple(keys), time=time)
     schema.require_narrow([1] * len(schema.categories))
-    while schema.ready_to_learn():
-        schema = schema.taught(_lessons(schema, stream))
-    return schema, Problem.read(schema, stream.map(schema.block), lambda: selection.replayable)
+    return Bound(schema, source, selection, batches(selection, threads, progress))
+
+
+def formula_problem(formula: str, data: Any, **options: Any) -> tuple[Schema, Problem]:
+    ready = bound(formula, data, **options).learned()
+    return ready.schema, ready.problem()
 
 
 def array_problem(

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from legendre._design.keys import Key
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
 from legendre.errors import DataError
 
@@ -101,6 +102,9 @@ class Block:
     offset: DoubleDouble | None = None
     weights: Floats | None = None
     frequency: Floats | None = None
+    keys: Mapping[str, Key] = field(default_factory=dict)
+    """The clusters, absorbed factors and groups, by column."""
+    time: DoubleDouble | None = None
     explain: Callable[[], object] | None = None
     """Raises the error about a value that is not finite, if none was looked for at first."""
 
@@ -117,6 +121,11 @@ class Block:
         """√(weight · frequency), in double-double, so that weighting a row does not round it."""
         roots = [DoubleDouble(w).sqrt() for w in (self.weights, self.frequency) if w is not None]
         return math.prod(roots[1:], start=roots[0]) if roots else None
+
+    def total_weights(self) -> DoubleDouble | None:
+        """weight · frequency, without rounding."""
+        factors = [DoubleDouble(w) for w in (self.weights, self.frequency) if w is not None]
+        return math.prod(factors[1:], start=factors[0]) if factors else None
 
     def tally(self) -> Tally:
         repeats = 1.0 if self.frequency is None else self.frequency
@@ -149,6 +158,8 @@ class Block:
             offset=None if self.offset is None else self.offset[rows],
             weights=None if self.weights is None else self.weights[rows],
             frequency=None if self.frequency is None else self.frequency[rows],
+            keys={name: key[rows] for name, key in self.keys.items()},
+            time=None if self.time is None else self.time[rows],
         )
 
 

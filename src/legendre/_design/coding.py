@@ -64,11 +64,11 @@ class Coding:
             raise ModelError(
                 f"the category {label(self.formula.variables[largest])!r} has at least "
                 f"{count[largest]:,} levels, which takes the model past the limit of "
-                f"{MAX_COLUMNS:,} columns; leave it out or merge its levels"
+                f"{MAX_COLUMNS:,} columns; absorb it by writing it after a '|', or merge its levels"
             )
 
-    def design(self, levels: Levels, float32: Collection[int]) -> Design:
-        """The columns, given the ordered levels and the variables made from float32 data."""
+    def columns(self, levels: Levels) -> list[tuple[Term, Product, int]]:
+        """Each column's term, the level or basis column chosen of each variable, and its slot."""
         labels = dict(zip(self.categories, levels, strict=True))
         starts = self.layout.starts(levels)
         grouped = {
@@ -94,7 +94,11 @@ class Coding:
                         cell = cell * len(labels[v]) + k if v in labels else cell
                     slot = start + cell * len(values) + values.index(slot)
                 columns.append((term, chosen, slot))
+        return columns[1:] if self.formula.absorbed else columns
 
+    def design(self, levels: Levels, float32: Collection[int]) -> Design:
+        """The columns, given the ordered levels and the variables made from float32 data."""
+        labels, columns = dict(zip(self.categories, levels, strict=True)), self.columns(levels)
         names = [self._name(chosen, labels, plain=True) for _, chosen, _ in columns]
         uses = Counter(names)
         return Design(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from legendre._data.columns import number_label
 from legendre._design.block import Origin
+from legendre._design.keys import Key
 from legendre._formula.syntax import (
     COMPARISONS,
     CONSTANTS,
@@ -55,6 +56,7 @@ class Rows:
     labels: Mapping[str, Coded]
     transforms: Mapping[str, Callable[[DoubleDouble], DoubleDouble]]
     """The function behind each call that has options or has learned from the data, by its text."""
+    keys: Mapping[str, Key] = field(default_factory=dict)
 
     def finite(self, node: Node) -> DoubleDouble:
         """The value of `node` in every row, which must be finite."""

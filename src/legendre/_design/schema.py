@@ -6,18 +6,20 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
 from legendre._data import columns
 from legendre._data.source import Batch, ColumnType
+from legendre._design.absorbed import Absorbed
 from legendre._design.bases import Fourier, Radial, Spline
 from legendre._design.block import Block, Levels, Origin, ones
 from legendre._design.categories import Category, column_uses
 from legendre._design.coding import Coding
 from legendre._design.design import Design
 from legendre._design.expressions import Coded, Rows
+from legendre._design.keys import Key
 from legendre._design.layout import Layout
 from legendre._design.polynomials import Polynomial, Standardise
 from legendre._design.screening import Missing, without_missing, without_weightless
@@ -61,6 +63,11 @@ class Schema:
     missing: Missing = "drop"
     learned: Mapping[str, DoubleDouble] = field(default_factory=dict)
     """What each transform has learned, by the text of its call."""
+    keys: tuple[str, ...] = ()
+    """The columns that blocks carry as keys, besides the absorbed ones: clusters or groups."""
+    time: str | None = None
+    singletons: tuple[Absorbed, ...] = ()
+    """Absorbed factors whose unused levels leave their rows out."""
 
     @cached_property
     def transforms(self) -> Mapping[str, tuple[Call, Transform]]:
@@ -134,9 +141,11 @@ class Schema:
         """The usable rows of a batch. Only the columns that it holds can make a row unusable."""
         numbers: dict[str, DoubleDouble] = {}
         labels: dict[str, Coded] = {}
+        keys: dict[str, Key] = {}
         absent, infinite = {}, []
         for name, array in batch.columns.items():
             uses = self._uses.get(name, set())
+            keyed = name in self.keys or name in self.formula.absorbed_columns
             if self.types[name].kind == "text" or "category" in uses:
                 codes, _ = labels[name] = columns.labels(array)
                 if (mask := codes < 0).any():
@@ -147,22 +156,39 @@ class Schema:
                     infinite.append(name)
                     if (mask := np.isnan(values.high)).any():
                         absent[f"column {name!r}"] = mask
+            if keyed:
+                keys[name] = self._key(name, array, numbers.get(name), labels.get(name))
 
         origin = without_missing(Origin(batch.rows, batch.place), absent, self.missing)
         for role, column in ("weight", self.weights), ("frequency", self.frequency):
             if column in numbers:
                 name, whole = f"the {role} column {column!r}", role == "frequency"
                 origin = without_weightless(origin, name, numbers[column].high, whole=whole)
+        for factor in self.singletons:
+            places = factor.find(keys)
+            origin = origin.without((places >= 0) & (factor.counts[places] == 0), "singleton")
         numbers = {name: origin.take(values) for name, values in numbers.items()}
         for name in infinite:
             origin.require_finite(f"column {name!r}", numbers[name].high)
         if origin.kept is not None:
             labels = {name: (codes[origin.kept], texts) for name, (codes, texts) in labels.items()}
+            keys = {name: key[origin.kept] for name, key in keys.items()}
         functions = {
             text: partial(transform.apply, self.learned.get(text, DoubleDouble.zeros(0)))
             for text, (_, transform) in self.transforms.items()
         }
-        return Rows(origin, numbers, labels, functions)
+        return Rows(origin, numbers, labels, functions, keys)
+
+    def _key(self, name: str, array: Any, numbers: DoubleDouble | None, coded: Coded | None) -> Key:
+        """A column as a key, with some value or other where it is missing."""
+        column = self.types[name]
+        if numbers is not None and column.kind != "date" and not column.float32:
+            high = numbers.high
+            key = Key.whole(high) or Key.whole(np.where(np.isnan(high), 0.0, high))
+            if key is not None:
+                return key
+        codes, labels = coded or columns.labels(array)
+        return Key(np.maximum(codes, 0, dtype=np.int64), labels or ("",))
 
     def block(self, batch: Batch, *, response: bool = True) -> Block:
         rows = self.rows(batch)
@@ -189,6 +215,8 @@ class Schema:
             offset=offset,
             weights=_column(rows, self.weights),
             frequency=_column(rows, self.frequency),
+            keys=rows.keys,
+            time=rows.numbers.get(self.time) if self.time is not None else None,
         )
 
 

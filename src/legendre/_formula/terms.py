@@ -40,10 +40,17 @@ class Formula:
     offsets: tuple[Node, ...]
     dot: tuple[str, ...]
     """The columns that '.' stood for."""
+    absorbed: tuple[tuple[str, ...], ...] = ()
+    """The factors after the '|': each a column, or several that are crossed."""
 
     @property
     def intercept(self) -> bool:
+        """Whether there is a constant term. Absorbed effects hold one, in place of a column."""
         return () in self.terms[:1]
+
+    @property
+    def absorbed_columns(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(name for factor in self.absorbed for name in factor))
 
     def term_label(self, term: Term) -> str:
         return ":".join(label(self.variables[v]) for v in term) or "Intercept"
@@ -53,14 +60,16 @@ def expand(
     sides: tuple[Node, Node], columns: Sequence[str], reserved: Collection[str] = ()
 ) -> Formula:
     """Expand a parsed formula for data with these `columns`; '.' leaves out the `reserved` ones."""
-    response, predictors = sides
+    response, right = sides
     known = {*columns, *CONSTANTS}
-    for node in (*response.walk(), *predictors.walk()):
+    for node in (*response.walk(), *right.walk()):
         if isinstance(node, Name) and node.name not in known:
             hint = did_you_mean(node.name, columns) or f"; the data have {_names(columns)}"
             raise FormulaError(f"there is no column {node.name!r}{hint}")
 
-    taken = {node.name for node in response.walk() if isinstance(node, Name)} | set(reserved)
+    predictors, absorbed = _split(right, columns)
+    taken = {node.name for node in response.walk() if isinstance(node, Name)}
+    taken.update(reserved, *absorbed)
     uses_dot = any(isinstance(node, Dot) for node in predictors.walk())
     expansion = _Expansion([name for name in columns if uses_dot and name not in taken])
     products = sorted(expansion.terms(predictors), key=int.bit_count)
@@ -77,13 +86,39 @@ def expand(
             )
     terms = [tuple(places[bit] for bit in _bits(product)) for product in products]
     return Formula(
-        text=f"{response.text} ~ {predictors.text}",
+        text=f"{response.text} ~ {right.text}",
         response=response,
         variables=variables,
-        terms=((), *terms) if expansion.intercept else tuple(terms),
+        terms=((), *terms) if expansion.intercept or absorbed else tuple(terms),
         offsets=tuple(expansion.offsets.values()),
         dot=tuple(expansion.dot),
+        absorbed=absorbed,
     )
+
+
+def _split(right: Node, columns: Collection[str]) -> tuple[Node, tuple[tuple[str, ...], ...]]:
+    """What stands before the '|', and the factors after it."""
+    if not (isinstance(right, Chain) and right.operators[0] == "|"):
+        return right, ()
+    if len(right.operands) > 2:
+        right.operands[2].span.refuse("a formula has one '|' at most; join factors with '+'")
+
+    def parts(node: Node, operator: str) -> tuple[Node, ...]:
+        joined = isinstance(node, Chain) and set(node.operators) == {operator}
+        return node.children if joined else (node,)
+
+    def column(node: Node) -> str:
+        if is_call(node, "C"):
+            node = node.children[0]
+        if not (isinstance(node, Name) and node.name in columns):
+            node.span.refuse("only columns can be absorbed, as in '| firm + state:year'")
+        return node.name
+
+    factors: dict[frozenset[str], tuple[str, ...]] = {}
+    for factor in parts(right.operands[1], "+"):
+        names = tuple(dict.fromkeys(map(column, parts(factor, ":"))))
+        factors.setdefault(frozenset(names), names)
+    return right.operands[0], tuple(factors.values())
 
 
 def _names(columns: Sequence[str]) -> str:
@@ -139,7 +174,9 @@ class _Expansion:
             case Chain(operators=("^",), operands=(base, exponent)):
                 return self._power(node, base, exponent)
             case Chain(operators=("|", *_)):
-                node.operands[1].span.refuse("'|' cannot absorb effects; add the term with '+'")
+                node.operands[1].span.refuse(
+                    "'|' must follow all the terms, outside brackets; there are no random effects"
+                )
             case Name() | Call():
                 return {self._variable(node): None}
         node.span.refuse("this is not a term; arithmetic goes inside I(), as in I(2 * x)")
