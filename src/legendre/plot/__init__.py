@@ -1,0 +1,14 @@
+"""Figures of fits and of solvers at work, drawn with Matplotlib.
+
+Each takes the axes to draw on as `ax`, or makes its own. Rows are read in batches, so memory is
+bounded whatever their number.
+"""
+
+from legendre.plot._animation import descent
+from legendre.plot._coefficients import coefficients
+from legendre.plot._fitted import fitted
+from legendre.plot._histogram import residuals
+from legendre.plot._paths import convergence
+from legendre.plot._surface import bowl, contours
+
+__all__ = ["bowl", "coefficients", "contours", "convergence", "descent", "fitted", "residuals"]

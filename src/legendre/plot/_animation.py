@@ -1,0 +1,142 @@
+"""A descent as a GIF: the path grows on the left while the line moves on the right."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from PIL import Image
+
+from legendre._data.writing import atomic_file, require_other_file
+from legendre._kernels.double_double import DoubleDouble, Floats, Integers
+from legendre._model.fit import Fit
+from legendre._report.numbers import significant
+from legendre.errors import ModelError, OptionError
+from legendre.plot._canvas import GUIDE, MODEL, file_figure, legend, several_axes
+from legendre.plot._fitted import Scene
+from legendre.plot._paths import trace_of
+from legendre.plot._rows import Rows
+from legendre.plot._surface import Surface
+from legendre.solvers import Trace
+
+_MOST_FRAMES = 60
+_MILLISECONDS = 150
+_PAUSE = 1500  # milliseconds, on the first and the last frame
+
+
+def descent(
+    fit: Fit,
+    data: Any,
+    path: str | os.PathLike[str],
+    *,
+    y: Any = None,
+    weights: Any = None,
+    frequency: Any = None,
+    ax: Any = None,
+) -> Figure:
+    """Write a GIF of an iterative fit of a line, and return the figure as its last frame.
+
+    The first steps each get a frame, and later frames are ever further apart.
+
+    Args:
+        data: The table. A fit of arrays takes X, with `y`, `weights` and `frequency`.
+        path: The file to write, which appears whole or not at all.
+        ax: Two axes of one figure, for the contours and for the data.
+    """
+    rows, trace = Rows(fit, data, y, weights, frequency), trace_of(fit)
+    require_other_file(path, data)
+    surface, scene = Surface.of(rows), Scene.of(rows)
+    if scene.curve is None or scene.curve.category:
+        raise ModelError(
+            "the moving line needs a model of one numeric column; lg.plot.contours draws this path"
+        )
+    left, right = several_axes(file_figure((8.4, 3.6)).subplots(1, 2) if ax is None else ax, 2)
+    figure = left.figure.figure
+    if right.figure.figure is not figure:
+        raise OptionError("the two axes must be of one figure")
+
+    routes = surface.routes(fit, None)
+    legend(left, surface.draw_contours(left, routes), loc="upper right")
+    scene.draw_rows(right)
+    frames = _frames(trace)
+    x = np.linspace(scene.whole.points[0].min(), scene.whole.points[0].max(), 100)
+    block = scene.curve.block(x)
+    lines = fit._design.combine(
+        block, DoubleDouble(np.vstack([trace.coef[frames], surface.centre]))
+    )
+    *moving, best = block.origin.spread((lines + (block.offset or 0.0)).high)
+    (target,) = right.plot(x, best, "--", color=GUIDE, linewidth=1)
+    _make_room(right, np.array(moving))
+
+    (trail,) = left.plot([], [], color=MODEL, linewidth=1.2, zorder=6)
+    (head,) = left.plot([], [], "o", color=MODEL, zorder=7)
+    (line,) = right.plot(x, best, color=MODEL)
+    legend(right, [(line, "now"), (target, "least squares")])
+    title = left.set_title(" ", fontsize="medium")
+
+    def show(frame: int) -> None:
+        point = frames[frame]
+        trail.set_data(*trace.coef[: point + 1].T)
+        head.set_data(*trace.coef[point : point + 1].T)
+        line.set_ydata(moving[frame])
+        objective = significant(trace.objective[point], 4)
+        title.set_text(f"step {trace.steps[point]:,}: E = {objective}")
+
+    _write(path, list(_pictures(figure, [trail, head, line, title], show, len(frames))))
+    return figure
+
+
+def _frames(trace: Trace) -> Integers:
+    """The points of a trace that get a frame."""
+    if len(trace) <= _MOST_FRAMES:
+        return np.arange(len(trace))
+    steps = np.geomspace(3, trace.steps[-1] + 3, _MOST_FRAMES) - 3
+    return np.unique(np.searchsorted(trace.steps, steps.round()).clip(max=len(trace) - 1))
+
+
+def _make_room(ax: Axes, lines: Floats) -> None:
+    """Fix the view, with space for the moving line unless that would flatten the data."""
+    bottom, top = ax.get_ylim()
+    reach = top - bottom
+    low = np.clip(np.nanmin(lines) - reach / 20, bottom - 2 * reach, bottom)
+    high = np.clip(np.nanmax(lines) + reach / 20, top, top + 2 * reach)
+    ax.set(xlim=ax.get_xlim(), ylim=(low, high))
+
+
+def _pictures(
+    figure: Figure, moving: Sequence[Artist], show: Callable[[int], None], count: int
+) -> Iterator[Image.Image]:
+    """The frames. What stands still is drawn once, and the `moving` artists over it each time."""
+    original = figure.canvas
+    canvas: Any = FigureCanvasAgg(figure)
+    try:
+        for artist in moving:
+            artist.set_animated(True)
+        canvas.draw()
+        background = canvas.copy_from_bbox(figure.bbox)
+        for frame in range(count):
+            show(frame)
+            canvas.restore_region(background)
+            for artist in moving:
+                figure.draw_artist(artist)
+            yield Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+    finally:
+        for artist in moving:
+            artist.set_animated(False)
+        figure.set_canvas(original)
+
+
+def _write(path: str | os.PathLike[str], pictures: Sequence[Image.Image]) -> None:
+    # With one palette and no dithering, a frame stores only the pixels that changed.
+    palette = pictures[-1].quantize(255, Image.Quantize.MAXCOVERAGE)
+    first, *rest = (p.quantize(palette=palette, dither=Image.Dither.NONE) for p in pictures)
+    durations = [_MILLISECONDS] * len(pictures)
+    durations[0] = durations[-1] = _PAUSE
+    with atomic_file(path) as file:
+        first.save(file, "GIF", save_all=True, append_images=rest, duration=durations, loop=0)

@@ -1,0 +1,87 @@
+"""What all figures share: their axes, their colours, and text that stays text."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patheffects import withStroke
+
+from legendre._report.grid import printable
+from legendre.errors import OptionError
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+COLOURS = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#8c8c00"
+DATA, MODEL = COLOURS[:2]
+GUIDE = "#707070"
+HALO = withStroke(linewidth=3, foreground="white")
+
+PLAIN: Mapping[str, Any] = {"parse_math": False, "usetex": False}
+"""Properties of a text that may hold the user's words, and so dollar signs."""
+
+SIZE = 6.4, 4.2  # inches
+
+
+def new_figure(size: tuple[float, float] = SIZE) -> Figure:
+    """One that pyplot knows of, so that a notebook or `show` displays it."""
+    from matplotlib import pyplot
+
+    return pyplot.figure(figsize=size, layout="constrained")
+
+
+def file_figure(size: tuple[float, float] = SIZE) -> Figure:
+    """One that needs no screen, and that nothing keeps once it has been written."""
+    return Figure(figsize=size, layout="constrained")
+
+
+def axes(ax: Axes | None, size: tuple[float, float] = SIZE) -> Axes:
+    """The caller's axes, or new ones."""
+    if ax is None:
+        return new_figure(size).add_subplot()
+    if not isinstance(ax, Axes):
+        raise OptionError(f"ax must be Matplotlib axes, not {type(ax).__name__}")
+    return ax
+
+
+def several_axes(given: Any, count: int) -> list[Axes]:
+    """`count` axes from a sequence of them or an array of any shape."""
+    found = list(getattr(given, "flat", given if isinstance(given, Sequence) else [given]))
+    if len(found) != count:
+        raise OptionError(f"this figure has {count} panels, so ax must hold {count} axes")
+    return [axes(ax) for ax in found]
+
+
+def shortened(text: str, most: int) -> str:
+    """Text on one line. The middle goes if it is too long, as names often differ at the end."""
+    text = printable(text)
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[most // 2 - most + 1 :]}"
+
+
+def name_axes(ax: Axes, x: str, y: str, title: str = "") -> None:
+    ax.set_xlabel(_wrapped(x, 50), **PLAIN)
+    ax.set_ylabel(_wrapped(y, 34), **PLAIN)
+    if title:
+        ax.set_title(_wrapped(title, 48), fontsize="medium", **PLAIN)
+    if ax.name != "3d":
+        ax.spines[["top", "right"]].set_visible(False)
+
+
+def _wrapped(text: str, width: int) -> str:
+    return textwrap.fill(shortened(text, 2 * width - 10), width, break_on_hyphens=False)
+
+
+def legend(
+    ax: Axes, entries: Sequence[tuple[Artist, str]], title: str = "", **options: Any
+) -> None:
+    # The words go in afterwards, since Matplotlib drops an entry that starts with an underscore.
+    options.setdefault("frameon", False)  # A frame could hide a lone outlier.
+    handles = [handle for handle, _ in entries]
+    box = ax.legend(handles, ["-"] * len(handles), fontsize="small", alignment="left", **options)
+    for text, (_, words) in zip(box.get_texts(), entries, strict=True):
+        text.set(text=shortened(words, 32), **PLAIN)
+    box.set_title(shortened(title, 32))
+    box.get_title().set(fontsize="small", **PLAIN)

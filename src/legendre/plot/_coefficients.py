@@ -1,0 +1,86 @@
+"""The coefficients with their confidence intervals."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from legendre._model.fit import Fit
+from legendre._report.numbers import significant
+from legendre.errors import OptionError, did_you_mean, listing
+from legendre.plot._canvas import DATA, GUIDE, PLAIN, SIZE, axes, name_axes, shortened
+from legendre.plot._rows import require_fit
+
+MOST_TERMS = 40
+
+
+def coefficients(
+    fit: Fit, *, terms: Sequence[str] | None = None, level: float = 0.95, ax: Axes | None = None
+) -> Axes:
+    """Draw each coefficient with its confidence interval, and return the axes.
+
+    Args:
+        terms: Names from `fit.names`, or whole terms such as ``"g"``, in the order to show them.
+            By default all but the intercept; of more than 40, those with the largest |t|.
+    """
+    return draw(fit, terms, level, lambda size: axes(ax, size))
+
+
+def draw(
+    fit: Fit, terms: Sequence[str] | None, level: float, room: Callable[[tuple[float, float]], Axes]
+) -> Axes:
+    """`room` gives the axes, once the size that suits them is known."""
+    require_fit(fit)
+    chosen, title = _default_choice(fit) if terms is None else (_named(fit, terms), "")
+    if not chosen:
+        raise OptionError("there is no coefficient to draw")
+    coef, (lower, upper) = fit.coef[chosen], fit.conf_int(level)[chosen].T
+    ax = room((SIZE[0], 1.0 + 0.28 * len(chosen) + 0.3 * bool(title)))
+    places = np.arange(len(chosen))
+    ax.axvline(0, color=GUIDE, linewidth=0.8, linestyle="--")
+    ax.hlines(places, lower, upper, colors=DATA, gid="intervals")
+    ax.plot(coef, places, "o", color=DATA, markersize=5, gid="coefficients")
+    ax.set_yticks(places, [shortened(fit.names[j], 32) for j in chosen], **PLAIN)
+    ax.set_ylim(len(chosen) - 0.4, -0.6)
+    ax.tick_params(axis="y", length=0)
+    ax.locator_params(axis="x", nbins=6)
+    ax.grid(axis="y", color="0.93")
+    ax.set_axisbelow(True)
+    # Coefficients in different units can differ so much that the small ones all look like zero.
+    for place, value in enumerate(coef):
+        ax.annotate(
+            "aliased" if np.isnan(value) else significant(value, 3).replace("-", "−"),
+            (1, place),
+            (6, 0),
+            xycoords=ax.get_yaxis_transform(),
+            textcoords="offset points",
+            va="center",
+            fontsize="small",
+        )
+    interval = f", with {100 * level:g}% interval" if np.isfinite(lower).any() else ""
+    name_axes(ax, f"coefficient{interval}", "", title)
+    ax.spines["left"].set_visible(False)
+    return ax
+
+
+def _default_choice(fit: Fit) -> tuple[list[int], str]:
+    """The columns, and a title if it takes one to explain them."""
+    columns = np.arange(int(fit._design.intercept and len(fit.names) > 1), len(fit.names))
+    if len(columns) <= MOST_TERMS:
+        return columns.tolist(), ""
+    strongest = np.argsort(-np.abs(fit.t[columns]), kind="stable")[:MOST_TERMS]
+    title = f"The {MOST_TERMS} of {len(columns):,} with the largest |t|"
+    return np.sort(columns[strongest]).tolist(), title
+
+
+def _named(fit: Fit, terms: Sequence[str]) -> list[int]:
+    chosen = []
+    for term in [terms] if isinstance(terms, str) else terms:
+        columns = enumerate(zip(fit.names, fit._design.terms, strict=True))
+        if not (found := [j for j, names in columns if term in names]):
+            hint = did_you_mean(str(term), fit.names) or f"; it has {listing(fit.names)}"
+            raise OptionError(f"the fit has no term {term!r}{hint}")
+        chosen += found
+    return list(dict.fromkeys(chosen))

@@ -1,0 +1,206 @@
+"""The data with the model through them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from matplotlib import dates
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+
+from legendre._design.block import Block, positions
+from legendre._inference.distributions import t_multiplier
+from legendre._kernels.double_double import Floats
+from legendre._model.fit import Fit
+from legendre._model.prediction import Interval, Predictor
+from legendre.errors import OptionError, require_choice, warn
+from legendre.plot._canvas import (
+    COLOURS,
+    GUIDE,
+    HALO,
+    MODEL,
+    PLAIN,
+    axes,
+    legend,
+    name_axes,
+    shortened,
+)
+from legendre.plot._cloud import MOST_POINTS, Cloud, scatter
+from legendre.plot._curve import Curve
+from legendre.plot._rows import Rows, observed, require_rows, root_weights
+
+_CURVE_POINTS = 400
+_GOLDEN = (5**0.5 - 1) / 2  # Its multiples spread rows evenly, and the same way each time.
+
+
+def fitted(
+    fit: Fit,
+    data: Any,
+    y: Any = None,
+    *,
+    weights: Any = None,
+    frequency: Any = None,
+    band: Interval | None = "confidence",
+    level: float = 0.95,
+    residuals: bool = False,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw the data with the fitted curve, and return the axes.
+
+    A model of one numeric column gives its curve, with one for each level of a category. A model
+    of one category gives its means. Any other gives observed against fitted values, without a band.
+
+    Args:
+        data: The table. A fit of arrays takes X, with `y`, `weights` and `frequency`.
+        band: "confidence" for the mean, "prediction" for a new observation, or None.
+        level: The band's coverage at each point.
+        residuals: Whether a segment joins each row to its fitted value.
+    """
+    rows = Rows(fit, data, y, weights, frequency)
+    require_choice("band", band, ("confidence", "prediction", None))
+    t_multiplier(level, 1)
+    if band == "prediction" and fit._schema.weights:
+        raise OptionError(
+            "a weighted fit has no one prediction band, as the noise of a row depends on its "
+            'weight; use band="confidence"'
+        )
+    scene = Scene.of(rows)
+    if residuals and scene.whole.gridded:
+        warn(f"residual segments are drawn for at most {MOST_POINTS:,} rows, so they are left out")
+    return scene.draw(axes(ax), band, level, residuals)
+
+
+@dataclass(frozen=True)
+class Scene:
+    """The rows, placed. A point's details are its fitted value and the root of its weight."""
+
+    rows: Rows
+    curve: Curve | None
+    clouds: Sequence[Cloud]
+    """One for each curve."""
+
+    @staticmethod
+    def of(rows: Rows) -> Scene:
+        curve = Curve.of(rows.fit)
+
+        def place(block: Block, x: Floats | None = None) -> list[Cloud]:
+            means = rows.per_row(Predictor.means, block)
+            codes = np.zeros(block.rows, dtype=np.int64)
+            if curve and curve.category:
+                codes = positions(block.levels[0], curve.levels)[block.codes[0]]
+            if curve is None:
+                x = means
+            elif x is None:
+                x = codes + 0.5 * ((np.arange(block.rows) * _GOLDEN + 0.5) % 1 - 0.5)
+            y, details = observed(block), np.stack([means, root_weights(block)])
+            counts = np.ones(block.rows) if block.frequency is None else block.frequency
+            if not (curve and curve.number and curve.category):
+                return [Cloud.of(x, y, counts=counts, details=details)]
+            groups = (codes == code for code in range(len(curve.levels)))
+            return [Cloud.of(x[g], y[g], counts=counts[g], details=details[:, g]) for g in groups]
+
+        if curve and curve.number:
+            placed = rows.blocks_with(curve.number).map(lambda pair: place(*pair))
+        else:
+            placed = rows.blocks().map(place)
+        clouds = placed.fold(lambda a, b: list(map(Cloud.merge, a, b)))
+        return Scene(rows, curve, require_rows(clouds, lambda found: map(len, found)))
+
+    @property
+    def whole(self) -> Cloud:
+        return reduce(Cloud.merge, self.clouds)
+
+    def draw(self, ax: Axes, band: Interval | None, level: float, residuals: bool) -> Axes:
+        self.draw_rows(ax)
+        if residuals and not self.whole.gridded:
+            (x, y), means = self.whole.points, self.whole.details[0]
+            ends = np.stack([x, y, x, means], axis=1).reshape(-1, 2, 2)
+            segments = LineCollection(list(ends), colors=GUIDE, linewidths=0.6, zorder=1)
+            ax.add_collection(segments).set_gid("residuals")
+        band = band if self.rows.fit.df_resid else None
+        if self.curve is None:
+            self._draw_diagonal(ax)
+        elif self.curve.number is None:
+            self._draw_means(ax, self.curve, band, level)
+        else:
+            self._draw_curves(ax, self.curve, band, level)
+        return ax
+
+    def draw_rows(self, ax: Axes) -> None:
+        whole, curve, response = self.whole, self.curve, self.rows.response
+        if whole.gridded:
+            scatter(ax, whole)
+        else:
+            typical = np.median(whole.counts * whole.details[1] ** 2)
+            for cloud, colour in zip(self.clouds, COLOURS, strict=False):
+                weights = cloud.counts * cloud.details[1] ** 2
+                scatter(ax, cloud, colour, np.clip(weights / typical, 0.2, 8))
+        across = str(curve.number or curve.category) if curve else f"fitted {response}"
+        name_axes(ax, across, response, self.rows.fit.formula or "")
+        if curve and curve.number and curve.dated:
+            calendar: Any = dates  # Like a fit, Matplotlib counts days from 1970.
+            ticks = calendar.AutoDateLocator(minticks=3, maxticks=8)
+            ax.xaxis.set(major_locator=ticks, major_formatter=calendar.ConciseDateFormatter(ticks))
+
+    def _draw_diagonal(self, ax: Axes) -> None:
+        ends = _span(self.whole, 2)
+        (line,) = ax.plot(ends, ends, color=MODEL, gid="curve")
+        legend(ax, [(line, "observed = fitted")], loc="upper left")
+
+    def _draw_means(self, ax: Axes, curve: Curve, band: Interval | None, level: float) -> None:
+        columns = [_intervals(curve, np.zeros(1), name, band, level) for name in curve.levels]
+        means, lower, upper = np.hstack(columns)
+        places = np.arange(len(means))
+        marks = ax.hlines(means, places - 0.33, places + 0.33, colors=MODEL, zorder=3, gid="curve")
+        entries: list[tuple[Artist, str]] = [(marks, "fitted")]
+        if band:
+            bars = ax.bar(places, upper - lower, 0.66, lower, color=MODEL, alpha=0.2, gid="band")
+            entries.append((bars[0], f"{100 * level:g}% {band} interval"))
+            ax.use_sticky_edges = False
+        names = [shortened(name, 20) for name in curve.levels]
+        crowded = len(names) * (2 + max(map(len, names))) > 60
+        tilt: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+        ax.set_xticks(places, names, **PLAIN, **(tilt if crowded else {}))
+        legend(ax, entries)
+
+    def _draw_curves(self, ax: Axes, curve: Curve, band: Interval | None, level: float) -> None:
+        lines: list[tuple[Artist, str]] = []
+        bands: list[tuple[Artist, str]] = []
+        colours = COLOURS if curve.category else [MODEL]
+        for cloud, name, colour in zip(self.clouds, curve.levels, colours, strict=False):
+            if not len(cloud):
+                continue
+            x = _span(cloud, _CURVE_POINTS)
+            means, lower, upper = _intervals(curve, x, name, band, level)
+            (line,) = ax.plot(x, means, color=colour, zorder=3, gid="curve")
+            lines.append((line, name if curve.category else "fitted"))
+            if curve.category and self.whole.gridded:
+                line.set_path_effects([HALO])
+            if band:
+                area = ax.fill_between(x, lower, upper, color=colour, alpha=0.18, lw=0, gid="band")
+                bands.append((area, f"{100 * level:g}% {band} band"))
+        # A pole, or a polynomial that runs wild in a gap, must not flatten the data.
+        low, high = self.whole.points[1].min(), self.whole.points[1].max()
+        (bottom, top), reach = ax.get_ylim(), 3 * (high - low)
+        if reach and (bottom < low - reach or top > high + reach):
+            ax.set_ylim(max(bottom, low - reach / 6), min(top, high + reach / 6))
+        beside = {"loc": "center left", "bbox_to_anchor": (1, 0.5)}
+        crowded = len(lines) > 3 and not self.whole.gridded
+        legend(ax, lines + bands[:1], curve.category or "", **(beside if crowded else {}))
+
+
+def _span(cloud: Cloud, count: int) -> Floats:
+    return np.linspace(cloud.points[0].min(), cloud.points[0].max(), count)
+
+
+def _intervals(curve: Curve, x: Floats, name: str, band: Interval | None, level: float) -> Floats:
+    """The mean, and the lower and upper limits, at each `x`."""
+    predictor = curve.fit._predictor("nan")
+    compute = predictor.intervals(band, level) if band else predictor.means
+    values = predictor.evaluate(compute, curve.block(x, name)).values
+    return values[[0, 2, 3]] if band else np.stack([values] * 3)

@@ -1,0 +1,80 @@
+"""The histogram of the residuals."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from legendre._design.block import Block
+from legendre._kernels.double_double import Floats
+from legendre._model.fit import Fit
+from legendre._model.prediction import Predictor
+from legendre.plot._canvas import DATA, MODEL, axes, legend, name_axes
+from legendre.plot._cloud import Cloud
+from legendre.plot._rows import Rows, require_rows, root_weights
+
+_MOST_BINS = 80
+
+
+def residuals(
+    fit: Fit,
+    data: Any,
+    y: Any = None,
+    *,
+    weights: Any = None,
+    frequency: Any = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw a histogram of the residuals under the normal curve that the fit assumes.
+
+    In a weighted fit each is multiplied by the root of its weight, so that all should have the
+    same spread. A fit of arrays takes X as `data`, with `y`, `weights` and `frequency`.
+    """
+    rows = Rows(fit, data, y, weights, frequency)
+
+    def summarise(block: Block) -> Cloud:
+        values = rows.per_row(Predictor.residuals, block) * root_weights(block)
+        return Cloud.of(values, counts=block.frequency)
+
+    cloud = require_rows(rows.blocks().map(summarise).fold(Cloud.merge), lambda c: [len(c)])
+    ax, edges = axes(ax), _edges(cloud)
+    counts, _ = np.histogram(cloud.points[0], edges, weights=cloud.counts)
+    bars = ax.bar(edges[:-1], counts, np.diff(edges), align="edge", color=DATA, alpha=0.6)
+    for bar in bars:
+        bar.set(edgecolor="white", linewidth=0.5)
+    entries: list[tuple[Artist, str]] = []
+    if fit.sigma > 0:
+        z = np.linspace(-3.5, 3.5, 201)
+        peak = counts.sum() * (edges[1] - edges[0]) / fit.sigma / math.sqrt(2 * math.pi)
+        (line,) = ax.plot(z * fit.sigma, peak * np.exp(-z * z / 2), color=MODEL, gid="curve")
+        entries.append((line, f"normal, σ = {fit.sigma:.3g}"))
+    faint = (counts > 0) & (counts < counts.max() / 200)
+    if faint.any():
+        middles = ((edges[:-1] + edges[1:]) / 2)[faint]
+        (marks,) = ax.plot(middles, 0 * middles, "^", color=DATA, markersize=4, clip_on=False)
+        entries.append((marks, "a bar too low to see"))
+    if entries:
+        legend(ax, entries)
+    ax.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=True))
+    kind = "weighted residual" if fit._schema.weights else "residual"
+    name_axes(ax, f"{kind} of {rows.response}", "count", fit.formula or "")
+    return ax
+
+
+def _edges(cloud: Cloud) -> Floats:
+    """Rice's number of bins. In a grid each is a whole number of cells, so its count is exact."""
+    low, high, side = cloud.points.min(), cloud.points.max(), cloud.sides[0]
+    bins = min(_MOST_BINS, math.ceil(2 * cloud.counts.sum() ** (1 / 3)))
+    if high - low <= 1e-12 * abs(high):
+        reach = abs(low) / 10 or 0.5
+        return np.array([low - reach, high + reach])
+    if not cloud.gridded:
+        return np.linspace(low, high, bins + 1)
+    cells = round((high - low) / side) + 1
+    each = math.ceil(cells / bins)
+    return np.asarray(low - side / 2 + side * each * np.arange(math.ceil(cells / each) + 1))

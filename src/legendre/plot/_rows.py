@@ -1,0 +1,99 @@
+"""A fit together with its rows, which a `Fit` does not hold and most figures need."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+
+from legendre._data import open_source
+from legendre._data.columns import numbers
+from legendre._design.block import Block
+from legendre._design.schema import Schema
+from legendre._engine.stream import Stream
+from legendre._formula.syntax import label
+from legendre._kernels.double_double import DoubleDouble, Floats
+from legendre._model.fit import Fit
+from legendre._model.reading import Reader, batches, read_new
+from legendre.errors import DataError, OptionError
+
+T = TypeVar("T")
+
+
+def require_fit(fit: object) -> None:
+    if not isinstance(fit, Fit):
+        raise OptionError(f"a figure needs a Fit, as lg.fit returns, not {type(fit).__name__}")
+
+
+@dataclass(frozen=True)
+class Rows:
+    """`y`, `weights` and `frequency` are the arrays of a fit of arrays."""
+
+    fit: Fit
+    data: Any
+    y: Any = None
+    weights: Any = None
+    frequency: Any = None
+
+    def __post_init__(self) -> None:
+        require_fit(self.fit)
+        arrays = self.y, self.weights, self.frequency
+        if self.fit.formula and any(array is not None for array in arrays):
+            raise OptionError(
+                "this fit has a formula, so its response and weights come from the table; "
+                "leave out y, weights and frequency"
+            )
+
+    @property
+    def response(self) -> str:
+        schema = self.fit._schema
+        return label(schema.formula.response) if isinstance(schema, Schema) else "y"
+
+    def blocks(self) -> Stream[Block]:
+        fit = self.fit
+        return read_new(
+            fit._schema,
+            fit._design,
+            self.data,
+            self.y,
+            response=True,
+            weighted=True,
+            weights=self.weights,
+        ).blocks
+
+    def blocks_with(self, column: str) -> Stream[tuple[Block, Floats]]:
+        """Each block, and the values that one of the model's numeric columns has in it."""
+        schema = self.fit._schema
+        if not isinstance(schema, Schema):
+            return self.blocks().map(lambda block: (block, block.dense[1].high[0]))
+        source = open_source(self.data)
+        reader = Reader.of(schema, self.fit._design, source.names, response=True, weighted=True)
+
+        def read(batch: Any) -> tuple[Block, Floats]:
+            block = reader.block(batch)
+            return block, block.origin.take(DoubleDouble(numbers(batch.columns[column])[0])).high
+
+        return batches(source.select(reader.wanted)).map(read)
+
+    def per_row(self, compute: Callable[[Any, Block], Floats], block: Block) -> Floats:
+        """What a method of the fit's predictor gives for a block, under its checks."""
+        predictor = self.fit._predictor()
+        values = predictor.evaluate(lambda known: compute(predictor, known), block).values
+        return block.origin.take(DoubleDouble(values)).high
+
+
+def observed(block: Block) -> Floats:
+    """The response as the formula spells it, offset and all."""
+    return (block.target if block.offset is None else block.target + block.offset).high
+
+
+def root_weights(block: Block) -> Floats:
+    return np.ones(block.rows) if block.weights is None else np.sqrt(block.weights)
+
+
+def require_rows(found: T | None, sizes: Callable[[T], Iterable[int]]) -> T:
+    if found is None or not sum(sizes(found)):
+        raise DataError("there is nothing to draw, as no row has all that the model uses")
+    return found

@@ -1,0 +1,251 @@
+"""The objective over two coefficients, as contours and as a bowl.
+
+E(w) = E(ŵ) + ‖z‖², where w = ŵ + Fᵀz and F is the fit's whitener. A contour is the image of a
+circle, and is drawn as that: sampling E on a grid would break a thin valley into islands.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.patches import Polygon
+
+from legendre._kernels.double_double import Floats
+from legendre._model.fit import Fit
+from legendre._problem.problem import Problem
+from legendre._report.numbers import significant
+from legendre.errors import ModelError, OptionError, counted, listing
+from legendre.plot._canvas import DATA, HALO, PLAIN, axes, legend, name_axes, new_figure, shortened
+from legendre.plot._paths import PATH_COLOURS, RUNAWAY, Paths, traces
+from legendre.plot._rows import Rows
+from legendre.solvers import Default, Trace
+
+_CONTOURS = 8
+_TURN = np.linspace(-np.pi, np.pi, 361)
+_STEPS: Mapping[str, Any] = {"marker": "o", "markersize": 2.5, "markevery": slice(0, 30)}
+_STAR: Mapping[str, Any] = {"marker": "*", "color": "black", "ms": 11, "ls": "", "mec": "white"}
+
+
+def contours(
+    fit: Fit,
+    data: Any,
+    y: Any = None,
+    *,
+    weights: Any = None,
+    frequency: Any = None,
+    paths: Paths | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw the contours of E for a model of two coefficients, and return the axes.
+
+    Args:
+        data: The table. A fit of arrays takes X, with `y`, `weights` and `frequency`.
+        paths: Fits of the same model by iterative solvers, or traces: one, a list, or a mapping
+            from label to each. By default, the fit's own path if it has one.
+    """
+    surface = Surface.of(Rows(fit, data, y, weights, frequency))
+    routes = surface.routes(fit, paths)
+    ax = axes(ax)
+    entries = surface.draw_contours(ax, routes)
+    for (name, route), colour in zip(routes.items(), cycle(PATH_COLOURS)):
+        (line,) = ax.plot(*route.T, color=colour, linewidth=1.2, zorder=3, gid="path", **_STEPS)
+        ax.plot(*route[0], "o", color=colour, markerfacecolor="white", zorder=4)
+        entries.append((line, name))
+    legend(ax, entries, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=min(len(entries), 3))
+    return ax
+
+
+def bowl(
+    fit: Fit,
+    data: Any,
+    y: Any = None,
+    *,
+    weights: Any = None,
+    frequency: Any = None,
+    paths: Paths | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw E in three dimensions. The arguments are as for `contours`, but `ax` must be 3-D."""
+    surface = Surface.of(Rows(fit, data, y, weights, frequency))
+    routes = surface.routes(fit, paths)
+    if ax is not None and axes(ax).name != "3d":
+        raise OptionError('a bowl needs 3-D axes, as from figure.add_subplot(projection="3d")')
+    space: Any = ax or new_figure((6.4, 5.0)).add_subplot(projection="3d")
+    space.computed_zorder = False  # The paths lie on the surface, and must show through it.
+
+    routes = {name: surface.near(route) for name, route in routes.items()}
+    rim = 1.1 * max((surface.radius(r).max() for r in routes.values()), default=0) or surface.reach
+    radii = np.linspace(0, rim, 2 * _CONTOURS + 1)
+    rings = np.stack([surface.ellipse(radius, _TURN[::6]) for radius in radii])
+    heights = np.broadcast_to(surface.least + radii[:, None] ** 2, rings.shape[:2])
+    mesh = {"cmap": "Blues_r", "alpha": 0.45, "edgecolor": (0, 0.3, 0.5, 0.2), "linewidth": 0.3}
+    space.plot_surface(rings[..., 0], rings[..., 1], heights, rstride=1, cstride=2, **mesh)
+    for ring in rings[4::4]:
+        space.plot(*ring.T, surface.least, color=DATA, linewidth=0.6, alpha=0.5, zorder=0)
+    (star,) = space.plot(*surface.centre, surface.least, zorder=5, **_STAR)
+    entries: list[tuple[Artist, str]] = [(star, surface.caption)]
+    for (name, route), colour in zip(routes.items(), cycle(PATH_COLOURS)):
+        height = surface.least + surface.radius(route) ** 2
+        (line,) = space.plot(*route.T, height, color=colour, lw=1.2, zorder=4, gid="path", **_STEPS)
+        entries.append((line, name))
+
+    # Seen from across the valley, a long bowl shows its length; seen along it, only a sliver.
+    rising = surface.whitener[:, 0] @ surface.whitener[:, 1] > 0
+    space.view_init(elev=28, azim=-25 if rising else -115)
+    space.set_box_aspect((1, 1, 0.8), zoom=0.9)
+    space.locator_params(nbins=5)
+    space.tick_params(labelsize="small")
+    space.set_xlabel(shortened(surface.names[0], 30), **PLAIN)
+    space.set_ylabel(shortened(surface.names[1], 30), **PLAIN)
+    space.set_zlabel("E", labelpad=8)
+    legend(space, entries, loc="upper center", ncols=min(len(entries), 3))
+    return axes(space)
+
+
+@dataclass(frozen=True)
+class Surface:
+    names: tuple[str, ...]
+    centre: Floats
+    whitener: Floats
+    least: float
+    reach: float
+    """The radius, in z, that is worth showing when no path sets the scale."""
+
+    @staticmethod
+    def of(rows: Rows) -> Surface:
+        """From the rows, since a fit that stopped short does not know where the least value is."""
+        fit = rows.fit
+        if len(fit.names) != 2:
+            raise ModelError(
+                f"an error surface needs two coefficients, but this fit has {len(fit.names):,}; "
+                "lg.plot.convergence draws a path for any number"
+            )
+        problem = Problem.read(fit._schema, rows.blocks(), lambda: False)
+        solution = Default().solve(problem)
+        if problem.design.names != fit.names or solution.rank < 2:
+            raise ModelError(
+                f"these rows do not fix both {listing(fit.names)}, so E has no one lowest point"
+            )
+        residual = float(solution.residual_norm)
+        noise = residual / math.sqrt(max(problem.tally.nobs - 2, 1))
+        total = float(solution.total_norm) or 1.0
+        reach = 6 * noise if noise > 1e-9 * total else total
+        return Surface(fit.names, solution.coef.high, solution.whitener.high, residual**2, reach)
+
+    @property
+    def caption(self) -> str:
+        return f"least E = {significant(self.least, 4)}"
+
+    def routes(self, fit: Fit, paths: Paths | None) -> dict[str, Floats]:
+        """The points of each path, up to the first that has run away."""
+        found = traces(([] if fit.trace is None else fit) if paths is None else paths)
+        return {name: self._route(name, trace) for name, trace in found.items()}
+
+    def _route(self, name: str, trace: Trace) -> Floats:
+        if trace.coef.shape[1] != 2:
+            count = counted(trace.coef.shape[1], "coefficient")
+            raise OptionError(f"the path {name!r} is of another model, with {count}")
+        expected = self.least + self.radius(trace.coef[:1])[0] ** 2
+        if not math.isclose(
+            trace.objective[0], expected, rel_tol=1e-3, abs_tol=1e-9 * self.reach**2
+        ):
+            raise OptionError(f"the path {name!r} is of another model, or of other rows")
+        route = trace.coef[np.isfinite(trace.coef).all(axis=1)]
+        return route[: len(self.near(route)) + 1]
+
+    def near(self, route: Floats) -> Floats:
+        """A route's points until it runs away."""
+        radii = self.radius(route)
+        gone = radii > math.sqrt(RUNAWAY) * max(radii[0], self.reach)
+        return route[: gone.argmax()] if gone.any() else route
+
+    def whitened(self, offsets: Floats) -> Floats:
+        """The z of each row of w − ŵ."""
+        return np.linalg.solve(self.whitener.T, offsets.T).T.astype(np.float64)
+
+    def radius(self, points: Floats) -> Floats:
+        """√(E − least E) at each row of `points`."""
+        return np.asarray(np.hypot(*self.whitened(points - self.centre).T))
+
+    def ellipse(self, radius: float, angles: Floats) -> Floats:
+        return self.centre + radius * _circle(angles) @ self.whitener
+
+    def view(self, routes: Mapping[str, Floats]) -> tuple[Floats, Floats]:
+        """The lower left and the upper right corner."""
+        spread = np.hypot(*self.whitener)
+        points = np.vstack([self.centre, *map(self.near, routes.values())])
+        low, high = points.min(axis=0), points.max(axis=0)
+        size = ((high - low) / spread).max()
+        if size < 1e-6 * self.reach:
+            return self.centre - self.reach * spread, self.centre + self.reach * spread
+        around = 0.3 * size * spread  # so that contours can be seen to close
+        margin = 0.1 * size * spread
+        return (
+            np.minimum(low - margin, self.centre - around),
+            np.maximum(high + margin, self.centre + around),
+        )
+
+    def draw_contours(self, ax: Axes, routes: Mapping[str, Floats]) -> list[tuple[Artist, str]]:
+        """Draw all but the paths themselves, and return the entries for a legend."""
+        low, high = self.view(routes)
+        corners = np.array([low, high, [low[0], high[1]], [high[0], low[1]]])
+        radii = self.radius(corners).max() * np.linspace(0.14, 0.88, _CONTOURS) ** 1.9
+        # Evenly spaced angles leave few points in view on a contour that is far larger than it.
+        seen = self.whitened(_circle(_TURN) * (high - low))
+        angles = np.sort(np.append(_TURN, np.arctan2(seen[:, 1], seen[:, 0])))
+        taken = [_along((np.vstack([r, r[-1]]) - low) / (high - low)) for r in routes.values()]
+        taken.append((self.centre - low)[None] / (high - low))
+        for rank, radius in enumerate(radii):
+            excess, text = self._round_level(radius**2)
+            outline = self.ellipse(math.sqrt(excess), angles)
+            shade = colormaps["Blues"](0.42 * (1 - rank / _CONTOURS) ** 1.5)
+            style = {"fc": shade, "ec": DATA, "lw": 0.6, "zorder": 1 - rank / _CONTOURS}
+            ax.add_artist(Polygon(outline, gid=f"contour {text}", **style))
+            if (spot := _free_spot((outline - low) / (high - low), np.vstack(taken))) is not None:
+                across, up = low + spot * (high - low)
+                words = ax.text(across, up, text, ha="center", va="center")
+                words.set(fontsize="x-small", color="#003a5c", path_effects=[HALO], zorder=2)
+                taken.append(spot + np.outer([-0.04, 0, 0.04], [1, 0]))
+        (star,) = ax.plot(*self.centre, zorder=5, **_STAR)
+        ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
+        name_axes(ax, *self.names)
+        return [(star, self.caption)]
+
+    def _round_level(self, excess: float) -> tuple[float, str]:
+        """The excess of a nearby contour whose value is a round number, and that number."""
+        power = math.floor(math.log10(excess / 3))
+        level = round(self.least + excess, -power)
+        digits = math.floor(math.log10(level)) - power + 1
+        if digits > 7:
+            return round(excess, -power), f"least + {round(excess, -power):g}"
+        return level - self.least, significant(level, digits)
+
+
+def _circle(angles: Floats) -> Floats:
+    return np.column_stack([np.cos(angles), np.sin(angles)])
+
+
+def _along(route: Floats) -> Floats:
+    """Points spread evenly along a route, where no label should go."""
+    route = np.clip(route, -3, 4)
+    distance = np.append(0, np.hypot(*np.diff(route, axis=0).T).cumsum())
+    marks = np.linspace(0, distance[-1], 300)
+    return np.column_stack([np.interp(marks, distance, values) for values in route.T])
+
+
+def _free_spot(outline: Floats, taken: Floats) -> Floats | None:
+    """Where to label a contour, in fractions of the view: the roomiest place near the middle."""
+    inside = outline[(np.abs(outline - 0.5) < [0.44, 0.46]).all(axis=1)]
+    if not len(inside):
+        return None
+    room = np.linalg.norm((inside[:, None] - taken) * [0.8, 1], axis=2).min(axis=1)
+    best = np.argmax(np.minimum(room, 0.09) - 0.02 * np.hypot(*(inside - 0.5).T))
+    return inside[best] if room[best] > 0.035 else None
