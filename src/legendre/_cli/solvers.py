@@ -1,5 +1,54 @@
 """`legendre solvers`."""
 
+import math
+from typing import Any
+
 import click
 
-solvers = click.Command("solvers")
+from legendre._cli.console import print_json, tell
+from legendre._cli.options import json_option, model_options, reads_data
+
+
+@click.command()
+@click.argument("data")
+@click.argument("formula")
+@model_options
+@click.option("--solver", "chosen", multiple=True, metavar="NAME", help="Only these; repeatable.")
+@json_option
+@reads_data
+def solvers(
+    data: Any, formula: str, chosen: tuple[str, ...], as_json: bool, **options: Any
+) -> None:
+    """Fit FORMULA with every algorithm, and compare their time and digits.
+
+    \b
+      default     normal equations in double-double; right to the last digit
+      inverse     the textbook's formula, with the inverse formed
+      normal      the normal equations, by Cholesky's factorisation
+      qr          Householder's QR factorisation
+      svd         the solution of least norm, for dependent columns
+      coordinate  coordinate descent; a step is a sweep
+      gradient    steepest descent
+      sgd         stochastic gradient descent; a step is an update
+      lsmr        a Krylov method, which also gives the least norm
+
+    \b
+    Example:
+      legendre solvers example:marathon "pace ~ year + I(year^2)"
+    """
+    from legendre._api.solver_comparison import compare_solvers
+    from legendre.solvers import NAMES
+
+    table = compare_solvers(formula, data, solvers=chosen or NAMES, **options)
+    if as_json:
+        rows = [{name: _plain(value) for name, value in row.items()} for row in table.rows()]
+        print_json({"solvers": rows, "notes": table.notes})
+    else:
+        notes, table.notes = table.notes, ()
+        click.echo(table)
+        for note in notes:
+            tell("note", note)
+
+
+def _plain(value: object) -> object:
+    return None if isinstance(value, float) and not math.isfinite(value) else value

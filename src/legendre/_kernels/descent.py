@@ -84,10 +84,14 @@ def stochastic_updates(
                 pending[j] += residual * row[j]
         else:
             step = 1 / (inertia + growth * seen)
+            if held > 1:
+                for j in range(width):
+                    v[j] += step * pending[j]
+                    pending[j] = 0.0
+            step *= residual
             for j in range(width):
-                v[j] += step * (pending[j] + residual * row[j])
+                v[j] += step * row[j]
                 total[j] += v[j]
-                pending[j] = 0.0
             held = 0
         seen += 1
     schedule[0] = inertia

@@ -53,7 +53,7 @@ class Coordinates:
         if scale and problem.factor.spans_constant and constant.any():
             pivot[np.argmax(np.abs(constant))] = True
             centres = np.where(pivot, -1.0, (sums / count).high)
-            others = 1.0 - pivot
+            others = np.where(pivot, 0.0, 1.0)
             products, sums = products * np.outer(others, others), sums * others
             centred_sums = sums - count * centres
             products = products - sums[:, None] * centres - centred_sums * centres[:, None]
@@ -93,7 +93,7 @@ class Coordinates:
         """The coefficients in the data's own units, for each row v of `points`."""
         own = DoubleDouble(points) * self.scales[:-1]
         level = self.centres[-1] - own @ DoubleDouble(self.centres[:-1])
-        own = own * (1.0 - self.pivot[:-1]) + level[:, None] * self.constant
+        own = own * np.where(self.pivot[:-1], 0.0, 1.0) + level[:, None] * self.constant
         coef = np.zeros((len(points), self.width))
         coef[:, self.columns] = own.ldexp(self.exponents[-1] - self.exponents[:-1]).high
         return coef
@@ -110,12 +110,14 @@ class Coordinates:
 
     def rows(self, design: Design, piece: Block) -> Floats:
         """[Z y] for a piece of a block, weighted."""
-        rows = written_out(design, piece)
+        places = np.append(self.columns, self.width)
+        centres, scales = np.zeros((2, self.width + 1))
+        centres[places] = np.ldexp(self.centres, self.exponents - self.constant_exponent)
+        scales[places] = np.ldexp(self.scales, -self.exponents)
+        rows = written_out(design, piece, centres, scales, by_row=True)
         if len(self.columns) < self.width:
-            rows = rows.take(np.append(self.columns, self.width), axis=1)
-        rows[:, self.pivot] = 0.0
-        rows -= np.ldexp(self.centres, self.exponents - self.constant_exponent)
-        rows *= np.ldexp(self.scales, -self.exponents)
+            rows = rows.take(places, axis=1)
+        rows[:, self.pivot] = -(centres * scales)[places][self.pivot]
         return weighted(rows, piece)
 
     def transformed(self, factor: Floats) -> Floats:

@@ -17,6 +17,7 @@ _TOLERANCE = 1e-14
 _OUT_OF_STEPS = 7  # one of SciPy's reasons for stopping
 _TOO_ILL_CONDITIONED = 6
 _EVERY_STEP_UNTIL = 16
+_PATIENCE = 2 * 10**9  # products before it gives up, unless it is told a number of steps
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,7 +57,9 @@ class LSMR(Iterative):
             )
             return walk.first + move / unit, reason, taken
 
-        end, reason, taken = run(int(self.steps or 100 + 20 * min(matrix.shape)))
+        end, reason, taken = run(
+            int(self.steps or 100 + min(100 * min(matrix.shape), _PATIENCE // (matrix.size + 1)))
+        )
         step = 1
         while step < taken:  # SciPy shows no point but the last, so each other takes a new run.
             walk.record(step, run(step)[0])

@@ -22,7 +22,9 @@ def shortest_bowl(problem: Problem) -> Bowl:
         return bowl
     involved = involvement(problem) | np.eye(len(best.aliased), dtype=np.bool_)[best.aliased]
     # Rounding leaves traces of other columns in a dependency, which their units could magnify.
-    vectors = DoubleDouble.concatenate([best.null_space.vectors * (1.0 * involved), best.coef[None]])
+    vectors = DoubleDouble.concatenate(
+        [best.null_space.vectors * involved.astype(np.float64), best.coef[None]]
+    )
     exponents = np.frexp(np.abs(vectors.high).max(axis=1))[1]
     vectors = vectors.ldexp(-exponents[:, None])
     combinations, _, _ = eliminate(gram([vectors]), len(vectors) - 1, 0.0)

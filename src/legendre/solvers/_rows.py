@@ -1,6 +1,6 @@
 """The rows written out in float64, and the two summaries of them that the textbook uses."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import reduce
 
 import numpy as np
@@ -8,17 +8,29 @@ from scipy.linalg import lapack
 
 from legendre._design.block import Block
 from legendre._design.design import Design
+from legendre._kernels.copying import standardised
 from legendre._kernels.double_double import Floats
 from legendre._problem.problem import Problem
 
-_PANEL = 8
+
+def written_out(
+    design: Design, piece: Block, centres: Floats, scales: Floats, *, by_row: bool
+) -> Floats:
+    """A new matrix ([X y] − centres)·scales, laid out `by_row` or by column."""
+    # A copy costs about as much as the solving, so columns that are ready are read where they lie.
+    first = design.layout.dense - len(design)
+    if first in (0, 1) and np.array_equal(design.slots, np.arange(first, design.layout.dense)):
+        parts = [piece.dense[0].high[first:], *(part.high for part in piece.dense[1:])]
+    else:
+        parts = [design.columns(piece).high]
+    return standardised([*parts, piece.target.high[None]], centres, scales, by_row=by_row)
 
 
-def written_out(design: Design, piece: Block) -> Floats:
-    """A new matrix [X y]."""
-    rows = np.empty((piece.rows, len(design) + 1))
-    rows[:, :-1], rows[:, -1] = design.columns(piece).high.T, piece.target.high
-    return rows
+def cached_pieces(design: Design, block: Block) -> Iterator[Block]:
+    """The block in parts that stay in the second-level cache when they are written out."""
+    # With many columns, fewer rows than that would make triangles as large as the parts.
+    width = len(design) + 1
+    return block.pieces(min(3 * width, 256))
 
 
 def weighted(rows: Floats, piece: Block) -> Floats:
@@ -40,11 +52,13 @@ def triangular_factor(problem: Problem) -> Floats:
 
 
 def triangle(matrix: Floats) -> Floats:
-    """R of matrix = QR, by Householder's reflections."""
+    """R of matrix = QR, by Householder's reflections, which may overwrite the matrix."""
     size = min(matrix.shape)
     if not size:
         return matrix[:0]
-    reflected: Floats = lapack.dgeqrt(min(_PANEL, size), matrix)[0]
+    # On tall matrices this recursive routine is some times faster than dgeqrf.
+    panel = min(size, max(4, size // 12), 32)
+    reflected: Floats = lapack.dgeqrt(panel, matrix, overwrite_a=True)[0]
     return np.triu(reflected[:size])
 
 
@@ -58,11 +72,10 @@ def _folded(
     scales = np.ldexp(1.0, -np.delete(problem.gram.exponents, -2))
 
     def summarise_piece(piece: Block) -> Floats:
-        rows = written_out(design, piece)
-        rows *= scales
+        rows = written_out(design, piece, np.zeros(len(scales)), scales, by_row=False)
         return summarise_rows(weighted(rows, piece))
 
     def summarise(block: Block) -> Floats:
-        return reduce(merge, map(summarise_piece, block.pieces(len(design) + 1)))
+        return reduce(merge, map(summarise_piece, cached_pieces(design, block)))
 
     return problem.fold(summarise, merge)

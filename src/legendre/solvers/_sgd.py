@@ -18,6 +18,7 @@ from legendre._problem.problem import Problem
 from legendre.errors import DataError, OptionError, require_choice
 from legendre.solvers._bowl import Bowl
 from legendre.solvers._iterative import Iterative, Walk, require_count, require_positive
+from legendre.solvers._rows import cached_pieces
 from legendre.solvers._solution import Solution
 
 _TOLERANCE = 0.05
@@ -32,7 +33,7 @@ class SGD(Iterative):
     """Step against the gradient of a few rows at a time: w += 2·rate·Σ x·r over a batch.
 
     A step is one such update. An epoch visits every row once, in a new random order; a table too
-    long to hold is read again for each epoch, and shuffled some thousands of rows at a time.
+    long to hold is read again for each epoch, and shuffled a thousand rows or more at a time.
     It gets near the answer in few passes, and gains further digits very slowly.
 
     Args:
@@ -98,7 +99,7 @@ def _pieces(walk: Walk) -> Iterator[Floats]:
     design, seen = walk.problem.design, 0
     for block in walk.problem.blocks:
         seen += block.rows
-        for piece in block.pieces(len(design) + 1):
+        for piece in cached_pieces(design, block):
             yield walk.coordinates.rows(design, piece)
     if seen != walk.problem.tally.rows:
         raise DataError("the data changed between two passes over them")
@@ -117,7 +118,7 @@ def _safe_rate(walk: Walk, batch_size: int) -> float:
     design, coordinates = walk.problem.design, walk.coordinates
 
     def longest(block: Block) -> float:
-        pieces = (coordinates.rows(design, piece) for piece in block.pieces(len(design) + 1))
+        pieces = (coordinates.rows(design, piece) for piece in cached_pieces(design, block))
         return max(float((rows[:, :-1] ** 2).sum(axis=1).max(initial=0)) for rows in pieces)
 
     return 1 / min(batch_size * walk.problem.fold(longest, max), coordinates.curvatures()[1])

@@ -1,0 +1,104 @@
+"""`compare_solvers`: one problem, every algorithm, and what each costs in time and digits."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import partial
+from typing import Any, TypeVar
+
+from legendre._api.problems import array_problem, formula_problem
+from legendre._design.screening import Missing
+from legendre._inference.statistics import Statistics
+from legendre._problem.problem import Problem
+from legendre._report.table import Table
+from legendre.errors import DivergenceError, OptionError, SolverError
+from legendre.solvers import NAMES, Default, Solver, _resolve
+
+T = TypeVar("T")
+
+
+def compare_solvers(
+    formula: str,
+    data: Any,
+    *,
+    solvers: Iterable[str | Solver] = NAMES,
+    weights: str | None = None,
+    frequency: str | None = None,
+    missing: Missing = "drop",
+    threads: int | None = None,
+    progress: bool = True,
+) -> Table:
+    """Fit one model with each of `solvers`, by default all. The other arguments are as for `fit`.
+
+    The table has a row per solver: its time in `seconds`, its `steps` if it iterates, the
+    `objective` that it reached, the `digits` that agree with the default solver's, and a `status`:
+    "solved", "converged", "stopped short", "diverged" or "failed". Its `notes` hold each solver's
+    warnings, or the reason that it failed. Times include reading the data, but not compilation.
+    """
+    chosen = [solvers] if isinstance(solvers, str | Solver) else solvers
+    algorithms = [_resolve(solver) for solver in chosen]
+    if not algorithms:
+        raise OptionError("solvers is empty; name at least one, or leave it out for all")
+    _, problem = formula_problem(
+        formula,
+        data,
+        weights=weights,
+        frequency=frequency,
+        missing=missing,
+        threads=threads,
+        progress=progress,
+        replay=True,
+    )
+    notes = list(Default().solve(problem).warnings)
+    reading, _ = _timed(lambda: Problem.read(problem.moments.plan, problem.blocks, lambda: True))
+
+    rows = []
+    for solver in algorithms:
+        _warm_up(solver)
+        seconds, (results, remarks) = _timed(partial(_outcome, solver, problem))
+        rows.append((_label(solver), reading + seconds, *results))
+        notes += [remark for remark in remarks if remark not in notes]
+    names = "solver", "seconds", "steps", "objective", "digits", "status"
+    columns = dict(zip(names, zip(*rows, strict=True), strict=True))
+    return Table(columns, digits={"seconds": 2, "objective": 10, "digits": 3}, notes=notes)
+
+
+def _outcome(
+    solver: Solver, problem: Problem
+) -> tuple[tuple[int | None, float, float, str], tuple[str, ...]]:
+    """The steps, objective, digits and status, and what the solver had to say."""
+    try:
+        solution = solver.solve(replace(problem))  # The copy has nothing cached.
+    except DivergenceError as error:
+        return (int(error.trace.steps[-1]), math.nan, math.nan, "diverged"), (str(error),)
+    except SolverError as error:
+        return (None, math.nan, math.nan, "failed"), (str(error),)
+    steps, status = None, "solved"
+    if solution.trace is not None:
+        steps = int(solution.trace.steps[-1])
+        status = "converged" if solution.converged else "stopped short"
+    rss = Statistics(solution, problem.tally).rss
+    return (steps, rss, solution.digits, status), solution.warnings
+
+
+def _timed(work: Callable[[], T]) -> tuple[float, T]:
+    start = time.perf_counter()
+    result = work()
+    return time.perf_counter() - start, result
+
+
+def _warm_up(solver: Solver) -> None:
+    """Have the solver's code compiled and imported, by way of a problem of three rows."""
+    if solver.name in NAMES:
+        _resolve(solver.name).solve(array_problem([0, 1, 2], [1, 3, 4], intercept=True)[1])
+
+
+def _label(solver: Solver) -> str:
+    """The solver's name, with the settings that differ from its defaults."""
+    usual = vars(_resolve(solver.name)) if solver.name in NAMES else {}
+    given = {name: getattr(solver, name, value) for name, value in usual.items()}
+    settings = [f"{name}={value!r}" for name, value in given.items() if value != usual[name]]
+    return f"{solver.name}({', '.join(settings)})" if settings else solver.name

@@ -1,0 +1,53 @@
+"""Columns copied into one matrix, and centred and scaled on the way, wherever they lie."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from legendre._kernels import vectors
+from legendre._kernels.compiler import frozen, kernel
+from legendre._kernels.double_double import Floats
+
+_RUN = 16  # rows that are read together when the copy goes column by column
+
+
+def standardised(
+    parts: Sequence[Floats], centres: Floats, scales: Floats, *, by_row: bool
+) -> Floats:
+    """(X − centres)·scales, laid out `by_row` or by column. Each part has a row per column of X."""
+    rows, width = parts[0].shape[1], len(scales)
+    assert sum(map(len, parts)) == width == len(centres), "the kernel reads raw memory"
+    target, first = np.empty((rows, width) if by_row else (width, rows)), 0
+    for part in parts:
+        assert part.dtype == np.float64, "the kernel reads raw memory"
+        assert part.shape[1] == rows, "the kernel reads raw memory"
+        own = frozen(centres[first : first + len(part)]), frozen(scales[first : first + len(part)])
+        _copy(part.ctypes.data, part.strides[0], part.strides[1], *own, target, first, by_row)
+        first += len(part)
+    return target if by_row else target.T
+
+
+@kernel
+def _copy(
+    source: int,
+    column_step: int,
+    row_step: int,
+    centres: Floats,
+    scales: Floats,
+    target: Floats,
+    first: int,
+    by_row: bool,
+) -> None:
+    if by_row:
+        for i in range(target.shape[0]):
+            row = target[i, first:]
+            for j in range(len(scales)):
+                value = vectors.read((source + i * row_step + j * column_step,))
+                row[j] = (value - centres[j]) * scales[j]
+    else:
+        for start in range(0, target.shape[1], _RUN):
+            for j in range(len(scales)):
+                run, centre, scale = target[first + j, start : start + _RUN], centres[j], scales[j]
+                for i in range(len(run)):
+                    value = vectors.read((source + (start + i) * row_step + j * column_step,))
+                    run[i] = (value - centre) * scale
