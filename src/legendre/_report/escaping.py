@@ -17,8 +17,6 @@ _MARKDOWN_BLOCK = re.compile(r"^\d+(?=[.)](\s|$))|^(?=[-+#=:])")
 
 _LATEX = str.maketrans(
     {sign: f"\\{sign}" for sign in "{}$&#%_"}
-    # After a line break or a rule, LaTeX would take these for the start of an option.
-    | {sign: f"{{{sign}}}" for sign in "[]*"}
     | {
         "\\": r"\textbackslash{}",
         "~": r"\textasciitilde{}",
@@ -41,7 +39,8 @@ _LATEX = str.maketrans(
         "χ": r"$\chi$",
     }
 )
-_LIGATURE = re.compile(r"([-',])(?=\1)")
+# Doubled signs would merge, and after a line break [ and * would be taken for its options.
+_LATEX_BREAK = re.compile(r"([-',])(?=\1)|^(?=\s*[\[*])")
 _NUMBER = re.compile(r"(\(?<?-?\d[\d,]*\.?\d*)(?:e(-?\d+))?(\)?)(\**)")
 
 
@@ -70,7 +69,7 @@ def markdown_paragraph(text: str) -> str:
 
 
 def latex(text: str) -> str:
-    return _LIGATURE.sub(r"\1{}", printable(text).translate(_LATEX))
+    return _LATEX_BREAK.sub(r"\1{}", printable(text).translate(_LATEX))
 
 
 def latex_number(text: str) -> str:
