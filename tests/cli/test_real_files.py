@@ -5,6 +5,7 @@ import re
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import legendre as lg
@@ -23,7 +24,7 @@ WILD = [
     ("co2_mm_mlo.txt", 4, 2, 719),
     ("GLB.Ts+dSST.csv", 14, 0, 142),
     ("auto-mpg.data", 0, 3, 392),
-    ("mesquite.dat", 6, 1, 46),
+    ("mesquite.dat", 7, 2, 46),
     ("large_beaker_1.txt", 1, 0, 61),
     ("ENB2012_data.xlsx", 8, 0, 768),
     ("pollution.dta", 15, 0, 60),
@@ -95,3 +96,32 @@ def test_columns_shows_what_was_understood_and_what_was_not():
         ["size", "unreadable"],
     ]
     assert "line 4 holds 'big'; pass --na big" in result.stderr
+
+
+def packed(frame, path):
+    with pa.output_stream(path, "zstd") as stream:
+        stream.write(frame.to_csv(index=False).encode())
+
+
+WRITERS = {
+    "zstd": packed,
+    "gzip": lambda frame, path: frame.to_csv(path, compression="gzip"),
+    "german": lambda frame, path: frame.to_csv(path, sep=";", decimal=",", encoding="utf-16"),
+    "aligned": lambda frame, path: path.write_text(frame.to_string(index=False, na_rep="?")),
+    "parquet": pd.DataFrame.to_parquet,
+    "arrow": pd.DataFrame.to_feather,
+    "json lines": lambda frame, path: frame.to_json(path, orient="records", lines=True),
+    "excel": lambda frame, path: frame.to_excel(path, index=False),
+    "stata": lambda frame, path: frame.to_stata(path, write_index=False),
+}
+
+
+@pytest.mark.parametrize("form", WRITERS)
+def test_every_format_fits_and_predicts_from_standard_input(tmp_path, form):
+    frame = pd.DataFrame({"x": [0.5, 1.5, None, 2.5, 4.5], "g": [*"aabbb"], "y": [2, 4, 0, 16, 20]})
+    WRITERS[form](frame, path := tmp_path / "table.xlsx")
+    printed, coef = fitted("-", "y ~ x + g", input=path.read_bytes())
+    assert (coef, printed["dropped"]) == ([1, 2, 10], {"missing": 1})
+    lg.fit("y ~ x + g", frame).save(tmp_path / "model.json")
+    result = run("predict", tmp_path / "model.json", "-", "--keep", "g,y", input=path.read_bytes())
+    assert result.stdout == "g,y,prediction\na,2,2\na,4,4\nb,0,\nb,16,16\nb,20,20\n"
