@@ -38,7 +38,9 @@ def compare_solvers(
     "solved", "converged", "stopped short", "diverged" or "failed". Its `notes` hold each solver's
     warnings, or the reason that it failed. Times include reading the data, but not compilation.
     """
-    chosen = [solvers] if isinstance(solvers, str | Solver) else solvers
+    chosen = (
+        solvers if isinstance(solvers, Iterable) and not isinstance(solvers, str) else [solvers]
+    )
     algorithms = [_resolve(solver) for solver in chosen]
     if not algorithms:
         raise OptionError("solvers is empty; name at least one, or leave it out for all")

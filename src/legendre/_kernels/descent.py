@@ -57,29 +57,28 @@ def gradient_steps(
 
 @kernel
 def stochastic_updates(
-    rows: Floats, order: Integers, seen: int, batching: Integers, schedule: Floats, state: Floats
+    rows: Floats,
+    order: Integers,
+    seen: int,
+    batch_size: int,
+    epoch_size: int,
+    inertia: float,
+    growth: float,
+    state: Floats,
 ) -> None:
     """Visit `rows` in `order`, after `seen` others. A row is z, then y.
 
-    `batching` is the rows in a batch and in an epoch, whose end closes a batch too. `state` is v,
-    the sum of v after each update, and Σ z·r over the batch that is still open.
-
-    `schedule` is (inertia, growth, ceiling), and an update adds Σ z·r / (inertia + growth·seen).
-    The inertia rises, as far as the ceiling, to the most curvature that a batch of the longest
-    rows so far could have, so that no update passes the minimum of its own batch.
+    An update adds Σ z·r / (inertia + growth·seen) over a batch, which an epoch's end closes too.
+    `state` is v, the sum of v after each update, and Σ z·r over the batch that is still open.
     """
     v, total, pending = state[0], state[1], state[2]
-    size, epoch = batching[0], batching[1]
-    inertia, growth, ceiling = schedule[0], schedule[1], schedule[2]
-    width, place = len(v), seen % epoch
-    held = place % size
+    width, place = len(v), seen % epoch_size
+    held = place % batch_size
     for i in order:
         row = rows[i]
-        if inertia < ceiling:
-            inertia = min(max(inertia, size * _dot(row, row[:width])), ceiling)
         residual = row[width] - _dot(row, v)
         held, place = held + 1, place + 1
-        if held < size and place < epoch:
+        if held < batch_size and place < epoch_size:
             for j in range(width):
                 pending[j] += residual * row[j]
         else:
@@ -94,4 +93,3 @@ def stochastic_updates(
                 total[j] += v[j]
             held = 0
         seen += 1
-    schedule[0] = inertia

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
+from legendre._kernels.gram import lengths
 from legendre._problem.problem import Problem
 from legendre.solvers._default import Default
 from legendre.solvers._solution import Solution
@@ -34,24 +35,29 @@ class Bowl:
 
     def distance(self, points: Floats) -> DoubleDouble:
         """‖X(w − w*)‖, the root of the objective's excess over its minimum."""
-        return self._squared_distance(points).sqrt().ldexp(self.response_exponent)
+        offsets, exponents = self._offsets(points)
+        squares = DoubleDouble(np.ones(len(offsets))) @ (offsets * (self.gram @ offsets))
+        # Along a dependency the sum is zero but for rounding, which may have either sign.
+        return abs(squares).sqrt().ldexp(exponents)
 
     def residual_norm(self, points: Floats) -> DoubleDouble:
         """√E(w)."""
-        least = self.best.residual_norm.ldexp(-self.response_exponent)
-        return (least * least + self._squared_distance(points)).sqrt().ldexp(self.response_exponent)
+        sides = DoubleDouble.zeros(len(points), 2)
+        sides[:, 0], sides[:, 1] = self.best.residual_norm, self.distance(points)
+        return lengths(sides)
 
     def gradient(self, points: Floats) -> Floats:
-        product = (self.gram @ self._offsets(points)).T
-        return product.ldexp(self.exponents + self.response_exponent + 1).high
+        offsets, exponents = self._offsets(points)
+        return (self.gram @ offsets).T.ldexp(self.exponents + exponents[:, None] + 1).high
 
     def hessian(self) -> Floats:
         return self.gram.ldexp(self.exponents[:, None] + self.exponents + 1).high
 
-    def _offsets(self, points: Floats) -> DoubleDouble:
-        return (points - self.best.coef).ldexp(self.exponents - self.response_exponent).T
-
-    def _squared_distance(self, points: Floats) -> DoubleDouble:
-        offsets = self._offsets(points)
-        # Along a dependency the sum is zero but for rounding, which may have either sign.
-        return abs(DoubleDouble(np.ones(len(offsets))) @ (offsets * (self.gram @ offsets)))
+    def _offsets(self, points: Floats) -> tuple[DoubleDouble, Integers]:
+        """A column per point: w − w* in the units of `gram`, divided by 2 to its exponent."""
+        offsets = points - self.best.coef
+        sizes = np.frexp(offsets.high)[1] + self.exponents
+        counts = (offsets.high != 0) & (self.gram.high.diagonal() != 0)
+        exponents = sizes.max(axis=1, where=counts, initial=-4096)
+        shifts = np.where(counts, self.exponents - exponents[:, None], 0)
+        return offsets.ldexp(shifts).T, exponents

@@ -15,6 +15,8 @@ from legendre._problem.problem import Problem
 from legendre.errors import SolverError
 from legendre.solvers._rows import weighted, written_out
 
+_FAINTEST = 1e-290
+
 
 @dataclass(frozen=True, eq=False)
 class Coordinates:
@@ -69,15 +71,20 @@ class Coordinates:
                 scales = np.ldexp(1.0, exponents[places])
             scales[-1] = 1.0
             scaled = products.high * np.outer(scales, scales)
-        if (
-            not np.isfinite(scaled).all()
-            or (~scaled.any(axis=0) & products.high.any(axis=0))[scales != 0].any()
-        ):
+        underflowed = (scaled.diagonal() < _FAINTEST) & (products.high.diagonal() > 0) & (not scale)
+        if underflowed.any() or not np.isfinite(scaled).all():
             raise SolverError("XᵀX lies outside float64's range in these units; leave scale=True")
         return Coordinates(
-            columns, exponents[places], centres, scales, constant, pivot, int(exponents[-2]),
-            scaled, width,
-        )  # fmt: skip
+            columns=columns,
+            exponents=exponents[places],
+            centres=centres,
+            scales=scales,
+            constant=constant,
+            pivot=pivot,
+            constant_exponent=int(exponents[-2]),
+            products=scaled,
+            width=width,
+        )
 
     @property
     def gram(self) -> Floats:

@@ -13,6 +13,10 @@ from legendre.solvers._solution import FEW_DIGITS, Solution, correct_digits
 
 USE_DEFAULT = "the default solver keeps every digit"
 
+_PERFECT = (
+    1e-12  # Residuals this much shorter than the response are rounding, with no σ to get right.
+)
+
 
 def graded(problem: Problem, bowl: Bowl, solver: str, coef: Floats) -> Solution:
     """`bowl.best` with these coefficients in place of its own, and their residuals and digits."""
@@ -37,39 +41,41 @@ def _errors(bowl: Bowl, coef: Floats) -> tuple[Floats, Floats]:
     return exact, gap + np.abs(exact) * 10.0**-bowl.best.digits
 
 
-def with_digits_warning(
+def with_accuracy_warning(
     problem: Problem, bowl: Bowl, solution: Solution, remedy: str = USE_DEFAULT
 ) -> Solution:
-    if solution.digits >= FEW_DIGITS:
+    if solution.digits < FEW_DIGITS:
+        coef = solution.coef.high
+        exact, error = _errors(bowl, coef)
+        alone = np.eye(len(coef), dtype=np.bool_)
+        worst = np.argmin([correct_digits(problem, exact, error * j, exact == 0) for j in alone])
+        loss = (
+            f"only {solution.digits:g} correct digits in {problem.design.names[worst]}: "
+            f"{coef[worst]:.7g} where the answer is {bowl.best.coef.high[worst]:.7g}"
+        )
+    elif not _sound_errors(bowl, solution):
+        loss = f"fewer than {FEW_DIGITS} correct digits in the standard errors"
+    else:
         return solution
-    coef = solution.coef.high
-    exact, error = _errors(bowl, coef)
-    alone = np.eye(len(coef), dtype=np.bool_)
-    worst = int(np.argmin([correct_digits(problem, exact, error * j, exact == 0) for j in alone]))
-    message = (
-        f"the {solution.solver} solver leaves only {solution.digits:g} correct digits in "
-        f"{problem.design.names[worst]}, which is {bowl.best.coef.high[worst]:.7g} rather than "
-        f"{coef[worst]:.7g}; {remedy}"
-    )
+    message = f"the {solution.solver} solver leaves {loss}; {remedy}"
     return replace(solution, warnings=(*solution.warnings, message))
+
+
+def _sound_errors(bowl: Bowl, solution: Solution) -> bool:
+    """Whether the standard errors agree with the best, in their factor and in their σ."""
+    best, known = bowl.best, ~solution.unidentified
+    ratios = lengths(solution.whitener.T[known]).high / lengths(best.whitener.T[known]).high
+    if float(best.residual_norm.ldexp(-bowl.response_exponent)) > _PERFECT:
+        ratios *= float(solution.residual_norm / best.residual_norm)
+    return bool((np.abs(ratios - 1) <= 10.0**-FEW_DIGITS).all())
 
 
 def factored(problem: Problem, bowl: Bowl, solver: str, coef: Floats, whitener: Floats) -> Solution:
     """The solution of a direct solver, from results in the units of the Gram matrix."""
-    own = DoubleDouble(whitener).ldexp(-bowl.exponents)
     in_data_units = DoubleDouble(coef).ldexp(bowl.response_exponent - bowl.exponents).high
-    solution = replace(graded(problem, bowl, solver, in_data_units), whitener=own)
-    solution = with_digits_warning(problem, bowl, solution)
-
-    known = ~solution.unidentified
-    ratios = lengths(own.T[known]).high / lengths(bowl.best.whitener.T[known]).high
-    if solution.digits >= FEW_DIGITS and (np.abs(ratios - 1) > 10.0**-FEW_DIGITS).any():
-        message = (
-            f"the {solver} solver leaves fewer than {FEW_DIGITS} correct digits in the standard "
-            f"errors; {USE_DEFAULT}"
-        )
-        return replace(solution, warnings=(*solution.warnings, message))
-    return solution
+    solution = graded(problem, bowl, solver, in_data_units)
+    solution = replace(solution, whitener=DoubleDouble(whitener).ldexp(-bowl.exponents))
+    return with_accuracy_warning(problem, bowl, solution)
 
 
 def undecided_rank(solver: str) -> SolverError:

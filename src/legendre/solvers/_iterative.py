@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from decimal import ROUND_DOWN, Context
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
@@ -22,10 +23,11 @@ from legendre.errors import (
 )
 from legendre.solvers._bowl import Bowl
 from legendre.solvers._coordinates import Coordinates
-from legendre.solvers._grading import USE_DEFAULT, graded, with_digits_warning
+from legendre.solvers._grading import USE_DEFAULT, graded, with_accuracy_warning
 from legendre.solvers._solution import FEW_DIGITS, Solution
 from legendre.solvers._trace import MOST_STEPS, Trace, marks
 
+_FARTHEST = 1e150  # times the length of the response
 _EXPLOSION = 1e12  # times the size of the start and of the answer
 
 
@@ -117,7 +119,7 @@ def _start(problem: Problem, solver: Iterative, bowl: Bowl) -> Floats:
         start = np.where(
             aliased, 0.0, start - start[aliased] / vectors[:, aliased].diagonal() @ vectors
         )
-    if not np.isfinite(bowl.distance(start[None]).high).all():
+    if not bowl.distance(start[None]).ldexp(-bowl.response_exponent).high[0] < _FARTHEST:
         raise OptionError("start is so far from the data that the objective overflows")
     return start
 
@@ -159,7 +161,7 @@ class Walk:
     def trace(self, path: Floats) -> Trace:
         distances = self.bowl.distance(path)
         steps = np.fromiter(self._points, dtype=np.int64)
-        finite = np.isfinite(distances.high)
+        finite = distances.ldexp(-self.bowl.response_exponent).high < _FARTHEST
         with np.errstate(over="ignore"):
             excess = distances.high[finite] ** 2
         parts = steps[finite], np.where(self.bowl.best.aliased, 0.0, path[finite]), excess
@@ -169,14 +171,18 @@ class Walk:
 
     def divergence(self, rate: float, limit: float, advice: str) -> DivergenceError:
         columns = "standardised" if self.solver.scale else "unscaled"
+        # Rounded down, so that the rate can be used as it is printed.
+        shown = float(Context(prec=3, rounding=ROUND_DOWN).create_decimal(limit))
         error = DivergenceError(
             f"the {self.solver.name} solver diverges at rate {rate:g}: on these {columns} columns, "
-            f"{advice} {limit:.3g}; lower the rate, or leave it out"
+            f"{advice} {shown:.3g}; lower the rate, or leave it out"
         )
         error.limit, error.trace = limit, self.trace(self.path())
         return error
 
-    def solution(self, *, arrived: bool, path: Floats | None = None) -> Solution:
+    def solution(
+        self, *, arrived: bool, path: Floats | None = None, remedy: str = "allow more steps"
+    ) -> Solution:
         """The solution at the last point, with a warning if that is short of the answer."""
         path = self.path() if path is None else path
         solution = graded(self.problem, self.bowl, self.solver.name, path[-1])
@@ -184,7 +190,7 @@ class Walk:
         solution = replace(solution, converged=arrived or enough, trace=self.trace(path))
         if solution.converged:
             return solution
-        remedy = "allow more steps" if self.solver.scale else "allow more steps, leave scale=True"
+        remedy += "" if self.solver.scale else ", leave scale=True"
         message = (
             f"the {self.solver.name} solver stopped short of converging, after "
             f"{counted(max(self._points), 'step')} and with {solution.digits:g} correct digits; "
@@ -198,4 +204,4 @@ class Walk:
         if not solution.converged:
             return solution
         remedy = USE_DEFAULT if self.solver.tolerance is None else "lower the tolerance"
-        return with_digits_warning(self.problem, self.bowl, solution, remedy)
+        return with_accuracy_warning(self.problem, self.bowl, solution, remedy)

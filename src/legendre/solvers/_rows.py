@@ -30,7 +30,7 @@ def cached_pieces(design: Design, block: Block) -> Iterator[Block]:
     """The block in parts that stay in the second-level cache when they are written out."""
     # With many columns, fewer rows than that would make triangles as large as the parts.
     width = len(design) + 1
-    return block.pieces(min(3 * width, 256))
+    return block.pieces(min(2 * width, 256))
 
 
 def weighted(rows: Floats, piece: Block) -> Floats:

@@ -92,7 +92,8 @@ class SGD(Iterative):
             limit = _safe_rate(walk, run.batch_size)
             if self.rate > limit:
                 raise walk.divergence(self.rate, limit, "the largest rate stable in any order is")
-        return walk.solution(arrived=test.passed(run.estimate))
+        remedy = "allow more steps" + ("" if run.settles else " with decay=True")
+        return walk.solution(arrived=test.passed(run.estimate), remedy=remedy)
 
 
 def _pieces(walk: Walk) -> Iterator[Floats]:
@@ -113,13 +114,17 @@ def _epochs(walk: Walk) -> Iterator[Iterable[Floats]]:
         yield held or _pieces(walk)
 
 
+def _longest_square(rows: Floats) -> float:
+    return float(np.vecdot(rows[:, :-1], rows[:, :-1]).max(initial=0))
+
+
 def _safe_rate(walk: Walk, batch_size: int) -> float:
     """1/λ, for a λ that the greatest eigenvalue of no batch's ZᵀZ can exceed."""
     design, coordinates = walk.problem.design, walk.coordinates
 
     def longest(block: Block) -> float:
         pieces = (coordinates.rows(design, piece) for piece in cached_pieces(design, block))
-        return max(float((rows[:, :-1] ** 2).sum(axis=1).max(initial=0)) for rows in pieces)
+        return max(map(_longest_square, pieces))
 
     return 1 / min(batch_size * walk.problem.fold(longest, max), coordinates.curvatures()[1])
 
@@ -130,7 +135,7 @@ class _Run:
     def __init__(self, solver: SGD, walk: Walk) -> None:
         rows, self._walk = walk.problem.tally.rows, walk
         self.batch_size = int(min(solver.batch_size, rows))
-        self._batching = np.array([self.batch_size, rows], dtype=np.int64)
+        self._rows = rows
         self._per_epoch = -(-rows // self.batch_size)
         patience = min(max(_PATIENCE // (rows * (len(walk.first) + 10)), 200), 10**5)
         self._most = int(solver.steps or self._per_epoch * int(solver.epochs or patience))
@@ -138,13 +143,12 @@ class _Run:
 
         automatic = solver.rate is None
         least, greatest = walk.coordinates.curvatures()
-        decays = automatic if solver.decay is None else solver.decay
-        growth = least / rows / _DECAY_POWER if decays else 0.0
-        if solver.rate is None:
-            typical = self.batch_size * walk.coordinates.gram.trace() / rows
-            self._schedule = np.array([min(typical, greatest) or 1.0, growth, greatest])
-        else:
-            self._schedule = np.array([0.5 / float(solver.rate), growth, 0.0])
+        self.settles = automatic if solver.decay is None else solver.decay
+        # An update adds Σ z·r / (inertia + growth·rows seen). Without a given rate, the inertia
+        # rises in the first epoch to the most curvature that a batch can have.
+        self._growth = least / rows / _DECAY_POWER if self.settles else 0.0
+        self._inertia = 0.5 / float(solver.rate) if solver.rate else greatest / rows
+        self._most_curvature = greatest if automatic else 0.0
 
         self.step = self._seen = 0
         self._state = np.zeros((3, len(walk.first)))
@@ -165,6 +169,9 @@ class _Run:
     def through(self, pieces: Iterable[Floats]) -> bool:
         """Make an epoch's updates. Says whether to go on."""
         for rows in pieces:
+            if self._seen < self._rows and self._inertia < self._most_curvature:
+                curvature = min(self.batch_size * _longest_square(rows), self._most_curvature)
+                self._inertia = max(self._inertia, curvature)
             order = self._random.permutation(len(rows))
             while len(order):
                 pause = min(self._most, self._walk.next_mark, self._window_end)
@@ -177,12 +184,13 @@ class _Run:
 
     def _rows_until(self, step: int) -> int:
         epochs, updates = divmod(step, self._per_epoch)
-        return epochs * int(self._batching[1]) + updates * self.batch_size
+        return epochs * self._rows + updates * self.batch_size
 
     def _visit(self, rows: Floats, order: Integers) -> None:
-        stochastic_updates(rows, order, self._seen, self._batching, self._schedule, self._state)
+        sizes = self._seen, self.batch_size, self._rows
+        stochastic_updates(rows, order, *sizes, self._inertia, self._growth, self._state)
         self._seen += len(order)
-        epochs, place = divmod(self._seen, int(self._batching[1]))
+        epochs, place = divmod(self._seen, self._rows)
         self.step = epochs * self._per_epoch + place // self.batch_size
 
     def _paused(self) -> bool:
