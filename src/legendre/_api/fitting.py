@@ -2,23 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from numpy.typing import ArrayLike
 
-from legendre._api.problems import array_problem, formula_problem
-from legendre._design.arrays import ArraySchema
-from legendre._design.schema import Schema
+from legendre._api.problems import array_problem, as_numbers, bound
+from legendre._api.solving import announced, solved
 from legendre._design.screening import Missing
-from legendre._inference.covariance import Covariance
-from legendre._inference.statistics import Statistics
+from legendre._inference.request import Request
 from legendre._model.fit import Fit
-from legendre._model.prediction import residual_quartiles
-from legendre._problem.problem import Problem
-from legendre.errors import counted, warn
+from legendre.errors import ModelError, OptionError
 from legendre.solvers import Default, Solver, _resolve
-
-_QUARTILE_VALUES = 1_000_000  # Up to this many rows × columns, another pass goes unnoticed.
 
 
 def fit(
@@ -27,6 +22,10 @@ def fit(
     *,
     weights: str | None = None,
     frequency: str | None = None,
+    cov: str | None = None,
+    cluster: str | Sequence[str] | None = None,
+    lags: int | None = None,
+    time: str | None = None,
     solver: str | Solver = "default",
     missing: Missing = "drop",
     threads: int | None = None,
@@ -35,11 +34,16 @@ def fit(
     """Fit a linear model to a table by least squares.
 
     Args:
-        formula: The model, as in R: ``"y ~ x + I(x^2) + g"``.
+        formula: The model, as in R: ``"y ~ x + I(x^2) + g"``. Factors after a ``|`` are absorbed.
         data: A path, a `File`, ``"example:marathon"``, a dict of arrays, a pandas, Polars or
             Arrow table, or any Arrow stream. Files are read in batches, never whole.
         weights: The column of inverse variances. A row of weight zero is left out.
         frequency: The column that counts how often each row occurred.
+        cov: The standard errors: ``"classical"``; ``"HC0"`` to ``"HC3"``; ``"CR1"`` or ``"CR3"``
+            with `cluster`; ``"NW"`` with `lags`. By default, the first that suits those two.
+        cluster: The column, or columns, within whose groups the rows may be correlated.
+        lags: How many rows apart the noise may be correlated, for Newey–West errors.
+        time: The column that orders the rows for those. Without it, they are taken as they come.
         solver: A name from `solvers.NAMES`, or a configured value from `solvers`.
         missing: ``"drop"`` leaves out and counts the rows that lack a value that the model uses;
             ``"error"`` refuses them.
@@ -47,17 +51,33 @@ def fit(
         progress: Whether long work shows a bar, which it does only on a terminal.
     """
     algorithm = _resolve(solver)
-    schema, problem = formula_problem(
+    clusters = (
+        [] if cluster is None else cluster if isinstance(cluster, list | tuple) else [cluster]
+    )
+    if not all(isinstance(name, str) for name in clusters):
+        raise OptionError("cluster must name columns, so that it stays in line with the rows")
+    request = Request.of(
+        cov, clusters, lags, timed=time is not None, repeated=frequency is not None
+    )
+    ready = bound(
         formula,
         data,
         weights=weights,
         frequency=frequency,
+        keys=request.clusters,
+        time=time,
         missing=missing,
         threads=threads,
         progress=progress,
-        replay=not isinstance(algorithm, Default),
+        replay=request.robust or not isinstance(algorithm, Default),
     )
-    return _announced(solved(schema, problem, algorithm))
+    if request.kind in ("HC2", "HC3") and len(ready.schema.formula.absorbed) > 1:
+        raise ModelError(
+            f"{request.kind} needs each row's leverage, which is not known with several absorbed "
+            "factors; use HC1, or write all but the largest as C() terms"
+        )
+    schema, problem, absorption = ready.posed()
+    return announced(solved(schema, problem, algorithm, request, absorption))
 
 
 def fit_arrays(
@@ -67,6 +87,10 @@ def fit_arrays(
     intercept: bool = True,
     weights: ArrayLike | None = None,
     frequency: ArrayLike | None = None,
+    cov: str | None = None,
+    cluster: ArrayLike | Mapping[str, ArrayLike] | None = None,
+    lags: int | None = None,
+    time: ArrayLike | None = None,
     solver: str | Solver = "default",
     missing: Missing = "error",
     threads: int | None = None,
@@ -75,9 +99,16 @@ def fit_arrays(
     """Fit y ≈ Xβ by least squares, reading X where it lies, in any order and of any real type.
 
     The columns are named ``Intercept, x1, x2, ...``, and a one-dimensional X is a single column.
-    `weights` and `frequency` are arrays here; the other arguments are as for `fit`.
+    `weights`, `frequency`, `cluster` and `time` are arrays here, and several clusterings are a dict
+    of arrays. The other arguments are as for `fit`.
     """
     algorithm = _resolve(solver)
+    named = cluster if isinstance(cluster, Mapping) else {"cluster": cluster}
+    keys = {str(n): as_numbers(str(n), v, labels=True) for n, v in named.items() if v is not None}
+    for name in keys.keys() & {"X", "y", "weights", "frequency", "time"}:
+        raise OptionError(f"{name!r} is the name of an argument; give that clustering another")
+    request = Request.of(cov, [*keys], lags, timed=time is not None, repeated=frequency is not None)
+    keys |= {} if time is None else {"time": as_numbers("time", time, labels=False)}
     schema, problem = array_problem(
         X,
         y,
@@ -87,36 +118,6 @@ def fit_arrays(
         missing=missing,
         threads=threads,
         progress=progress,
+        **keys,
     )
-    return _announced(solved(schema, problem, algorithm))
-
-
-def solved(schema: Schema | ArraySchema, problem: Problem, solver: Solver) -> Fit:
-    """The fit of a problem, whose warnings are yet to be issued."""
-    solution = solver.solve(problem)
-    design, tally = problem.design, problem.tally
-    statistics = Statistics(solution, tally)
-
-    warnings = list(solution.warnings)
-    if isinstance(schema, Schema):
-        for category, levels in zip(schema.categories.values(), design.levels, strict=True):
-            if len(levels) == 1:
-                warnings.append(
-                    f"{category.name} is {levels[0]!r} in every row used, so it has no effect"
-                )
-    if not statistics.df_resid:
-        warnings.append(
-            f"there are no standard errors or tests: with {counted(solution.rank, 'coefficient')} "
-            f"for {counted(tally.nobs, 'row')}, no degrees of freedom are left for the noise"
-        )
-    quartiles: tuple[float, ...] = ()
-    if problem.replayable and tally.rows * (len(design) + 1) <= _QUARTILE_VALUES:
-        quartiles = residual_quartiles(problem.blocks, design, solution.coef)
-    covariance = Covariance.classical(statistics)
-    return Fit(schema, design, solution, tally, covariance, tuple(warnings), quartiles)
-
-
-def _announced(result: Fit) -> Fit:
-    for message in result.warnings:
-        warn(message)
-    return result
+    return announced(solved(schema, problem, algorithm, request))

@@ -9,9 +9,10 @@ from functools import partial
 from numbers import Integral
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from legendre._data import open_source
+from legendre._data import columns, open_source
 from legendre._data.source import Batch, Selection, Source, Want
 from legendre._design.arrays import Arrays, ArraySchema
 from legendre._design.categories import column_uses
@@ -22,6 +23,8 @@ from legendre._engine.stream import Stream
 from legendre._formula.parser import parse
 from legendre._formula.terms import expand
 from legendre._model.reading import batches
+from legendre._problem.census import Census
+from legendre._problem.effects import Absorption
 from legendre._problem.problem import Problem, no_rows
 from legendre.errors import DataError, OptionError, require_choice
 
@@ -44,9 +47,20 @@ class Bound:
             schema = schema.taught(_lessons(schema, self.batches))
         return replace(self, schema=schema)
 
-    def problem(self) -> Problem:
-        blocks = self.batches.map(self.schema.block)
-        return Problem.read(self.schema, blocks, lambda: self.selection.replayable)
+    def posed(self) -> tuple[Schema, Problem, Absorption | None]:
+        """The schema that a fit keeps, and the problem that its solver is given."""
+        if not self.schema.formula.absorbed:
+            schema = self.learned().schema
+            return schema, self._problem(schema), None
+        census = Census.take(self.schema, self.batches)
+        singletons = tuple(factor for factor in census.factors if factor.used < len(factor))
+        schema = replace(self, schema=replace(self.schema, singletons=singletons)).learned().schema
+        absorption = Absorption.of(self._problem(schema), census)
+        return replace(schema, singletons=()), absorption.problem, absorption
+
+    def _problem(self, schema: Schema) -> Problem:
+        blocks = self.batches.map(schema.block)
+        return Problem.read(schema, blocks, lambda: self.selection.replayable)
 
 
 def bound(
@@ -86,8 +100,7 @@ def bound(
 
 
 def formula_problem(formula: str, data: Any, **options: Any) -> tuple[Schema, Problem]:
-    ready = bound(formula, data, **options).learned()
-    return ready.schema, ready.problem()
+    return bound(formula, data, **options).posed()[:2]
 
 
 def array_problem(
@@ -95,21 +108,41 @@ def array_problem(
     y: ArrayLike,
     *,
     intercept: bool,
-    weights: ArrayLike | None = None,
-    frequency: ArrayLike | None = None,
     missing: Missing = "error",
     threads: int | None = None,
     progress: bool = False,
+    **vectors: ArrayLike | None,
 ) -> tuple[ArraySchema, Problem]:
+    """`vectors` are as for `Arrays.of`."""
     _check(missing, threads)
     require_choice("intercept", intercept, (True, False))
     if y is None:
         raise DataError("y must be an array with a value for each row of X, not None")
-    arrays = Arrays.of(X, y=y, weights=weights, frequency=frequency)
+    arrays = Arrays.of(X, y=y, **vectors)
     schema = arrays.schema(intercept=bool(intercept))
     schema.require_narrow()
     blocks = Stream(partial(arrays.tasks, missing), threads, progress)
     return schema, Problem.read(schema, blocks, lambda: True)
+
+
+def as_numbers(name: str, values: Any, *, labels: bool) -> ArrayLike:
+    """A vector of dates or, with `labels`, of anything as numbers; NaN where it is missing."""
+    if isinstance(values, str):
+        raise OptionError(f"{name} must be an array with a value for each row of X, not a name")
+    if isinstance(values, np.ndarray) and values.dtype.kind in "biu":
+        exact = values.ndim > 1 or not labels or np.abs(values).max(initial=0) < 2**53
+        return values if exact else np.unique(values, return_inverse=True)[1]
+    selection = open_source({name: values}).select({name: "category" if labels else "number"})
+    codes: dict[str, int] = {}
+    parts = [np.empty(0)]
+    for batch in batches(selection):
+        if labels:
+            places, texts = columns.labels(batch.columns[name])
+            shared = [codes.setdefault(text, len(codes)) for text in texts]
+            parts.append(np.array([*shared, np.nan])[places])
+        else:
+            parts.append(columns.numbers(batch.columns[name])[0])
+    return np.concatenate(parts)
 
 
 def _check(missing: Missing, threads: int | None) -> None:

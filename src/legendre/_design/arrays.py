@@ -13,12 +13,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from legendre._design.block import Block, Levels, Origin, ones
 from legendre._design.design import Design
+from legendre._design.keys import Key
 from legendre._design.layout import Layout
 from legendre._design.screening import Missing, without_missing, without_weightless
 from legendre._formula.terms import MAX_COLUMNS
 from legendre._kernels.double_double import DoubleDouble, Floats
 from legendre.errors import DataError, ModelError, SourceTypeError
 
+_ROLES = ("weights", "frequency", "time")
 _PARTITION_VALUES = 2**20
 _LEAST_ROWS = 4096  # so that with many columns, merging Gram matrices costs less than forming them
 
@@ -32,6 +34,7 @@ class ArraySchema:
     float32: bool = False
     weights: str | None = None
     frequency: str | None = None
+    time: str | None = None
 
     @property
     def layout(self) -> Layout:
@@ -57,7 +60,7 @@ class Arrays:
 
     @staticmethod
     def of(X: ArrayLike, **given: ArrayLike | None) -> Arrays:
-        """`given` may hold `y`, `weights` and `frequency`."""
+        """`given` may hold `y`, `weights`, `frequency` and `time`; any other is a key's codes."""
         matrix = _array("X", X)
         if matrix.ndim not in (1, 2):
             raise DataError(f"X must have one or two dimensions, but its shape is {matrix.shape}")
@@ -71,8 +74,8 @@ class Arrays:
 
     def schema(self, *, intercept: bool) -> ArraySchema:
         float32 = self.matrix.dtype.kind == "f" and self.matrix.itemsize <= 4
-        weights, frequency = (n if n in self.vectors else None for n in ("weights", "frequency"))
-        return ArraySchema(self.matrix.shape[1], intercept, float32, weights, frequency)
+        roles = (role if role in self.vectors else None for role in _ROLES)
+        return ArraySchema(self.matrix.shape[1], intercept, float32, *roles)
 
     def tasks(self, missing: Missing) -> Iterator[tuple[Callable[[], Block], float]]:
         """The work that yields each partition's block, and its share of the rows."""
@@ -86,7 +89,10 @@ class Arrays:
         arrays = {"X": self.matrix, **self.vectors}
         values = {name: _floats(name, array[first:last]).T for name, array in arrays.items()}
         whole = Origin(last - first, lambda row: f"the row at index {first + row:,}")
-        if missing == "drop" or "weights" in values or "frequency" in values:
+        plain = not values.keys() & {"weights", "frequency"} and not any(
+            np.isnan(array).any() for name, array in values.items() if name not in ("X", "y")
+        )
+        if missing == "drop" or not plain:
             return _screened(values, whole, missing)
         # A bad value shows in the Gram matrix, which saves a search through every good block.
         return replace(_assemble(values, whole), explain=partial(_screened, values, whole, missing))
@@ -116,7 +122,9 @@ def _assemble(values: Mapping[str, Floats], origin: Origin) -> Block:
     kept = {name: origin.take(DoubleDouble(array)) for name, array in values.items()}
     weights, frequency = (kept[n].high if n in kept else None for n in ("weights", "frequency"))
     dense = ones(origin.rows), kept["X"]
-    return Block(dense, kept.get("y"), origin, weights=weights, frequency=frequency)
+    keys = {n: Key(kept[n].high.astype(np.int64)) for n in kept if n not in ("X", "y", *_ROLES)}
+    extras: dict[str, Any] = {"keys": keys, "time": kept.get("time")}
+    return Block(dense, kept.get("y"), origin, weights=weights, frequency=frequency, **extras)
 
 
 def _array(name: str, value: ArrayLike) -> NDArray[Any]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from legendre._design.block import Block, Levels, positions
 from legendre._design.layout import Layout
+from legendre._kernels.combining import combine
 from legendre._kernels.double_double import DoubleDouble, Integers
 from legendre.errors import DataError
 
@@ -38,6 +39,11 @@ class Design:
         columns[self.slots] = np.arange(len(self))
         return columns
 
+    def written_out(self) -> "Design":
+        """The same columns, for blocks that hold them all as dense ones after the constant."""
+        slots = np.arange(1, len(self) + 1)
+        return replace(self, layout=Layout(len(self) + 1), levels=(), slots=slots)
+
     def recode(self, block: Block) -> Block:
         """The block with its codes counted in the design's levels."""
         if block.levels == self.levels:
@@ -61,20 +67,13 @@ class Design:
         matrix[self._columns[slots], np.arange(block.rows)] = dense[values]
         return matrix[:-1]
 
-    def combine(self, block: Block, coefficients: DoubleDouble) -> DoubleDouble:
+    def combine(
+        self, block: Block, coefficients: DoubleDouble, *, exact: bool = True
+    ) -> DoubleDouble:
         """C·Xᵀ for a block, where each row of C holds a coefficient for every column."""
-        padded = DoubleDouble.concatenate(
-            [coefficients.T, DoubleDouble.zeros(1, len(coefficients))]
-        )
-        by_slot = padded[self._columns].T
-        products = []
-        for piece in self.recode(block).pieces(self.layout.dense + len(coefficients)):
-            dense = DoubleDouble.concatenate(piece.dense)
-            total = by_slot[:, : len(dense)] @ dense
-            for slots, value in zip(*self.layout.entries(piece), strict=True):
-                total = total + by_slot[:, slots] * dense[value]
-            products.append(total.T)
-        return DoubleDouble.concatenate(products).T
+        by_slot = DoubleDouble.zeros(len(coefficients), len(self._columns))
+        by_slot[:, self.slots] = coefficients
+        return combine(by_slot, block.dense, *self.layout.entries(self.recode(block)), exact=exact)
 
     def residuals(self, block: Block, coefficients: DoubleDouble) -> DoubleDouble:
         """y − Xβ for a block."""

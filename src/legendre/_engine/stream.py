@@ -52,6 +52,9 @@ class Stream(Generic[T]):
         first = next(values, None)
         return None if first is None else reduce(merge, values, first)
 
+    def require_local(self, work: str) -> None:
+        """Refuse `work`, which gathers rows in this process, if they are on a cluster."""
+
     def __iter__(self) -> Iterator[T]:
         tasks = iter(self.tasks())
         threads = self.threads or _processors()

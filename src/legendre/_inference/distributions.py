@@ -21,6 +21,12 @@ def f_p_value(f: float, df_numerator: float, df_denominator: float) -> float:
     return float(fdtrc(df_numerator or np.nan, df_denominator or np.nan, f))
 
 
+def chi_square_p_value(statistic: float, df: float) -> float:
+    from scipy.special import chdtrc
+
+    return float(chdtrc(df or np.nan, statistic))
+
+
 def t_multiplier(level: float, df: float) -> float:
     """How many standard errors a two-sided interval reaches."""
     from scipy.special import stdtrit

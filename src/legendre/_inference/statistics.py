@@ -6,6 +6,7 @@ from fractions import Fraction
 
 from legendre._design.block import Tally
 from legendre._kernels.double_double import DoubleDouble
+from legendre._problem.effects import Effects
 from legendre.solvers._solution import Solution
 
 
@@ -21,18 +22,32 @@ def _ratio(numerator: Fraction, denominator: Fraction | int) -> float:
 class Statistics:
     solution: Solution
     tally: Tally
+    effects: Effects | None = None
+    """If there are any, `solution` is that of the problem that they leave."""
 
     @property
     def _rss(self) -> Fraction:
         return self.solution.residual_norm.fraction() ** 2
 
     @property
-    def _tss(self) -> Fraction:
+    def _within(self) -> Fraction:
         return self.solution.total_norm.fraction() ** 2
 
     @property
+    def tss(self) -> Fraction:
+        return self._within + (self.effects.between_norm.fraction() ** 2 if self.effects else 0)
+
+    @property
+    def centred(self) -> bool:
+        return self.solution.centred or self.effects is not None
+
+    @property
+    def parameters(self) -> int:
+        return self.solution.rank + (self.effects.parameters if self.effects else 0)
+
+    @property
     def df_resid(self) -> int:
-        return self.tally.nobs - self.solution.rank
+        return max(self.tally.nobs - self.parameters, 0)
 
     @property
     def df_model(self) -> int:
@@ -49,20 +64,25 @@ class Statistics:
 
     @property
     def r2(self) -> float:
-        return _ratio(self._tss - self._rss, self._tss) if self._tss else math.nan
+        return _ratio(self.tss - self._rss, self.tss) if self.tss else math.nan
+
+    @property
+    def within_r2(self) -> float:
+        known = self.effects and self._within
+        return _ratio(self._within - self._rss, self._within) if known else math.nan
 
     @property
     def adj_r2(self) -> float:
-        if not (self.df_resid and self._tss):
+        if not (self.df_resid and self.tss):
             return math.nan
-        total = self._tss / (self.tally.nobs - self.solution.centred)
+        total = self.tss / (self.tally.nobs - self.centred)
         return _ratio(total - self._rss / self.df_resid, total)
 
     @property
     def f(self) -> float:
-        if not (self.df_model and self.df_resid) or self._tss < self._rss:
+        if not (self.df_model and self.df_resid) or self._within < self._rss:
             return math.nan
-        return _ratio((self._tss - self._rss) * self.df_resid, self._rss * self.df_model)
+        return _ratio((self._within - self._rss) * self.df_resid, self._rss * self.df_model)
 
     @property
     def loglik(self) -> float:
@@ -75,4 +95,4 @@ class Statistics:
 
     def information_criterion(self, cost: float) -> float:
         """−2·loglik plus `cost` for each parameter, the variance among them."""
-        return -2 * self.loglik + cost * (self.solution.rank + 1)
+        return -2 * self.loglik + cost * (self.parameters + 1)

@@ -13,19 +13,20 @@ hard but sound design leaves (2e-13 for a sixth-degree polynomial in calendar ye
 
 
 def eliminate(
-    gram: DoubleDouble, candidates: int, tolerance: float
+    gram: DoubleDouble, candidates: int, tolerance: float, sizes: Floats | None = None
 ) -> tuple[DoubleDouble, DoubleDouble, NDArray[np.bool_]]:
     """Regress each column on the kept columns before it, given their Gram matrix.
 
     Returns W, d and which columns are independent. W is unit lower triangular: its row j is the
     combination of columns that leaves column j's residual, and dⱼ is its squared length.
     Column j is independent if √dⱼ > tolerance · Σᵢ |Wⱼᵢ|‖xᵢ‖. Independent columns among the first
-    `candidates` are kept; the later ones are responses, which nothing is regressed on.
+    `candidates` are kept; the later ones are responses, which nothing is regressed on. `sizes`
+    stand in for the lengths ‖xᵢ‖ of columns that are what is left of longer ones.
     """
     # Row operations on [G | I], stored in one square: D·Lᵀ from the diagonal on, and W left of it.
     work = DoubleDouble(np.triu(gram.high), np.triu(gram.remainder))
     independent = np.empty(len(gram), dtype=np.bool_)
-    norms = np.sqrt(gram.high.diagonal())
+    norms = np.sqrt(np.abs(gram.high.diagonal())) if sizes is None else sizes
     _eliminate(work.high, work.remainder, norms, candidates, tolerance, independent)
     combinations = DoubleDouble(np.tril(work.high), np.tril(work.remainder))
     combinations[np.diag_indices(len(gram))] = 1.0

@@ -6,8 +6,9 @@ import numpy as np
 
 from legendre._kernels import vectors
 from legendre._kernels.arithmetic import multiply
-from legendre._kernels.compiler import kernel, subroutine
+from legendre._kernels.compiler import kernel
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
+from legendre._kernels.staging import fill, new_block, source, sources_of
 from legendre._kernels.tracing import LANES
 from legendre._kernels.vectors import BLOCK, PITCH, TILE
 
@@ -19,7 +20,6 @@ Constant columns, whose roundings all agree, come nearest to it. Other data stay
 
 _PANEL = 64  # columns that stay in the second-level cache while all others pass by
 _SAFE_EXPONENT = 300  # Columns with lengths within 2^±300 multiply without leaving the range.
-_ZERO = np.zeros(1)
 
 
 def scaled_gram(
@@ -69,39 +69,19 @@ def gram(parts: Sequence[DoubleDouble], root_weights: DoubleDouble | None = None
     low_parts = root_weights is not None or any(part.low is not None for part in parts)
 
     # The block's columns: high parts, low parts, then the two parts of the weights' roots.
-    sources: list[tuple[int, ...]] = []
-    places = np.cumsum([0] + [len(part) for part in parts[:-1]]).tolist()
-    for part, place in zip(parts, places, strict=True):
-        sources.append(_source(part.high, rows, place))
-        if part.low is not None:
-            sources.append(_source(part.low, rows, padded + place))
-        elif root_weights is not None:  # Weighting overwrites the block's zeros.
-            sources.append((_ZERO.ctypes.data, 0, 0, len(part), padded + place))
+    sources = sources_of(parts, padded, zeros=root_weights is not None)  # Weighting overwrites.
     if root_weights is not None:
         root_low = root_weights.remainder
-        sources.append(_source(root_weights.high[None], rows, 2 * padded))
-        sources.append(_source(root_low[None], rows, 2 * padded + 1))
+        sources.append(source(root_weights.high[None], rows, 2 * padded))
+        sources.append(source(root_low[None], rows, 2 * padded + 1))
 
-    block = _aligned_zeros(2 * padded + 2 if low_parts else padded, PITCH // 8)
+    block = new_block(2 * padded + 2 if low_parts else padded)
     tiles = np.zeros((padded // TILE, padded // TILE, 2, TILE, TILE))
     column_lengths = np.empty(padded + LANES)
     high, low = np.empty((width, width)), np.empty((width, width))
     weighted = root_weights is not None
     _gram(np.array(sources), rows, low_parts, weighted, block, column_lengths, tiles, high, low)
     return DoubleDouble(high, low)
-
-
-def _source(columns: Floats, rows: int, place: int) -> tuple[int, ...]:
-    """Columns by address and strides, which gives every layout the same compiled signature."""
-    assert columns.dtype == np.float64, "the kernel reads raw memory"
-    assert columns.shape[1] == rows, "the kernel reads raw memory"
-    return columns.ctypes.data, *columns.strides, len(columns), place
-
-
-def _aligned_zeros(rows: int, columns: int) -> Floats:
-    spare = np.zeros(rows * columns + LANES)
-    start = -spare.ctypes.data // 8 % LANES
-    return spare[start : start + rows * columns].reshape(rows, columns)
 
 
 @kernel
@@ -121,7 +101,7 @@ def _gram(
     first_tile = np.int64(tiles.ctypes.data)
     for first in range(0, rows, BLOCK):
         count = min(BLOCK, rows - first)
-        _fill(block, sources, first, count)
+        fill(block, sources, first, count)
         if weighted:
             for j in range(len(high)):
                 for i in range(count):
@@ -154,35 +134,3 @@ def _gram(
         for j in range(i + 1):
             high[i, j] = high[j, i] = tiles[i // TILE, j // TILE, 0, i % TILE, j % TILE]
             low[i, j] = low[j, i] = tiles[i // TILE, j // TILE, 1, i % TILE, j % TILE]
-
-
-@subroutine
-def _fill(block: Floats, sources: Integers, first: int, count: int) -> None:
-    """Copy `count` rows from `first` on into the block, with zeros up to a whole vector."""
-    whole = count - count % LANES
-    for s in range(len(sources)):
-        column_step, row_step, width = sources[s, 1], sources[s, 2], sources[s, 3]
-        source, place = sources[s, 0] + first * row_step, sources[s, 4]
-        target = np.int64(block.ctypes.data) + place * PITCH
-        done = whole
-        if row_step == 8:
-            for j in range(width):
-                vectors.copy((source + j * column_step, whole, target + j * PITCH))
-        elif row_step == 0:
-            for j in range(width):
-                value = vectors.read((source + j * column_step,))
-                for i in range(whole):
-                    block[place + j, i] = value
-        elif column_step == 8 and width >= LANES:
-            for i in range(0, whole, LANES):
-                for step in range(0, width, LANES):
-                    j = min(step, width - LANES)  # The last square overlaps the one before.
-                    square = source + i * row_step + 8 * j
-                    vectors.transpose((square, row_step, target + j * PITCH + 8 * i))
-        else:
-            done = 0
-        for j in range(width):
-            for i in range(done, count):
-                block[place + j, i] = vectors.read((source + j * column_step + i * row_step,))
-            for i in range(count, whole + LANES):
-                block[place + j, i] = 0.0

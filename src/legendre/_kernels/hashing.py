@@ -1,4 +1,4 @@
-"""Numbering the distinct values among integers, and adding up rows by such numbers."""
+"""Numbering the distinct values among integers, and arithmetic on rows by such numbers."""
 
 import numpy as np
 
@@ -73,3 +73,19 @@ def _sum(columns: Floats, columns_low: Floats, codes: Integers, high: Floats, lo
         for j in range(len(columns)):
             value = columns[j, r], columns_low[j, r] if len(columns_low) else 0.0
             high[i, j], low[i, j] = add((high[i, j], low[i, j]), value)
+
+
+def less_by_code(columns: DoubleDouble, table: DoubleDouble, codes: Integers) -> DoubleDouble:
+    """The columns, with the row of `table` that each row's code picks taken away from that row."""
+    assert columns.shape == (table.shape[1], len(codes)), "the kernel does not check its indices"
+    high, low = np.array(columns.high, order="C"), np.array(columns.remainder, order="C")
+    _subtract(*table.parts(), frozen(codes), high, low)
+    return DoubleDouble(high, low)
+
+
+@kernel
+def _subtract(table: Floats, table_low: Floats, codes: Integers, high: Floats, low: Floats) -> None:
+    for r in range(len(codes)):
+        i = np.uint64(codes[r])
+        for j in range(len(high)):
+            high[j, r], low[j, r] = add((high[j, r], low[j, r]), (-table[i, j], -table_low[i, j]))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Any
 
+from legendre._model.testing import overall_f
 from legendre._report.grid import Grid
 from legendre._report.numbers import STARS, p_value, significant, stars
 from legendre._report.summary import Summary
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 
 _NUMBERS = (
     *("nobs", "df_resid", "rss", "sigma", "r2", "adj_r2", "f", "f_p", "loglik", "aic", "bic"),
-    *("digits", "condition"),
+    *("within_r2", "digits", "condition"),
 )
 
 
@@ -32,6 +33,9 @@ def as_dict(fit: Fit, level: float) -> dict[str, Any]:
         ],
         "level": level,
         **{name: plain(getattr(fit, name)) for name in _NUMBERS},
+        "cov_type": fit.cov_type,
+        "clusters": fit.clusters,
+        "absorbed": fit.absorbed,
         "aliased": list(fit.aliased),
         "dropped": fit.dropped,
         "solver": fit.solver,
@@ -47,7 +51,7 @@ def _coefficients(fit: Fit, level: float) -> list[tuple[Any, ...]]:
 
 def summarise(fit: Fit, level: float) -> Summary:
     title = fit.formula or f"y ~ {'' if fit._design.intercept else '0 + '}X"
-    tables = [_coefficient_table(fit, level), _measures(fit)]
+    tables = [_coefficient_table(fit, level)] * bool(fit.names) + [_measures(fit)]
     return Summary(title, _rows_used(fit), tables, fit.warnings, _notes(fit))
 
 
@@ -101,13 +105,19 @@ def _measures(fit: Fit) -> Grid:
             ["weighted residuals" if fit._schema.weights else "residuals", ", ".join(spread)]
         )
     if fit.df_resid:
-        freedom = f"{fit.df_resid:,} degree{'s' * (fit.df_resid != 1)} of freedom"
-        rows.append(["residual std. error", f"{significant(fit.sigma)} on {freedom}"])
+        rows.append(
+            ["residual std. error", f"{significant(fit.sigma)} on {_freedom(fit.df_resid)}"]
+        )
     r2 = f"{significant(fit.r2)}, adjusted {significant(fit.adj_r2)}"
-    rows.append(["R²" if fit._solution.centred else "R² (uncentred)", r2])
+    within = f", within {significant(fit.within_r2)}" if fit.absorbed else ""
+    rows.append(["R²" if statistics.centred else "R² (uncentred)", r2 + within])
+    if fit.absorbed:
+        levels = (f"{name} ({counted(count, 'level')})" for name, count in fit.absorbed.items())
+        rows.insert(0, ["absorbed", listing(levels)])
     if not math.isnan(fit.f):
         freedom = f"{statistics.df_model:,} and {fit._covariance.df:,} degrees of freedom"
-        rows.append(["F", f"{significant(fit.f, 5)} on {freedom}, p {p_value(fit.f_p)}"])
+        name = "F" if fit._covariance.shape is None else "F (Wald)"
+        rows.append([name, f"{significant(fit.f, 5)} on {freedom}, p {p_value(fit.f_p)}"])
     if math.isfinite(fit.loglik):
         criteria = f"AIC {significant(fit.aic)}, BIC {significant(fit.bic)}"
         rows.append(["log-likelihood", f"{significant(fit.loglik)}, {criteria}"])
@@ -117,11 +127,35 @@ def _measures(fit: Fit) -> Grid:
     return Grid((), rows, "ll")
 
 
+def _errors(fit: Fit) -> str:
+    covariance = fit._covariance
+    if covariance.clusters:
+        by = listing(f"{name} ({counted(n, 'cluster')})" for name, n in covariance.clusters.items())
+        return f"{covariance.kind} standard errors, clustered by {by}, on {_freedom(covariance.df)}"
+    if covariance.lags is not None:
+        order = f"in order of {fit._schema.time}" if fit._schema.time else "in the rows' order"
+        return f"Newey–West standard errors with {counted(covariance.lags, 'lag')}, {order}"
+    if covariance.kind == "classical":
+        return "Classical standard errors"
+    return f"{covariance.kind} standard errors, robust to unequal variances"
+
+
+def _freedom(df: int) -> str:
+    return f"{counted(df, 'degree')} of freedom"
+
+
 def _notes(fit: Fit) -> list[str]:
     notes = []
     if fit.df_resid:
         legend = ", ".join(f"{mark} {level}" for mark, level in STARS.items())
-        notes.append(f"Classical standard errors; t tests, with p below {legend}.")
+        notes.append(f"{_errors(fit)}; t tests, with p below {legend}.")
+    if math.isnan(fit.f) and (cause := overall_f(fit)[1]):
+        notes.append(f"There is no F test of the whole: {cause}.")
+    if fit._effects and fit._effects.unconnected:
+        notes.append(
+            "The absorbed factors do not connect all levels, so the degrees of freedom are "
+            "counted on the safe side, as by R's fixest."
+        )
     categories = getattr(fit._schema, "categories", {}).values()
     baselines = [
         f"{c.name} = {levels[0]}" for c, levels in zip(categories, fit._design.levels, strict=True)

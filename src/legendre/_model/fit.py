@@ -19,10 +19,18 @@ from legendre._inference.distributions import f_p_value, t_multiplier, t_p_value
 from legendre._inference.statistics import Statistics
 from legendre._kernels.compiler import frozen
 from legendre._kernels.double_double import Floats
+from legendre._model.checking import Checks, check
+from legendre._model.columns import effects_table, inflation_factors, standardised
 from legendre._model.describing import as_dict, summarise
+from legendre._model.diagnosing import COLUMNS, as_fitted, diagnosed
+from legendre._model.nesting import test_nested
 from legendre._model.prediction import INTERVAL_COLUMNS, Interval, Predictor, Unseen, gathered
 from legendre._model.reading import read_new
+from legendre._model.testing import FTest, anova, combinations, overall_f, test_hypotheses
+from legendre._problem.effects import Effects
+from legendre._problem.moments import Gram
 from legendre._report.summary import Summary
+from legendre._report.table import Table
 from legendre.errors import require_choice
 from legendre.solvers import Trace
 from legendre.solvers._solution import Solution
@@ -40,8 +48,10 @@ class Fit:
     _solution: Solution
     _tally: Tally
     _covariance: Covariance
+    _gram: Gram
     _warnings: tuple[str, ...]
     _quartiles: tuple[float, ...] = ()
+    _effects: Effects | None = None
 
     # The model
 
@@ -66,8 +76,20 @@ class Fit:
 
     @property
     def dropped(self) -> dict[str, int]:
-        """The rows left out, counted by reason: "missing" or "zero weight"."""
+        """The rows left out, counted by reason: "missing", "zero weight" or "singleton"."""
         return dict(self._tally.dropped)
+
+    @property
+    def absorbed(self) -> dict[str, int]:
+        """The number of levels of each factor after the formula's '|'."""
+        return {f.name: f.used for f in self._effects.factors} if self._effects else {}
+
+    def effects(self, factor: str | None = None) -> Any:
+        """An Arrow table of an absorbed factor's levels, with the `effect` and `nobs` of each.
+
+        The first factor's effects include the intercept; each later one's first level has 0.
+        """
+        return effects_table(self, factor)
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -90,6 +112,16 @@ class Fit:
         errors = self._covariance.standard_errors()
         return frozen(np.where(self._solution.unidentified, np.nan, errors))
 
+    @property
+    def cov_type(self) -> str:
+        """The kind of standard errors, as `cov=` names it."""
+        return self._covariance.kind
+
+    @property
+    def clusters(self) -> dict[str, int]:
+        """The number of clusters in each column that the errors are clustered by."""
+        return dict(self._covariance.clusters)
+
     @cached_property
     def cov(self) -> Floats:
         unknown = np.isnan(self.stderr)
@@ -110,11 +142,35 @@ class Fit:
         reach = t_multiplier(level, self._covariance.df) * self.stderr
         return np.column_stack([self.coef - reach, self.coef + reach])
 
+    def standardized(self) -> Table:
+        """The coefficients, had the columns and the response a standard deviation of 1."""
+        return standardised(self)
+
+    def vif(self) -> Table:
+        """How many times the other terms inflate the variance of each term's coefficients."""
+        return inflation_factors(self)
+
+    # Tests
+
+    def test(self, hypothesis: str | Fit) -> FTest:
+        """The F test of linear hypotheses, as in ``"x = 0, g[b] = g[c]"``, or of a nested fit."""
+        if isinstance(hypothesis, Fit):
+            return test_nested(self, hypothesis)
+        return test_hypotheses(self, hypothesis)
+
+    def combine(self, expressions: str, *, level: float = 0.95) -> Table:
+        """Estimates, errors and intervals of combinations, as in ``"g[c] - g[b], 10 * x"``."""
+        return combinations(self, expressions, level)
+
+    def anova(self, type: int = 2) -> Table:
+        """Each term's `df`, `sum_sq`, `f` and `p`, by analysis of variance of type 1, 2 or 3."""
+        return anova(self, type)
+
     # The whole fit
 
     @property
     def _statistics(self) -> Statistics:
-        return Statistics(self._solution, self._tally)
+        return Statistics(self._solution, self._tally, self._effects)
 
     @property
     def df_resid(self) -> int:
@@ -140,9 +196,14 @@ class Fit:
         return self._statistics.adj_r2
 
     @property
+    def within_r2(self) -> float:
+        """The R² of what the absorbed effects leave; NaN if there are none."""
+        return self._statistics.within_r2
+
+    @cached_property
     def f(self) -> float:
-        """The F statistic against a model of the constant alone, or of nothing if there is none."""
-        return self._statistics.f
+        """The F statistic of all coefficients but a constant. With robust errors it is Wald's."""
+        return overall_f(self)[0]
 
     @property
     def f_p(self) -> float:
@@ -193,7 +254,7 @@ class Fit:
     def _predictor(self, unseen: Unseen = "error") -> Predictor:
         require_choice("unseen", unseen, ("error", "nan"))
         parts = self._schema, self._design, self._solution, self._covariance
-        return Predictor(*parts, self.sigma, unseen)
+        return Predictor(*parts, self._effects, unseen)
 
     def predict(self, data: Any, *, unseen: Unseen = "error") -> Floats:
         """The fitted mean of the response, as the formula spells it, for each row of `data`.
@@ -233,6 +294,24 @@ class Fit:
         predictor = self._predictor(unseen)
         blocks = read_new(self._schema, self._design, data, y, response=True).blocks
         return gathered(blocks.map(partial(predictor.evaluate, predictor.residuals)))
+
+    # The rows that were fitted. A fit of arrays takes X, y and its weights again.
+
+    def diagnostics(self, data: Any, y: Any = None, *, weights: Any = None) -> Any:
+        """A table of `fitted`, `residual`, `leverage`, `studentized` and `cooks_d` for each row."""
+        parts, new = diagnosed(self, data, y, weights)
+        return new.table(COLUMNS, gathered(as_fitted(self, parts), len(COLUMNS)))
+
+    def dfbetas(self, data: Any, y: Any = None, *, weights: Any = None) -> Any:
+        """A table of how far each row moves each coefficient, in its standard errors."""
+        parts, new = diagnosed(self, data, y, weights, dfbetas=True)
+        return new.table(self.names, gathered(as_fitted(self, parts), len(self.names)))
+
+    def checks(
+        self, data: Any, y: Any = None, *, weights: Any = None, frequency: Any = None
+    ) -> Checks:
+        """Breusch–Pagan, Durbin–Watson, Jarque–Bera and the leave-one-out error."""
+        return check(self, data, y, weights, frequency)
 
     # Reports and files
 

@@ -17,7 +17,16 @@ from legendre._design.schema import Schema
 from legendre._inference.covariance import Covariance
 from legendre._inference.distributions import t_multiplier
 from legendre._kernels.double_double import DoubleDouble, Floats
-from legendre.errors import DataError, counted, did_you_mean, listing, require_choice, warn
+from legendre._problem.effects import Effects
+from legendre.errors import (
+    DataError,
+    ModelError,
+    counted,
+    did_you_mean,
+    listing,
+    require_choice,
+    warn,
+)
 from legendre.solvers._solution import Solution
 
 Unseen = Literal["error", "nan"]
@@ -31,8 +40,12 @@ class Results:
     """Results for the rows of one batch, which the last axis of `values` runs over."""
 
     values: Floats
+    rows: int
+    """How many of them had all that the model needs."""
     inestimable: int
     first_inestimable: str
+    place: Callable[[int], str]
+    """Where a row of this batch is: 'line 1,204'."""
 
 
 @dataclass(frozen=True)
@@ -41,46 +54,62 @@ class Predictor:
     design: Design
     solution: Solution
     covariance: Covariance
-    sigma: float
+    effects: Effects | None
     unseen: Unseen = "error"
+
+    def _with_effects(self, block: Block, values: DoubleDouble, sign: float) -> Floats:
+        if self.effects is not None:
+            for factor, effects in zip(self.effects.factors, self.effects.values, strict=True):
+                values = values + effects[factor.find(block.keys)] * sign
+        return values.high
 
     def means(self, block: Block) -> Floats:
         means = self.design.combine(block, self.solution.coef[None])[0]
-        return (means if block.offset is None else means + block.offset).high
+        return self._with_effects(block, means if block.offset is None else means + block.offset, 1)
 
     def residuals(self, block: Block) -> Floats:
-        return self.design.residuals(block, self.solution.coef).high
+        return self._with_effects(block, self.design.residuals(block, self.solution.coef), -1)
 
     def intervals(self, kind: Interval, level: float) -> Callable[[Block], Floats]:
         """The function that gives a block's `INTERVAL_COLUMNS`."""
         require_choice("kind", kind, ("prediction", "confidence"))
+        if self.effects is not None:
+            raise ModelError(
+                "an interval needs the errors of the absorbed effects, which are not estimated; "
+                "write the factors as C() terms for it"
+            )
         reach = t_multiplier(level, self.covariance.df)
 
         def compute(block: Block) -> Floats:
-            pieces = block.pieces(len(self.covariance.root))
+            pieces = block.pieces(len(self.covariance.whitener))
             combinations = (partial(self.design.combine, piece) for piece in pieces)
             errors = np.concatenate([self.covariance.standard_errors(c) for c in combinations])
             if kind == "prediction":
                 weights = 1.0 if block.weights is None else block.weights
-                errors = np.hypot(errors, self.sigma / np.sqrt(weights))
+                errors = np.hypot(errors, float(self.covariance.sigma) / np.sqrt(weights))
             means = self.means(block)
             return np.stack([means, errors, means - reach * errors, means + reach * errors])
 
         return compute
 
-    def evaluate(self, compute: Callable[[Block], Floats], block: Block) -> Results:
-        """What `compute` gives for each row that the model can speak of."""
-        block, unseen = self._with_known_levels(block)
-        values = compute(block)
-        inestimable = self.solution.null_space.violated(self.design, block) & ~unseen
-        block.origin.require_finite("the result", np.where(np.isinf(values), values, 0.0))
-        values = block.origin.spread(np.where(unseen | inestimable, np.nan, values))
+    def evaluate(
+        self, compute: Callable[[Block], Floats], block: Block, *, bounded: bool = True
+    ) -> Results:
+        """What `compute` gives for each row that the model can speak of; if `bounded`, finite."""
+        block, unseen = self.with_known_levels(block)
+        values, origin = compute(block), block.origin
+        if self.effects is None:
+            inestimable = self.solution.null_space.violated(self.design, block) & ~unseen
+        else:
+            inestimable = self.effects.violated(self.design, block) & ~unseen
+        if bounded:
+            origin.require_finite("the result", np.where(np.isinf(values), values, 0.0))
+        values = origin.spread(np.where(unseen | inestimable, np.nan, values))
         count = int(inestimable.sum())
-        return Results(
-            values, count, block.origin.place(int(inestimable.argmax())) if count else ""
-        )
+        first = origin.place(int(inestimable.argmax())) if count else ""
+        return Results(values, block.rows, count, first, origin.locate)
 
-    def _with_known_levels(self, block: Block) -> tuple[Block, np.ndarray]:
+    def with_known_levels(self, block: Block) -> tuple[Block, np.ndarray]:
         """The block in the fit's levels, and the rows for which the baseline merely stands in."""
         unseen = np.zeros(block.rows, dtype=np.bool_)
         if isinstance(self.schema, ArraySchema):
@@ -93,15 +122,23 @@ class Predictor:
             places = positions(labels, levels)[codes]
             unseen |= places < 0
             if self.unseen == "error" and unseen.any():
-                row = int(unseen.argmax())
-                level = labels[codes[row]]
+                level = labels[codes[unseen.argmax()]]
                 hint = did_you_mean(level, levels) or f"; it saw {listing(map(repr, levels))};"
-                raise DataError(
-                    f"{category.name} is {level!r} in {block.origin.place(row)}, a level that the "
-                    f'fit never saw{hint} pass unseen="nan" to predict NaN for such rows'
-                )
+                raise _never_saw(category.name, level, block, unseen, hint)
             recoded.append(np.maximum(places, 0))
+        for factor in self.effects.factors if self.effects else ():
+            unseen |= factor.find(block.keys) < 0
+            if self.unseen == "error" and unseen.any():
+                level = ":".join(block.keys[c].label(int(unseen.argmax())) for c in factor.columns)
+                raise _never_saw(factor.name, level, block, unseen, ";")
         return replace(block, codes=tuple(recoded), levels=self.design.levels), unseen
+
+
+def _never_saw(name: str, level: str, block: Block, rows: np.ndarray, hint: str) -> DataError:
+    return DataError(
+        f"{name} is {level!r} in {block.origin.place(int(rows.argmax()))}, a level that the fit "
+        f'never saw{hint} pass unseen="nan" to predict NaN for such rows'
+    )
 
 
 def announced(items: Iterable[T], results: Callable[[T], Results]) -> Iterator[T]:
@@ -113,7 +150,8 @@ def announced(items: Iterable[T], results: Callable[[T], Results]) -> Iterator[T
     if count:
         warn(
             f"the fit cannot estimate {counted(count, 'row')}, starting at {first}, so the result "
-            "there is NaN; they need a coefficient that is aliased, such as an empty cell's"
+            "there is NaN; they need an effect that the data did not determine, such as that of an "
+            "empty cell, an aliased column or a singleton"
         )
 
 

@@ -74,7 +74,8 @@ class Reader:
             if category.column and category.type.kind == "text":
                 # A level that is spelled like a missing value must stay a level.
                 types[category.column] = replace(category.type, levels=levels)
-        wanted = {name: types[name] for name in uses_in(numbers, formula.variables, types)}
+        names = [*uses_in(numbers, formula.variables, types), *formula.absorbed_columns]
+        wanted = {name: types[name] for name in names}
 
         weights = (weights or schema.weights) if weighted else None
         frequency = schema.frequency if weighted and response else None
@@ -86,7 +87,7 @@ class Reader:
         for name in filter(None, (weights, frequency)):
             wanted[name] = types.setdefault(name, ColumnType("number"))
         reading = replace(schema, types=types, weights=weights, frequency=frequency, missing="drop")
-        return Reader(reading, wanted, response)
+        return Reader(replace(reading, keys=(), time=None), wanted, response)
 
     def block(self, batch: Batch) -> Block:
         return self.schema.block(batch, response=self.response)
@@ -101,29 +102,32 @@ def read_new(
     response: bool = False,
     weighted: bool = False,
     weights: Any = None,
+    frequency: Any = None,
 ) -> NewData:
-    """Read `data`, or for a fit of arrays the matrix `data` with `y` and `weights`."""
+    """Read `data`, or for a fit of arrays the matrix `data` with the arrays that go with it."""
     if isinstance(schema, ArraySchema):
         if weighted and schema.weights and weights is None:
             raise OptionError("the noise of a row depends on its weight; pass them as weights=")
-        return _read_arrays(schema, data, y, weights if weighted else None, response)
-    if y is not None:
-        raise OptionError("this fit has a formula, so its response comes from the data, not from y")
+        weights = weights if weighted else None
+        return _read_arrays(schema, data, response, y=y, weights=weights, frequency=frequency)
+    if y is not None or frequency is not None:
+        raise OptionError("this fit has a formula, so it takes all its columns from the data")
     if isinstance(data, np.ndarray):
         raise SourceTypeError("this fit has a formula, so it takes a table with named columns")
     source = open_source(data)
     reader = Reader.of(
         schema, design, source.names, response=response, weighted=weighted, weights=weights
     )
-    return NewData(batches(source.select(reader.wanted)).map(reader.block), source.deliver)
+    selection = source.select(reader.wanted, replay=bool(schema.singletons))
+    return NewData(batches(selection).map(reader.block), source.deliver)
 
 
-def _read_arrays(schema: ArraySchema, X: Any, y: Any, weights: Any, response: bool) -> NewData:
+def _read_arrays(schema: ArraySchema, X: Any, response: bool, **vectors: Any) -> NewData:
     if isinstance(X, str | dict):
         raise SourceTypeError("this fit was made from arrays, so it takes a matrix, not a table")
-    if response and y is None:
+    if response and vectors["y"] is None:
         raise OptionError("this fit was made from arrays, so it needs both X and y")
-    arrays = Arrays.of(X, y=y, weights=weights)
+    arrays = Arrays.of(X, **vectors)
     if arrays.matrix.shape[1] != schema.columns:
         raise DataError(
             f"the fit has {counted(schema.columns, 'column')} of X, but this X has "

@@ -26,11 +26,14 @@ class Factor:
     squares: DoubleDouble
     independent: NDArray[np.bool_]
     norms: Floats
+    sizes: Floats
+    """The columns' lengths before any effects were absorbed, which roundings are relative to."""
 
     @staticmethod
-    def of(gram: DoubleDouble) -> Factor:
+    def of(gram: DoubleDouble, shrinkage: Floats | None = None) -> Factor:
         norms = np.sqrt(gram.high.diagonal())
-        return Factor(*eliminate(gram, len(gram) - 2, RANK_TOLERANCE), norms)
+        sizes = norms if shrinkage is None else norms * shrinkage
+        return Factor(*eliminate(gram, len(gram) - 2, RANK_TOLERANCE, sizes), norms, sizes)
 
     @property
     def kept(self) -> NDArray[np.bool_]:
@@ -53,10 +56,10 @@ class Factor:
     def estimate(self) -> Estimate:
         pivots, combinations = self.squares[:-2][self.kept], self.combinations
         whitener = self.basis / pivots.sqrt()[:, None]
-        reach = np.abs(whitener.high) @ self.norms[:-2]
-        residual_reach = float(np.abs(combinations.high[-1]) @ self.norms)
+        reach = np.abs(whitener.high) @ self.sizes[:-2]
+        residual_reach = float(np.abs(combinations.high[-1]) @ self.sizes)
         coef = 0.0 - combinations[-1, :-2]
-        return _bounded(coef, whitener, self.squares[-1], self.norms, reach, residual_reach)
+        return _bounded(coef, whitener, self.squares[-1], self.sizes, reach, residual_reach)
 
     def corrected(self, start: Floats, basis: DoubleDouble | None, gram: DoubleDouble) -> Estimate:
         """The estimate after a second pass, from the Gram matrix of [X·basisᵀ, y − X·start].
@@ -73,7 +76,7 @@ class Factor:
         reach = np.abs(combinations.high) @ np.sqrt(gram.high.diagonal())
         whitener = composed[:-1] / roots[:, None]
         coef = start - composed[-1]
-        return _bounded(coef, whitener, squares[-1], self.norms, reach[:-1] / roots.high, reach[-1])
+        return _bounded(coef, whitener, squares[-1], self.sizes, reach[:-1] / roots.high, reach[-1])
 
 
 @dataclass(frozen=True, eq=False)

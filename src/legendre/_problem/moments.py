@@ -14,7 +14,7 @@ from legendre._design.design import Design
 from legendre._design.layout import Layout
 from legendre._kernels.by_level import products_by_level
 from legendre._kernels.double_double import DoubleDouble, Integers
-from legendre._kernels.gram import scaled_gram
+from legendre._kernels.gram import GRAM_ERROR, scaled_gram
 from legendre.errors import DataError
 
 _FAINTEST = 2.0**-900  # Below this, a sum of squares has lost its low part to underflow.
@@ -48,6 +48,23 @@ class Gram:
     def normalised(self) -> Gram:
         """The same with every column's length between 1/2 and 1."""
         return self.rescaled(self.exponents + np.frexp(np.sqrt(self.matrix.high.diagonal()))[1])
+
+    def centred(self) -> DoubleDouble:
+        """The matrix about the means, if its last two columns are the constant and the response."""
+        matrix = self.matrix
+        centred = matrix - matrix[:, -2:-1] * (matrix[-2] / matrix[-2, -2])
+        constant = centred.high.diagonal() <= GRAM_ERROR / 4 * matrix.high.diagonal()
+        centred[constant], centred[:, constant] = 0.0, 0.0
+        return centred
+
+    def spreads(self) -> DoubleDouble:
+        """The lengths about their means of the columns and the response, in the data's units."""
+        lengths = self.centred().diagonal().sqrt().ldexp(self.exponents)
+        return lengths[np.arange(len(lengths)) != len(lengths) - 2]
+
+    def deviations(self) -> DoubleDouble:
+        """Likewise their weighted standard deviations, with n for a divisor."""
+        return self.spreads() / self.matrix[-2, -2].sqrt().ldexp(self.exponents[-2])
 
     def merge(self, other: Gram) -> Gram:
         if np.array_equal(self.exponents, other.exponents):

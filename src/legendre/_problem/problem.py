@@ -10,7 +10,7 @@ from typing import TypeVar
 from legendre._design.block import Block, Tally
 from legendre._design.design import Design
 from legendre._engine.stream import Stream
-from legendre._kernels.double_double import DoubleDouble
+from legendre._kernels.double_double import DoubleDouble, Floats
 from legendre._problem.estimate import Factor
 from legendre._problem.moments import Gram, Moments, Plan
 from legendre.errors import DataError, counted, listing
@@ -24,6 +24,8 @@ class Problem:
     blocks: Stream[Block]
     replayable: bool
     """Whether the blocks can be read again."""
+    shrinkage: Floats | None = None
+    """If effects were absorbed, how many times longer each column of `gram` was before."""
 
     @staticmethod
     def read(plan: Plan, blocks: Stream[Block], replayable: Callable[[], bool]) -> Problem:
@@ -48,18 +50,12 @@ class Problem:
 
     @cached_property
     def factor(self) -> Factor:
-        return Factor.of(self.gram.matrix)
+        return Factor.of(self.gram.matrix, self.shrinkage)
 
     def fold(self, summarise: Callable[[Block], S], merge: Callable[[S, S], S]) -> S:
         """Make another pass over the rows."""
-
-        def counting(block: Block) -> tuple[int, S]:
-            return block.rows, summarise(block)
-
-        result = self.blocks.map(counting).fold(lambda a, b: (a[0] + b[0], merge(a[1], b[1])))
-        if result is None or result[0] != self.tally.rows:
-            raise DataError("the data changed between two passes over them")
-        return result[1]
+        changed = DataError("the data changed between two passes over them")
+        return fold_counting(self.blocks, self.tally.rows, changed, summarise, merge)
 
     def gram_of_residuals(self, coefficients: DoubleDouble) -> Gram:
         """`gram` with y − Xβ as the response, from another pass."""
@@ -69,6 +65,24 @@ class Problem:
             return Moments.of(plan, replace(block, response=design.residuals(block, coefficients)))
 
         return self.fold(summarise, Moments.merge).gram(design)
+
+
+def fold_counting(
+    blocks: Stream[Block],
+    rows: int,
+    otherwise: Exception,
+    summarise: Callable[[Block], S],
+    merge: Callable[[S, S], S],
+) -> S:
+    """Fold blocks that must hold that many `rows`."""
+
+    def counting(block: Block) -> tuple[int, S]:
+        return block.rows, summarise(block)
+
+    result = blocks.map(counting).fold(lambda a, b: (a[0] + b[0], merge(a[1], b[1])))
+    if result is None or result[0] != rows:
+        raise otherwise
+    return result[1]
 
 
 def no_rows(dropped: Mapping[str, int]) -> DataError:

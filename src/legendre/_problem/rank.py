@@ -50,7 +50,7 @@ def involvement(problem: Problem) -> NDArray[np.bool_]:
     factor = problem.factor
     whitener = factor.basis.high / np.sqrt(factor.squares.high[:-2][factor.kept])[:, None]
     vectors = np.abs(factor.dependencies.high)
-    noise = RANK_TOLERANCE * (vectors @ factor.norms[:-2])
+    noise = RANK_TOLERANCE * (vectors @ factor.sizes[:-2])
     involved: NDArray[np.bool_] = vectors > noise[:, None] * np.linalg.norm(whitener, axis=0)
     return involved
 
@@ -61,8 +61,12 @@ def describe_dependencies(problem: Problem) -> str:
     aliased = np.flatnonzero(~problem.factor.kept)
     for column, involved in zip(aliased[:_MOST_EXPLAINED], involvement(problem), strict=False):
         others = [names[j] for j in np.flatnonzero(involved) if j != column]
+        if problem.shrinkage is not None:
+            others.append("the absorbed effects")
         relation = "a combination of" if len(others) > 1 else "a multiple of"
         cause = f"{relation} {listing(others, most=8)}" if others else "zero in every row"
+        if problem.shrinkage is not None and len(others) == 1:
+            cause = "accounted for by the absorbed effects"
         clauses.append(f"{names[column]} is {cause}")
     if len(aliased) > _MOST_EXPLAINED:
         clauses.append(f"likewise {counted(len(aliased) - _MOST_EXPLAINED, 'more column')}")
@@ -74,7 +78,7 @@ def float32_warnings(problem: Problem) -> list[str]:
     factor, design = problem.factor, problem.design
     if not design.float32:
         return []
-    reach = np.abs(factor.combinations.high) @ factor.norms
+    reach = np.abs(factor.combinations.high) @ factor.sizes
     close = factor.independent & (factor.squares.high <= (_FLOAT32_TOLERANCE * reach) ** 2)
     names = [design.names[j] for j in sorted(design.float32) if close[j]]
     message = (

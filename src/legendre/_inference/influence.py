@@ -1,0 +1,57 @@
+"""What leaving out one row would do, from its leverage h and its residual e in units of σ."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from legendre._inference.statistics import Statistics
+from legendre._inference.whitening import FULL_LEVERAGE, Whitened
+from legendre._kernels.double_double import DoubleDouble, Floats
+from legendre._kernels.gram import lengths
+
+
+@dataclass(frozen=True)
+class Influence:
+    """A row with leverage 1 cannot be left out, so all but its leverage is NaN."""
+
+    part: Whitened
+    statistics: Statistics
+
+    @cached_property
+    def leverage(self) -> DoubleDouble:
+        rows = self.part.rows
+        if rows.low is None or not len(rows):
+            return DoubleDouble(self.part.leverage())
+        return DoubleDouble(np.ones(len(rows))) @ (rows * rows) + self.part.absorbed_leverage
+
+    @cached_property
+    def deleted(self) -> DoubleDouble:
+        """e/(1 − h), the residual from the fit without the row."""
+        room = 1 - self.leverage
+        return self.part.residuals / room * np.where(room.high < FULL_LEVERAGE, np.nan, 1.0)
+
+    @cached_property
+    def _sigma_without(self) -> Floats:
+        df = self.statistics.df_resid
+        left = np.maximum((df - self.part.residuals * self.deleted).high, 0.0)
+        sigma: Floats = np.sqrt(left / (df - 1 if df > 1 else np.nan))
+        return sigma
+
+    def studentized(self) -> Floats:
+        return self.deleted.high * np.sqrt((1 - self.leverage).high) / self._sigma_without
+
+    def cooks_distance(self) -> Floats:
+        return self.deleted.high**2 * self.leverage.high / self.statistics.parameters
+
+    def dfbetas(self) -> Floats:
+        """How far each coefficient is from its value without the row, in its standard errors."""
+        whitener = self.statistics.solution.whitener
+        directions = (whitener / lengths(whitener.T)).high
+        moves: Floats = (
+            directions.T @ self.part.rows.high * (self.deleted.high / self._sigma_without)
+        )
+        moves[self.statistics.solution.unidentified] = np.nan
+        return moves

@@ -1,0 +1,48 @@
+"""Which standard errors the user asked for."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Integral
+
+from legendre.errors import OptionError, require_choice
+
+KINDS = ("classical", "HC0", "HC1", "HC2", "HC3", "CR1", "CR3", "NW")
+_MOST_CLUSTERINGS = 4
+_MOST_LAGS = 100_000
+
+
+@dataclass(frozen=True)
+class Request:
+    kind: str = "classical"
+    clusters: tuple[str, ...] = ()
+    lags: int | None = None
+
+    @staticmethod
+    def of(
+        cov: str | None, clusters: Sequence[str], lags: int | None, *, timed: bool, repeated: bool
+    ) -> Request:
+        implied = "CR1" if clusters else "NW" if timed or lags is not None else "classical"
+        kind = implied if cov is None else cov
+        require_choice("cov", kind, KINDS)
+        if clusters and not kind.startswith("CR"):
+            raise OptionError(f"cov={kind!r} takes no cluster; clustered errors are CR1 or CR3")
+        if kind.startswith("CR") and not clusters:
+            raise OptionError(f"cov={kind!r} needs cluster, to say which rows belong together")
+        if len(set(clusters)) < len(clusters) or len(clusters) > _MOST_CLUSTERINGS:
+            raise OptionError(f"cluster takes up to {_MOST_CLUSTERINGS} columns, each once")
+        if kind != "NW" and (timed or lags is not None):
+            raise OptionError(f"lags and time are for Newey–West errors, not for {kind} ones")
+        if kind == "NW" and not (isinstance(lags, Integral) and 0 <= lags <= _MOST_LAGS):
+            raise OptionError(
+                f"Newey–West errors need lags, from 0 to {_MOST_LAGS:,} rows, not {lags!r:.40}"
+            )
+        if kind == "NW" and repeated:
+            raise OptionError("Newey–West errors need each observation in a row of its own")
+        return Request(kind, tuple(clusters), None if lags is None else int(lags))
+
+    @property
+    def robust(self) -> bool:
+        """Whether the errors take another pass over the rows."""
+        return self.kind != "classical"

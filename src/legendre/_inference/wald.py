@@ -1,0 +1,89 @@
+"""Wald's F test of linear restrictions, under any covariance."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from legendre._inference.covariance import OVERLAP, Covariance
+from legendre._inference.distributions import f_p_value
+from legendre._kernels.double_double import DoubleDouble
+from legendre._kernels.elimination import RANK_TOLERANCE, eliminate
+from legendre._kernels.gram import gram, lengths
+from legendre.errors import ModelError, counted
+
+_SINGULAR = 1e-7  # A robust error under this share of the classical one cannot be inverted safely.
+
+
+class UntestableError(ModelError):
+    """The covariance is singular or undefined along some restriction."""
+
+
+@dataclass(frozen=True)
+class Restrictions:
+    """Cβ = r, whitened and made orthonormal in order, with the redundant ones left out."""
+
+    directions: DoubleDouble
+    departures: DoubleDouble
+    """How far the estimate is from meeting each. Their squares add up to a sum of squares."""
+    given: int = 0
+    """How many of the first are only there to be allowed for."""
+
+    @staticmethod
+    def of(
+        covariance: Covariance, rows: DoubleDouble, departures: DoubleDouble, given: int = 0
+    ) -> Restrictions:
+        """From C and Cβ − r."""
+        directions = rows @ covariance.whitener.T
+        sizes = lengths(directions)
+        sizes = sizes + (sizes.high == 0).astype(np.float64)
+        directions, departures = directions / sizes[:, None], departures / sizes
+        for _ in range(2):  # The second round restores the digits that squaring costs the first.
+            if not len(directions):
+                break
+            mix, squares, kept = eliminate(gram([directions]), len(directions), RANK_TOLERANCE)
+            left = mix @ departures
+            if (~kept & (np.abs(left.high) > 1e-9 * (abs(mix) @ abs(departures)).high)).any():
+                raise ModelError("the hypotheses contradict each other")
+            roots = squares[kept].sqrt()
+            directions, departures = (mix[kept] @ directions) / roots[:, None], left[kept] / roots
+            given = int(kept[:given].sum())
+        return Restrictions(directions, departures, given)
+
+    @property
+    def count(self) -> int:
+        return len(self.departures) - self.given
+
+    @property
+    def length(self) -> DoubleDouble:
+        """The root of the sum of squares that meeting them would add."""
+        return lengths(self.departures[None, self.given :])[0]
+
+    def f(self, covariance: Covariance) -> float:
+        if not (self.count and covariance.df):
+            return math.nan
+        length = self.length if covariance.shape is None else self._robust_length(covariance)
+        if not float(covariance.sigma):
+            return math.inf if float(length) else math.nan
+        return float((length / covariance.sigma) ** 2 / self.count)
+
+    def p(self, covariance: Covariance, f: float) -> float:
+        return f_p_value(f, self.count, covariance.df)
+
+    def _robust_length(self, covariance: Covariance) -> DoubleDouble:
+        assert covariance.shape is not None
+        undefined, size = covariance.undefined, len(self.directions)
+        if undefined is not None and (np.abs(undefined @ self.directions.high.T) > OVERLAP).any():
+            raise UntestableError(f"it involves a coefficient that has no {covariance.kind} error")
+        spread = gram([self.directions @ covariance.shape.T])
+        mix, squares, kept = eliminate(spread, size, _SINGULAR, np.ones(size))
+        if not kept.all():
+            fewest = min(covariance.clusters.values(), default=None)
+            cause = f", as there are {fewest:,} clusters" if fewest and fewest <= size else ""
+            raise UntestableError(
+                f"the {covariance.kind} covariance of its {counted(size, 'restriction')} is "
+                f"singular{cause}"
+            )
+        return lengths(((mix @ self.departures) / squares.sqrt())[None, self.given :])[0]

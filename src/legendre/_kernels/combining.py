@@ -1,0 +1,74 @@
+"""Linear combinations of columns: predictions, residuals and whitened rows."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from legendre._kernels.arithmetic import multiply_add
+from legendre._kernels.compiler import frozen, kernel
+from legendre._kernels.double_double import DoubleDouble, Floats, Integers, add_multiple
+from legendre._kernels.staging import fill, new_block, sources_of
+from legendre._kernels.vectors import BLOCK
+
+
+def combine(
+    coefficients: DoubleDouble,
+    parts: Sequence[DoubleDouble],
+    slots: Integers,
+    values: Integers,
+    *,
+    exact: bool,
+) -> DoubleDouble:
+    """A row of results for each row of `coefficients`; in float64, unless `exact`.
+
+    The columns of `parts` come first. Then entry e of row r puts the value of column `values[e]`
+    into column `slots[e, r]`, as for `products_by_level`.
+    """
+    width, rows = sum(map(len, parts)), parts[0].shape[1]
+    shape = len(coefficients), rows
+    high, low = np.empty(shape), np.empty(shape if exact else (0, 0))
+    sources = np.array(sources_of(parts if exact else [DoubleDouble(p.high) for p in parts], width))
+    sparse = frozen(slots), frozen(values)
+    _combine(*coefficients.parts(), sources, *sparse, new_block(2 * width), high, low)
+    return DoubleDouble(high, low if exact else None)
+
+
+@kernel
+def _combine(
+    c: Floats,
+    c_low: Floats,
+    sources: Integers,
+    slots: Integers,
+    values: Integers,
+    block: Floats,
+    high: Floats,
+    low: Floats,
+) -> None:
+    width, exact = len(block) // 2, len(low) > 0
+    for first in range(0, high.shape[1], BLOCK):
+        count = min(BLOCK, high.shape[1] - first)
+        fill(block, sources, first, count)
+        for k in range(len(c)):
+            total = high[k, first : first + count]
+            total_low = low[k, first : first + count] if exact else total
+            for i in range(count):
+                total[i] = total_low[i] = 0.0
+            for j in range(width):
+                factor, column = c[k, j], block[j, :count]
+                if factor != 0 and exact:
+                    add_multiple((factor, c_low[k, j]), column, block[width + j], total, total_low)
+                elif factor != 0:
+                    for i in range(count):
+                        total[i] += factor * column[i]
+            for e in range(len(values)):
+                j = values[e]
+                for i in range(count):
+                    slot = np.uint64(slots[e, first + i])
+                    if exact:
+                        total[i], total_low[i] = multiply_add(
+                            (c[k, slot], c_low[k, slot]),
+                            (block[j, i], block[width + j, i]),
+                            (total[i], total_low[i]),
+                        )
+                    else:
+                        total[i] += c[k, slot] * block[j, i]

@@ -1,0 +1,82 @@
+"""What a fit can say of its columns and its absorbed levels without seeing the rows again."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from legendre._design.keys import Key
+from legendre._design.schema import Schema
+from legendre._kernels.elimination import eliminate
+from legendre._kernels.gram import gram
+from legendre._report.table import Table
+from legendre.errors import ModelError, did_you_mean, listing, warn
+
+if TYPE_CHECKING:
+    from legendre._model.fit import Fit
+
+
+def inflation_factors(fit: Fit) -> Table:
+    """Fox and Monette's det(Cₜₜ)·det((C⁻¹)ₜₜ) for each term t, with C the centred Gram."""
+    design, solution = fit._design, fit._solution
+    if solution.unidentified.any():
+        raise ModelError("some columns are aliased, so their inflation is infinite; leave them out")
+    matrix = fit._gram.centred() if design.intercept else fit._gram.matrix
+    whitener = solution.whitener.ldexp(fit._gram.exponents[:-2])
+    terms = np.array(design.terms[design.intercept :])
+    rows = []
+    for term in dict.fromkeys(terms.tolist()):
+        own = np.flatnonzero(terms == term) + design.intercept
+        blocks = matrix[np.ix_(own, own)], gram([whitener[:, own].T])
+        pivots = [eliminate(block, len(own), 0.0)[1] for block in blocks]
+        rows.append((term, len(own), float(np.prod((pivots[0] * pivots[1]).high))))
+    notes = ["For a term of several columns, compare vif^(1/df) with the usual limits."]
+    notes *= any(df > 1 for _, df, _ in rows)
+    if not (design.intercept or fit.absorbed):
+        notes.append("Without an intercept, the columns are taken about zero.")
+    columns = {name: [row[k] for row in rows] for k, name in enumerate(("term", "df", "vif"))}
+    return Table(columns, digits={"vif": 4}, notes=notes)
+
+
+def standardised(fit: Fit) -> Table:
+    spreads, first = fit._gram.spreads(), int(fit._design.intercept)
+    ratios = (spreads[:-1] / spreads[-1]).high
+    coef, errors = (fit.coef * ratios)[first:], (fit.stderr * ratios)[first:]
+    within = ", once the absorbed effects are taken out" * bool(fit.absorbed)
+    note = f"Standard deviations of the response for each one of the column{within}."
+    columns: dict[str, Any] = {"term": fit.names[first:], "coef": coef, "stderr": errors}
+    return Table(columns, digits={"coef": 4, "stderr": 3}, notes=[note])
+
+
+def effects_table(fit: Fit, name: str | None) -> Any:
+    import pyarrow as pa
+
+    from legendre._data.buffers import strings, wrap
+
+    if fit._effects is None:
+        raise ModelError("this fit absorbed nothing; write factors after a '|', as in 'y ~ x | g'")
+    known = list(fit.absorbed)
+    if name not in known and (name is not None or len(known) > 1):
+        hint = did_you_mean(str(name), known) if name else ""
+        raise ModelError(f"name one of the absorbed factors, {listing(map(repr, known))}{hint}")
+    if fit._effects.unconnected:
+        warn(
+            "the factors do not connect all levels, so effects can be compared only within a "
+            "connected set; the coefficients and the fitted values are not in doubt"
+        )
+    place = 0 if name is None else known.index(name)
+    factor, values = fit._effects.factors[place], fit._effects.values[place]
+    used = factor.counts > 0
+
+    def column(name: str, key: Key) -> Any:
+        if key.labels is None:
+            return wrap(key.values[used])
+        labels = strings(key.labels).take(wrap(key.values[used]))
+        numeric = isinstance(fit._schema, Schema) and fit._schema.types[name].kind == "number"
+        whole = not any(set(label) & set(".e") for label in key.labels)  # too long for a float
+        return labels.cast(pa.float64()) if numeric and not whole else labels
+
+    levels = map(column, factor.columns, factor.levels)
+    results = wrap(values.high[used]), wrap(factor.counts[used])
+    return pa.table([*levels, *results], names=[*factor.columns, "effect", "nobs"])

@@ -1,0 +1,119 @@
+"""Diagnostics for each row of the data that were fitted, in time linear in the rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from legendre._design.block import Block
+from legendre._design.schema import Schema
+from legendre._engine.stream import Stream
+from legendre._inference.influence import Influence
+from legendre._inference.whitening import Whitening
+from legendre._kernels.double_double import Floats
+from legendre._model.prediction import Predictor, Results
+from legendre._model.reading import NewData, read_new
+from legendre._problem.effects import LevelLeverage, Within, sums_by_level
+from legendre._problem.problem import fold_counting
+from legendre.errors import DataError, ModelError, counted, warn
+
+if TYPE_CHECKING:
+    from legendre._model.fit import Fit
+
+COLUMNS = ("fitted", "residual", "leverage", "studentized", "cooks_d")
+
+
+@dataclass(frozen=True)
+class Examiner:
+    """Works on blocks in the fit's own levels."""
+
+    fit: Fit
+    predictor: Predictor
+    whitening: Whitening
+    within: Callable[[Block], Block] | None
+
+    def influences(self, block: Block) -> Iterator[Influence]:
+        block = block if self.within is None else self.within(block)
+        return (Influence(part, self.fit._statistics) for part in self.whitening.pieces(block))
+
+    def diagnostics(self, block: Block) -> Floats:
+        """The `COLUMNS`, as rows."""
+        with np.errstate(all="ignore"):
+            parts = [
+                [i.leverage.high, i.studentized(), i.cooks_distance()]
+                for i in self.influences(block)
+            ]
+        return np.vstack(
+            [self.predictor.means(block), self.predictor.residuals(block), np.hstack(parts)]
+        )
+
+    def dfbetas(self, block: Block) -> Floats:
+        with np.errstate(all="ignore"):
+            return np.hstack([influence.dfbetas() for influence in self.influences(block)])
+
+
+def read_fitted(fit: Fit, data: Any, y: Any, weights: Any, frequency: Any = None) -> NewData:
+    """The rows that were fitted, with their weights and without the singletons."""
+    schema = fit._schema
+    if fit._effects is not None and isinstance(schema, Schema):
+        schema = replace(schema, singletons=fit._effects.factors)
+    arrays = {"y": y, "weights": weights, "frequency": frequency}
+    return read_new(schema, fit._design, data, response=True, weighted=True, **arrays)
+
+
+def mismatch(fit: Fit) -> DataError:
+    return DataError(f"this needs the very {counted(fit._tally.rows, 'row')} that were fitted")
+
+
+def has_leverage(fit: Fit) -> bool:
+    return len(fit.absorbed) < 2
+
+
+def examine(fit: Fit, blocks: Stream[Block]) -> Examiner:
+    """With an absorbed factor, this takes a pass for the columns' means by level."""
+    if not has_leverage(fit):
+        raise ModelError(
+            "leverage is not known with several absorbed factors; absorb the largest and write the "
+            "others as C() terms, or use residuals()"
+        )
+    design, predictor = fit._design, fit._predictor()
+    if fit._effects is None:
+        return Examiner(fit, predictor, Whitening.of(design, fit._statistics), None)
+    factors = fit._effects.factors
+    known = blocks.map(lambda block: predictor.with_known_levels(block)[0])
+    fold = partial(fold_counting, known, fit._tally.rows, mismatch(fit))
+    (sums,) = sums_by_level(design, factors, fold)
+    weights = sums[:, -1] + (sums.high[:, -1] == 0).astype(np.float64)
+    nothing = np.zeros(len(design) + 1, dtype=np.bool_)
+    within = Within(design, factors, (sums[:, :-1] / weights[:, None],), nothing)
+    whitening = Whitening.of(
+        design.written_out(), fit._statistics, LevelLeverage(factors[0], weights.high)
+    )
+    return Examiner(fit, predictor, whitening, within)
+
+
+def diagnosed(
+    fit: Fit, data: Any, y: Any = None, weights: Any = None, *, dfbetas: bool = False
+) -> tuple[Stream[Results], NewData]:
+    """The `COLUMNS`, or the DFBETAS, batch by batch, with NaN for a row that was left out."""
+    new = read_fitted(fit, data, y, weights)
+    examiner = examine(fit, new.blocks)
+    compute = examiner.dfbetas if dfbetas else examiner.diagnostics
+    return new.blocks.map(partial(examiner.predictor.evaluate, compute, bounded=False)), new
+
+
+def as_fitted(fit: Fit, parts: Stream[Results]) -> Iterator[Results]:
+    """Pass `parts` on, and warn at their end if they cannot be the rows that were fitted."""
+    rows = 0
+    for part in parts:
+        rows += part.rows
+        yield part
+    if rows != fit._tally.rows:
+        warn(
+            f"the fit used {counted(fit._tally.rows, 'row')} and these data have {rows:,}; what is "
+            "said of leaving a row out holds only for rows that were fitted"
+        )
