@@ -51,6 +51,18 @@ def test_the_warning_names_the_coefficient():
         lg.fit("y ~ x + I(x^2) + I(x^3)", table, solver="normal")
 
 
+@pytest.mark.parametrize("solver", ["qr", "svd"])
+def test_a_rank_that_float64_cannot_see_is_refused(solver, monkeypatch):
+    """The second column differs from the first by less than this factor's rounding."""
+
+    def coarse(matrix):
+        return np.linalg.qr(matrix.astype(np.float32).astype(float), mode="r")
+
+    monkeypatch.setattr("legendre.solvers._rows.triangle", coarse)
+    with pytest.raises(SolverError, match="cannot tell"):
+        lg.fit_arrays(np.column_stack([k, k + 1e-11 * z]), e, intercept=False, solver=solver)
+
+
 def test_qr_streams_a_source_that_can_be_read_only_once():
     table = pa.table({"y": k + e + (g == "c"), "k": k, "g": g}).sort_by("g")
     stream = pa.RecordBatchReader.from_batches(table.schema, iter(table.to_batches(2)))

@@ -67,9 +67,9 @@ def test_units_do_not_matter(solver, first, second):
     assert_solves(lg.fit_arrays(np.transpose(columns), y, solver=solver), exact.solve(columns, y))
 
 
-@pytest.mark.parametrize("solver", ["coordinate", "gradient", "sgd"])
-def test_unix_times(solver):
-    x, y = 1.7e9 + i, 3 + i / 2 + e
+@pytest.mark.parametrize("solver", ["coordinate", "gradient", "sgd", "lsmr"])
+def test_centring_removes_large_offsets(solver):
+    x, y = 1.7e12 + i, 1e11 + i / 2 + e
     assert_solves(lg.fit_arrays(x, y, solver=solver), exact.solve([x], y))
 
 

@@ -6,13 +6,15 @@ import signal
 from fractions import Fraction
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import legendre as lg
 from legendre.errors import DivergenceError, OptionError, SolverError
 from legendre.solvers import LSMR, SGD, CoordinateDescent, GradientDescent
 from tests import exact
-from tests.samples import e, g, i, k, marathon_to_2012, z
+from tests.samples import e, i, k, marathon_to_2012, z
 
 MARATHON = marathon_to_2012()
 POINTS = np.array([-1.5, 0.25, 1.0, 2.0])
@@ -120,6 +122,11 @@ def test_each_epoch_of_sgd_uses_every_row_once(batch_size):
     assert batch_size >= 4 or len(np.unique(epochs, axis=0)) > 1
 
 
+def test_jitter_about_an_answer_of_zero_is_no_divergence():
+    fit = short(SGD(rate=0.05, steps=99, tolerance=1e-30), [0.1, 0.2, 0.3], [1, 5, 1])
+    assert fit.trace.steps[-1] == 99
+
+
 def test_the_seed_decides_the_path():
     first, again, other = (short(SGD(steps=9, seed=s, **TEXTBOOK)).trace.coef for s in (1, 1, 2))
     assert np.array_equal(first, again)
@@ -150,12 +157,9 @@ def test_sgd_is_safe_with_an_outlying_row(seed, batch_size):
 
 @pytest.mark.parametrize("batch_size", [1, 1000])
 def test_sgd_streams_a_sorted_file(tmp_path, monkeypatch, batch_size):
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
     monkeypatch.setattr("legendre.solvers._sgd._HELD_VALUES", 0)
     x = np.linspace(1900, 2000, 20_001)
-    table = {"x": x, "g": np.sort(np.resize(g, len(x))), "z": np.resize(z, len(x))}
+    table = {"x": x, "z": np.resize(z, len(x))}
     table["y"] = x / 10 + table["z"] + np.random.default_rng(0).normal(size=len(x))
     pq.write_table(pa.table(table), tmp_path / "rows.parquet", row_group_size=4096)
     fit = lg.fit("y ~ x + z", tmp_path / "rows.parquet", solver=SGD(batch_size=batch_size))

@@ -40,8 +40,7 @@ class Coordinates:
     constant_exponent: int
     products: Floats
     """[Z y]ᵀ[Z y]."""
-    width: int
-    """The number of the design's columns."""
+    design: Design
 
     @staticmethod
     def of(problem: Problem, used: NDArray[np.bool_], *, scale: bool) -> Coordinates:
@@ -83,7 +82,7 @@ class Coordinates:
             pivot=pivot,
             constant_exponent=int(exponents[-2]),
             products=scaled,
-            width=width,
+            design=problem.design,
         )
 
     @property
@@ -101,7 +100,7 @@ class Coordinates:
         own = DoubleDouble(points) * self.scales[:-1]
         level = self.centres[-1] - own @ DoubleDouble(self.centres[:-1])
         own = own * np.where(self.pivot[:-1], 0.0, 1.0) + level[:, None] * self.constant
-        coef = np.zeros((len(points), self.width))
+        coef = np.zeros((len(points), len(self.design)))
         coef[:, self.columns] = own.ldexp(self.exponents[-1] - self.exponents[:-1]).high
         return coef
 
@@ -115,21 +114,14 @@ class Coordinates:
             own[pivot] = level - self.centres[-1] + own @ self.centres[:-1]
         return np.divide(own, scales, out=np.zeros(len(own)), where=scales != 0)
 
-    def rows(self, design: Design, piece: Block) -> Floats:
+    def rows(self, piece: Block) -> Floats:
         """[Z y] for a piece of a block, weighted."""
-        places = np.append(self.columns, self.width)
-        centres, scales = np.zeros((2, self.width + 1))
+        places = np.append(self.columns, len(self.design))
+        centres, scales = np.zeros((2, len(self.design) + 1))
         centres[places] = np.ldexp(self.centres, self.exponents - self.constant_exponent)
         scales[places] = np.ldexp(self.scales, -self.exponents)
-        rows = written_out(design, piece, centres, scales, by_row=True)
-        if len(self.columns) < self.width:
+        rows = written_out(self.design, piece, centres, scales, by_row=True)
+        if len(self.columns) < len(self.design):
             rows = rows.take(places, axis=1)
         rows[:, self.pivot] = -(centres * scales)[places][self.pivot]
         return weighted(rows, piece)
-
-    def transformed(self, factor: Floats) -> Floats:
-        """A matrix with the cross products of [Z y], from one with those of [X y]."""
-        own = factor[:, np.append(self.columns, self.width)]
-        constant = own[:, :-1] @ self.constant
-        result: Floats = (own * ~self.pivot - np.outer(constant, self.centres)) * self.scales
-        return result

@@ -28,22 +28,12 @@ from legendre.solvers._solution import FEW_DIGITS, Solution
 from legendre.solvers._trace import MOST_STEPS, Trace, marks
 
 _FARTHEST = 1e150  # times the length of the response
-_EXPLOSION = 1e12  # times the size of the start and of the answer
+_EXPLOSION = 1e12  # times the size of the response, the start and the answer
 
 
 @dataclass(frozen=True, kw_only=True)
 class Iterative:
-    """The options of every iterative solver.
-
-    Args:
-        start: The first coefficients, in the data's own units: a sequence in the order of
-            `Fit.names`, or a dict by name, where the others are zero. By default the fit starts
-            flat: at the mean of the response, or at zero if the columns are not centred.
-        steps: How many steps to take: exactly so many, or with a `tolerance` at most so many.
-        tolerance: When to stop. Each solver says what it measures.
-        scale: Whether to work on columns with mean 0 and variance 1, so that units do not matter.
-            They are centred only if they span a constant. Results are in the data's units.
-    """
+    """The options that the iterative solvers share. Each says what they mean for it."""
 
     name: ClassVar[str]
 
@@ -136,7 +126,9 @@ class Walk:
             self.first = self.coordinates.inward(self._start)
         self._points = {0: self.first.copy()}
         answer = self.coordinates.inward(bowl.best.coef.high)
-        self._bound = _EXPLOSION * float((np.abs(self.first) + np.abs(answer)).max(initial=0))
+        *lengths, response = np.sqrt(np.abs(self.coordinates.products.diagonal()))
+        self._lengths = np.array(lengths)
+        self._bound = _EXPLOSION * (self._reach(self.first) + self._reach(answer) + response)
         self._next = 1
 
     @property
@@ -149,7 +141,12 @@ class Walk:
         self._next = int(np.searchsorted(marks(), step, side="right"))
 
     def exploded(self, point: Floats) -> bool:
-        return not np.abs(point).max(initial=0) <= (self._bound or np.finfo(np.float64).max)
+        return not self._reach(point) <= self._bound
+
+    def _reach(self, point: Floats) -> float:
+        """A bound on the length of its fitted values."""
+        with np.errstate(all="ignore"):
+            return float(np.abs(point) @ self._lengths)
 
     def path(self) -> Floats:
         """The points recorded, in the data's own units."""

@@ -43,7 +43,7 @@ class LSMR(Iterative):
         bowl = shortest_bowl(problem)
         walk = Walk(problem, self, bowl)
         # The steps depend on the rows only through their cross products, which the triangle shares.
-        system = walk.coordinates.transformed(triangular_factor(problem))
+        system = triangular_factor(problem, walk.coordinates.rows)
         matrix = np.ascontiguousarray(system[:, :-1])
         residuals = system[:, -1] - matrix @ walk.first
         # SciPy's tests of precision take the matrix and the response to be of moderate size.

@@ -12,7 +12,7 @@ from legendre._problem.rank import describe_dependencies
 from legendre.errors import SolverError
 from legendre.solvers._bowl import Bowl
 from legendre.solvers._grading import factored
-from legendre.solvers._rows import cross_products
+from legendre.solvers._rows import balanced, fold_rows
 from legendre.solvers._solution import Solution
 
 
@@ -39,7 +39,7 @@ def normal_equations(problem: Problem, solver: str) -> tuple[Floats, Floats, Flo
             f"the {solver} solver cannot solve this, since XᵀX is singular: "
             f"{describe_dependencies(problem)}; drop such columns, or use the default, qr or svd"
         )
-    matrix = cross_products(problem)
+    matrix: Floats = fold_rows(problem, balanced(problem), lambda rows: rows.T @ rows, np.add)
     gram, products = matrix[:-1, :-1], matrix[:-1, -1]
     if not len(gram):
         return gram, products, gram

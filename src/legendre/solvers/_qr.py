@@ -12,7 +12,7 @@ from legendre._kernels.gram import gram
 from legendre._problem.problem import Problem
 from legendre.solvers._bowl import Bowl
 from legendre.solvers._grading import factored, undecided_rank
-from legendre.solvers._rows import triangle, triangular_factor
+from legendre.solvers._rows import balanced, triangle, triangular_factor
 from legendre.solvers._solution import Solution
 
 
@@ -27,7 +27,7 @@ class QR:
     name: ClassVar[str] = "qr"
 
     def solve(self, problem: Problem) -> Solution:
-        bowl, factor = Bowl.of(problem), triangular_factor(problem)
+        bowl, factor = Bowl.of(problem), triangular_factor(problem, balanced(problem))
         # R's columns have the lengths and angles of X's, which is all that the rank rule asks.
         products = gram([DoubleDouble(factor.T)])
         kept = eliminate(products, len(products) - 1, RANK_TOLERANCE)[2][:-1]

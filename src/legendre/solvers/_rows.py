@@ -1,7 +1,8 @@
-"""The rows written out in float64, and the two summaries of them that the textbook uses."""
+"""The rows written out in float64, and folds over them."""
 
 from collections.abc import Callable, Iterator
 from functools import reduce
+from typing import TypeVar
 
 import numpy as np
 from scipy.linalg import lapack
@@ -11,6 +12,11 @@ from legendre._design.design import Design
 from legendre._kernels.copying import standardised
 from legendre._kernels.double_double import Floats
 from legendre._problem.problem import Problem
+
+S = TypeVar("S")
+
+Writer = Callable[[Block], Floats]
+"""Makes a new matrix of a piece of a block, weighted, with the response in its last column."""
 
 
 def written_out(
@@ -41,14 +47,30 @@ def weighted(rows: Floats, piece: Block) -> Floats:
     return rows
 
 
-def cross_products(problem: Problem) -> Floats:
-    """[X y]ᵀ[X y], in the units of `Problem.gram`."""
-    return _folded(problem, lambda rows: rows.T @ rows, np.add)
+def balanced(problem: Problem) -> Writer:
+    """Writes [X y] in the units of `Problem.gram`."""
+    design = problem.design
+    # Powers of two change no rounding. They only keep squares in range.
+    scales = np.ldexp(1.0, -np.delete(problem.gram.exponents, -2))
+    centres = np.zeros(len(scales))
+    return lambda piece: weighted(written_out(design, piece, centres, scales, by_row=False), piece)
 
 
-def triangular_factor(problem: Problem) -> Floats:
-    """R of [X y] = QR, in the units of `Problem.gram`. It has no more rows than the data."""
-    return _folded(problem, triangle, lambda a, b: triangle(np.vstack([a, b])))
+def fold_rows(
+    problem: Problem, write: Writer, summarise: Callable[[Floats], S], merge: Callable[[S, S], S]
+) -> S:
+    """`Problem.fold`, over the matrices that `write` makes of the pieces of each block."""
+    design = problem.design
+
+    def summarise_block(block: Block) -> S:
+        return reduce(merge, (summarise(write(piece)) for piece in cached_pieces(design, block)))
+
+    return problem.fold(summarise_block, merge)
+
+
+def triangular_factor(problem: Problem, write: Writer) -> Floats:
+    """R of the QR factorisation of all that `write` makes. It has no more rows than the data."""
+    return fold_rows(problem, write, triangle, lambda a, b: triangle(np.vstack([a, b])))
 
 
 def triangle(matrix: Floats) -> Floats:
@@ -60,22 +82,3 @@ def triangle(matrix: Floats) -> Floats:
     panel = min(size, max(4, size // 12), 32)
     reflected: Floats = lapack.dgeqrt(panel, matrix, overwrite_a=True)[0]
     return np.triu(reflected[:size])
-
-
-def _folded(
-    problem: Problem,
-    summarise_rows: Callable[[Floats], Floats],
-    merge: Callable[[Floats, Floats], Floats],
-) -> Floats:
-    design = problem.design
-    # Powers of two change no rounding. They only keep squares in range.
-    scales = np.ldexp(1.0, -np.delete(problem.gram.exponents, -2))
-
-    def summarise_piece(piece: Block) -> Floats:
-        rows = written_out(design, piece, np.zeros(len(scales)), scales, by_row=False)
-        return summarise_rows(weighted(rows, piece))
-
-    def summarise(block: Block) -> Floats:
-        return reduce(merge, map(summarise_piece, cached_pieces(design, block)))
-
-    return problem.fold(summarise, merge)

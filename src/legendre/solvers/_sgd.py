@@ -9,7 +9,6 @@ from typing import ClassVar
 
 import numpy as np
 
-from legendre._design.block import Block
 from legendre._kernels.compiler import frozen
 from legendre._kernels.descent import stochastic_updates
 from legendre._kernels.double_double import Floats, Integers
@@ -18,12 +17,13 @@ from legendre._problem.problem import Problem
 from legendre.errors import DataError, OptionError, require_choice
 from legendre.solvers._bowl import Bowl
 from legendre.solvers._iterative import Iterative, Walk, require_count, require_positive
-from legendre.solvers._rows import cached_pieces
+from legendre.solvers._rows import cached_pieces, fold_rows
 from legendre.solvers._solution import Solution
 
 _TOLERANCE = 0.05
 _NO_NOISE = 1e-8  # Residuals this much shorter than the response leave no errors to measure by.
-_HELD_VALUES = 2**21  # Up to this many, the rows are read once and shuffled as a whole.
+_HELD_VALUES = 2**23  # Up to this many, the rows are read once and shuffled as a whole.
+_BURST = 2**20  # rows between two looks at Ctrl-C
 _PATIENCE = 10**9  # values visited before it gives up, unless it is told how long to run
 _DECAY_POWER = 4  # Under a decaying rate, the error of the start falls as this power of time.
 
@@ -93,6 +93,7 @@ class SGD(Iterative):
             if self.rate > limit:
                 raise walk.divergence(self.rate, limit, "the largest rate stable in any order is")
         remedy = "allow more steps" + ("" if run.settles else " with decay=True")
+        remedy += "" if _can_hold(walk) else ", shuffle the rows if they are sorted"
         return walk.solution(arrived=test.passed(run.estimate), remedy=remedy)
 
 
@@ -101,15 +102,18 @@ def _pieces(walk: Walk) -> Iterator[Floats]:
     for block in walk.problem.blocks:
         seen += block.rows
         for piece in cached_pieces(design, block):
-            yield walk.coordinates.rows(design, piece)
+            yield walk.coordinates.rows(piece)
     if seen != walk.problem.tally.rows:
         raise DataError("the data changed between two passes over them")
 
 
+def _can_hold(walk: Walk) -> bool:
+    return walk.problem.tally.rows * len(walk.coordinates.products) <= _HELD_VALUES
+
+
 def _epochs(walk: Walk) -> Iterator[Iterable[Floats]]:
     """The rows in pieces, again and again."""
-    fits = walk.problem.tally.rows * len(walk.coordinates.products) <= _HELD_VALUES
-    held = [np.concatenate(list(_pieces(walk)))] if fits else None
+    held = [np.concatenate(list(_pieces(walk)))] if _can_hold(walk) else None
     while True:
         yield held or _pieces(walk)
 
@@ -120,13 +124,8 @@ def _longest_square(rows: Floats) -> float:
 
 def _safe_rate(walk: Walk, batch_size: int) -> float:
     """1/λ, for a λ that the greatest eigenvalue of no batch's ZᵀZ can exceed."""
-    design, coordinates = walk.problem.design, walk.coordinates
-
-    def longest(block: Block) -> float:
-        pieces = (coordinates.rows(design, piece) for piece in cached_pieces(design, block))
-        return max(map(_longest_square, pieces))
-
-    return 1 / min(batch_size * walk.problem.fold(longest, max), coordinates.curvatures()[1])
+    longest = fold_rows(walk.problem, walk.coordinates.rows, _longest_square, max)
+    return 1 / min(batch_size * longest, walk.coordinates.curvatures()[1])
 
 
 class _Run:
@@ -175,7 +174,7 @@ class _Run:
             order = self._random.permutation(len(rows))
             while len(order):
                 pause = min(self._most, self._walk.next_mark, self._window_end)
-                count = self._rows_until(pause) - self._seen
+                count = min(self._rows_until(pause) - self._seen, _BURST)
                 self._visit(frozen(rows), order[:count])
                 order = order[count:]
                 if self.step == pause and not self._paused():

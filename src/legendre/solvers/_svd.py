@@ -10,7 +10,7 @@ from legendre._kernels.elimination import RANK_TOLERANCE
 from legendre._problem.problem import Problem
 from legendre.solvers._grading import factored, undecided_rank
 from legendre.solvers._minimum_norm import shortened, shortest_bowl
-from legendre.solvers._rows import triangular_factor
+from legendre.solvers._rows import balanced, triangular_factor
 from legendre.solvers._solution import Solution
 
 
@@ -25,7 +25,7 @@ class SVD:
     name: ClassVar[str] = "svd"
 
     def solve(self, problem: Problem) -> Solution:
-        bowl, factor = shortest_bowl(problem), triangular_factor(problem)
+        bowl, factor = shortest_bowl(problem), triangular_factor(problem, balanced(problem))
         left, singular, right = linalg.svd(factor[:, :-1])
         rank = bowl.best.rank
         rounding = RANK_TOLERANCE * singular.max(initial=0)
