@@ -1,0 +1,159 @@
+"""Many small triangular factors, merged by Givens rotations in double-double.
+
+A triangle stands for some weighted rows Z: it is an upper triangular R with RᵀR = ZᵀZ. It merges
+as moments do, but does not square the condition number, so one pass gives every digit of any design
+that the rank rule accepts, and no value is squared out of float64's range.
+
+An array of triangles has a row for each. That row holds a count of observations, an epoch, and then
+the high and low part of each entry of R, row by row. It may stop after the first row of R, so a row
+of data is a triangle as it stands. R is to be multiplied by 2 to the epoch, and the
+count by the square of that, which lets weights grow without end.
+"""
+
+import numpy as np
+
+from legendre._kernels.compiler import frozen, kernel, subroutine
+from legendre._kernels.double_double import Floats, Integers
+from legendre._kernels.lanes import (
+    anywhere,
+    cells,
+    gather,
+    get,
+    inverse_length,
+    larger,
+    product_sum,
+    put,
+    scatter,
+    where,
+)
+from legendre._kernels.tracing import LANES
+
+COUNT, EPOCH, ENTRIES = range(3)
+
+LONGEST = 64
+"""The most parts to merge one after another, since roundings grow with the length of a run."""
+
+_NEGLIGIBLE = 2.0**-960  # An entry below this has lost its low part, and is taken for zero.
+
+
+def size(columns: int, *, whole: bool = True) -> int:
+    """The doubles in a triangle, or in one that is a single row, padded to whole vectors."""
+    return -(-(ENTRIES + columns * (columns + 1 if whole else 2)) // LANES) * LANES
+
+
+def merged(
+    columns: int, bases: Floats, picks: Integers, parts: Floats, members: Integers, counts: Integers
+) -> Floats:
+    """Whole triangles: each of `bases[picks]`, merged with the next `counts` of `parts[members]`.
+
+    No count may pass `LONGEST`.
+    """
+    width = size(columns)
+    sizes = width, size(columns, whole=False)
+    assert {bases.shape[1], parts.shape[1]} <= {*sizes}, "the kernel reads raw memory"
+    # Lanes wait for each other, so equal counts go together.
+    order = np.argsort(counts.astype(np.uint8), kind="stable")
+    totals = np.empty((len(picks), width))
+    _merge(
+        columns,
+        columns if parts.shape[1] == width else 1,
+        frozen(bases),
+        frozen(picks),
+        frozen(parts),
+        frozen(members),
+        frozen(counts),
+        np.cumsum(counts) - counts,
+        order,
+        totals,
+        cells(width),
+        np.zeros((1, width)),
+        np.empty(LANES, dtype=np.int64),
+    )
+    return totals
+
+
+@subroutine
+def row_start(columns: int, row: int) -> int:
+    """Entry (row, j) of a triangle lies j cells past this one."""
+    return 1 + (row * (2 * columns - row - 1) >> 1)
+
+
+@subroutine
+def address(triangles: Floats, index: int) -> np.int64:
+    return np.int64(triangles.ctypes.data) + index * triangles.strides[0]
+
+
+@subroutine
+def rotate(work: Floats, upper: int, lower: int, pivot: int, columns: int) -> None:
+    """Rotate two rows that count as zero before `pivot`, so that the lower does there too.
+
+    A lane with nothing to do keeps its bits, so no problem's result depends on its neighbours.
+    """
+    a, b = get(work, upper + pivot), get(work, lower + pivot)
+    busy = where(larger(b, b) < _NEGLIGIBLE, 0.0, 1.0)
+    if not anywhere(busy):
+        return
+    inverse = inverse_length(a, b)
+    cosine, sine = where(busy, a * inverse, 1.0), where(busy, b * inverse, 0.0)
+    put(work, upper + pivot, product_sum(sine, b, cosine * a))
+    for j in range(pivot + 1, columns):
+        a, b = get(work, upper + j), get(work, lower + j)
+        put(work, lower + j, product_sum(-sine, a, cosine * b))
+        put(work, upper + j, product_sum(sine, b, cosine * a))
+
+
+@subroutine
+def _add_counts(work: Floats) -> None:
+    """Add the counts of the two triangles in each lane, once both are in the later epoch."""
+    other = len(work) // 2
+    for lane in range(LANES):
+        lead = work[EPOCH, lane] - work[other + EPOCH, lane]
+        if lead:
+            older, factor = other if lead > 0 else 0, 2.0 ** -abs(lead)
+            work[older + COUNT, lane] *= factor * factor
+            work[older + EPOCH, lane] += abs(lead)
+            for k in range(older + ENTRIES, older + other):
+                work[k, lane] *= factor
+        work[COUNT, lane] += work[other + COUNT, lane]
+
+
+@kernel
+def _merge(
+    columns: int,
+    depth: int,
+    bases: Floats,
+    picks: Integers,
+    parts: Floats,
+    members: Integers,
+    counts: Integers,
+    starts: Integers,
+    order: Integers,
+    totals: Floats,
+    work: Floats,
+    blank: Floats,
+    addresses: Integers,
+) -> None:
+    other, last = totals.shape[1] // 2, len(order) - 1
+    nothing = address(blank, 0)
+    for first in range(0, len(order), LANES):
+        # Lanes past the end repeat the last problem, and so write the same result.
+        for lane in range(LANES):
+            addresses[lane] = address(bases, picks[order[min(first + lane, last)]])
+        gather(work, 0, addresses, bases.shape[1])
+        for cell in range(bases.shape[1] // 2, other):
+            put(work, cell, 0.0)
+        for step in range(counts[order[min(first + LANES - 1, last)]]):
+            for lane in range(LANES):
+                i = order[min(first + lane, last)]
+                done = step >= counts[i]
+                addresses[lane] = nothing if done else address(parts, members[starts[i] + step])
+            gather(work, other, addresses, parts.shape[1])
+            _add_counts(work)
+            # Diagonal by diagonal, since the processor can overlap rotations of different rows.
+            for shift in range(columns):
+                for row in range(min(depth, columns - shift)):
+                    upper, lower = row_start(columns, row + shift), other + row_start(columns, row)
+                    rotate(work, upper, lower, row + shift, columns)
+        for lane in range(LANES):
+            addresses[lane] = address(totals, order[min(first + lane, last)])
+        scatter(work, 0, addresses, totals.shape[1])
