@@ -1,0 +1,122 @@
+"""`fit_groups`."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from legendre._api.problems import Bound, bound
+from legendre._data import _is
+from legendre._data.buffers import strings, wrap
+from legendre._design.design import Design
+from legendre._design.screening import Missing
+from legendre._engine.stream import Stream
+from legendre._kernels.double_double import Integers
+from legendre._problem.groups import Groups, Run
+from legendre._problem.placing import ascending
+from legendre._problem.problem import no_rows
+from legendre._problem.stacking import STATUSES, at_once, slot_count
+from legendre.errors import DataError, FormulaError, OptionError, counted, listing, remark, warn
+
+_COLUMNS = ("term", "coef", "stderr", "t", "p", "nobs", "r2", "status")
+
+
+def fit_groups(
+    formula: str,
+    data: Any,
+    *,
+    by: str | Sequence[str],
+    weights: str | None = None,
+    frequency: str | None = None,
+    missing: Missing = "drop",
+    threads: int | None = None,
+    progress: bool = True,
+) -> Any:
+    """Fit the same model to each group of rows, in one pass whose memory grows with the groups.
+
+    Args:
+        by: The column, or the columns, whose values tell the groups apart. The other arguments are
+            as for `fit`.
+
+    Returns:
+        A table with a row for each group and term, sorted by the keys: the keys, ``term``,
+        ``coef``, ``stderr``, ``t``, ``p``, ``nobs``, ``r2`` and ``status``, which is ``"ok"``
+        unless the group is degenerate. It is the kind of frame that `data` is, or else Arrow.
+    """
+    keys = key_names(by)
+    require_distinct([*keys, *_COLUMNS])
+    options = {"weights": weights, "frequency": frequency, "missing": missing}
+    ready = bound_without_effects(
+        formula, data, keys=keys, threads=threads, progress=progress, **options
+    ).learned()
+    schema = ready.schema
+    if schema.learned:
+        remark(f"{listing(schema.learned)}: learned from all groups together, not from each")
+
+    groups = ready.batches.map(partial(Groups.of, schema)).fold(Groups.merge)
+    if groups is None or not groups.tally.rows:
+        raise no_rows(groups.tally.dropped if groups else {})
+    if groups.keyless:
+        names = " or ".join(map(repr, keys))
+        warn(f"left out {counted(groups.keyless, 'row')} with no group, since {names} is missing")
+
+    run = groups.result()
+    order = ascending(run.keys, [schema.types[name] for name in keys])
+    rows = partial(_long_rows, run, schema.design(run.levels))
+    step = 4 * at_once(slot_count(run.layout, run.levels))
+    chunks = np.split(order, range(step, len(order), step))
+    tasks = [(partial(rows, chunk), len(chunk) / len(order)) for chunk in chunks]
+    table = pa.concat_tables(Stream(lambda: tasks, threads, progress))
+    # A pandas frame would lend its index, which belongs to the rows and not to the groups.
+    return table.to_pandas() if _is(data, "pandas", "DataFrame") else ready.source.deliver(table)
+
+
+def _long_rows(run: Run, design: Design, groups: Integers) -> pa.Table:
+    from scipy.special import stdtr
+
+    fits = run.fits(design, groups)
+    group, term = np.divmod(np.arange(len(groups) * len(design)), len(design))
+    coef, stderr = fits.coef.T.ravel(), fits.stderr.T.ravel()
+    with np.errstate(all="ignore"):
+        t = coef / stderr
+    df = fits.nobs - fits.rank
+    p = 2 * stdtr(np.where(df > 0, df, np.nan)[group], -np.abs(t))
+    numbers = coef, stderr, t, p, fits.nobs.astype(np.int64)[group], fits.r2[group]
+    columns = [
+        *run.keys.take(wrap(groups[group])).columns,
+        strings(design.names).take(wrap(term)),
+        *map(wrap, numbers),
+        strings(STATUSES).take(wrap(fits.status[group])),
+    ]
+    return pa.table(columns, names=[*run.keys.column_names, *_COLUMNS])
+
+
+def key_names(by: str | Sequence[str]) -> tuple[str, ...]:
+    names = (by,) if isinstance(by, str) else by
+    if not (isinstance(names, Sequence) and names and all(isinstance(n, str) for n in names)):
+        raise OptionError(
+            "by must name a column, or list several, so that the keys stay in line with the rows"
+        )
+    return tuple(dict.fromkeys(names))
+
+
+def require_distinct(names: Sequence[str]) -> None:
+    """Refuse a result in which a name from the data would hide another column."""
+    name, uses = Counter(names).most_common(1)[0]
+    if uses > 1:
+        raise DataError(f"the result would have two columns named {name!r}; rename it in the data")
+
+
+def bound_without_effects(formula: str, data: Any, **options: Any) -> Bound:
+    ready = bound(formula, data, **options)
+    if absorbed := ready.schema.formula.absorbed_columns:
+        raise FormulaError(
+            "effects cannot be absorbed with '|' in a fit per group or per window; add "
+            f"C({absorbed[0]}) as a term instead, or name the column in by= to fit each level apart"
+        )
+    return ready

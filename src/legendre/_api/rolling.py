@@ -1,0 +1,211 @@
+"""`fit_rolling`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import partial, reduce
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from legendre._api.groups import bound_without_effects, key_names, require_distinct
+from legendre._api.spans import NANOSECONDS, Span, measured
+from legendre._data import columns
+from legendre._data.buffers import strings, wrap
+from legendre._design.block import Tally
+from legendre._design.design import Design
+from legendre._design.schema import Schema
+from legendre._design.screening import Missing
+from legendre._engine.stream import Stream
+from legendre._kernels.double_double import DoubleDouble, Integers
+from legendre._kernels.ordering import by_code, window_starts
+from legendre._problem.placing import Placed, index, joined
+from legendre._problem.problem import no_rows
+from legendre._problem.stacking import STATUSES, Stack, arrangement, slot_count, union
+from legendre._problem.windows import Windows
+from legendre.errors import ModelError, OptionError, listing
+
+
+def fit_rolling(
+    formula: str,
+    data: Any,
+    *,
+    window: Span | None = None,
+    halflife: Span | None = None,
+    on: str | None = None,
+    by: str | Sequence[str] | None = None,
+    min_nobs: float | None = None,
+    weights: str | None = None,
+    frequency: str | None = None,
+    missing: Missing = "drop",
+    threads: int | None = None,
+    progress: bool = True,
+) -> Any:
+    """Fit a model at every row, to the window that ends there. No later row has a part in it.
+
+    Args:
+        window: How far back a window reaches: a number of rows, or with `on` a span of that column,
+            such as ``"30d"`` or a timedelta for dates. Without it, windows expand.
+        halflife: The age, measured likewise, at which a row counts as half an observation.
+        on: The column of times, which need not be sorted. Without it, rows are in the order given.
+        by: The column, or the columns, of groups that each have their own windows.
+        min_nobs: The fewest observations worth a fit. By default any will do, except that a window
+            of rows must have reached its full length. The other arguments are as for `fit`.
+
+    Returns:
+        A table with a row for each row of `data`, in the same order: a column under each term's
+        name followed by its ``NAME_stderr``, then ``nobs``, ``r2`` and ``status``. It is the kind
+        of frame that `data` is, or else Arrow.
+    """
+    given = {"window": window, "halflife": halflife}
+    spans = {option: measured(option, span) for option, span in given.items() if span is not None}
+    _check(spans, on, min_nobs)
+    keys = () if by is None else key_names(by)
+    options = {"weights": weights, "frequency": frequency, "missing": missing}
+    ready = bound_without_effects(
+        formula, data, keys=keys, time=on, threads=threads, progress=progress, **options
+    )
+    schema = ready.schema
+    _refuse_learning(schema)
+
+    batches = list(ready.batches.map(partial(Placed.of, schema)))
+    tally = reduce(Tally.merge, (batch.block.tally() for batch in batches), Tally(0, 0, 0.0, {}))
+    if not tally.rows:
+        raise no_rows(tally.dropped)
+    levels = union(batch.block.levels for batch in batches)
+    slot_count(schema.layout, levels)
+    design = schema.design(levels)
+    names = [f"{name}{suffix}" for name in design.names for suffix in ("", "_stderr")]
+    require_distinct([*names, "nobs", "r2", "status"])
+    if on is not None:
+        _check_units(spans, on, any(_is_timed(batch.times) for batch in batches))
+
+    line = _Line.of(batches, grouped=bool(keys))
+    tasks = [(partial(_stack, design, batch), None) for batch in batches]
+    stack = Stack.concatenate(list(Stream(lambda: tasks, threads)))
+    del batches[:], tasks[:]
+    rows = len(stack.counts)
+    lengths = {option: length for option, (length, _) in spans.items()}
+    starts = line.starts(lengths.get("window"))
+    doublings = line.doublings(lengths["halflife"]) if "halflife" in lengths else None
+    windows = Windows(design, stack if line.rows is None else stack[line.rows], starts, doublings)
+
+    full = lengths.get("window", 0) if on is None and min_nobs is None else 0
+    numbers = np.empty((len(names) + 2, rows))
+    status = np.full(rows, STATUSES.index("missing"), dtype=np.int8)
+
+    def record(stretch: Any) -> None:
+        own, fits = stretch
+        short = np.arange(own.start, own.stop) - starts[own] < min(int(full), rows + 1) - 1
+        fits.mark(short | (fits.nobs < (min_nobs or 0)), "incomplete")
+        places = own if line.rows is None else line.rows[own]
+        numbers[:-2:2, places], numbers[1:-2:2, places] = fits.coef, fits.stderr
+        numbers[-2, places], numbers[-1, places], status[places] = fits.nobs, fits.r2, fits.status
+
+    for _ in windows.fits(threads, progress).map(record):
+        pass
+    unplaced = np.flatnonzero(status == STATUSES.index("missing"))
+    numbers[:, unplaced], numbers[-2, unplaced] = np.nan, 0
+    table = dict(zip([*names, "nobs", "r2"], map(wrap, numbers), strict=True))
+    if halflife is None:
+        table["nobs"] = wrap(numbers[-2].astype(np.int64))
+    table["status"] = strings(STATUSES).take(wrap(status))
+    return ready.source.deliver(pa.table(table))
+
+
+def _check(spans: dict[str, tuple[Fraction, bool]], on: str | None, min_nobs: object) -> None:
+    for option, (length, timed) in spans.items():
+        if on is None and timed:
+            raise OptionError(f"{option} is a duration, so name the column of times with on=")
+        if on is None and option == "window" and length.denominator > 1:
+            raise OptionError("without on=, window counts rows, so it must be a whole number")
+    if min_nobs is not None and not (isinstance(min_nobs, Real) and float(min_nobs) >= 0):
+        raise OptionError(f"min_nobs must be a number of observations, not {min_nobs!r:.60}")
+
+
+def _check_units(spans: dict[str, tuple[Fraction, bool]], on: str, timed: bool) -> None:
+    for option, (_, duration) in spans.items():
+        if timed and not duration:
+            raise OptionError(
+                f'column {on!r} holds dates or times, so {option} needs a unit, as in "30d"; '
+                "to count rows instead, sort them and leave on= out"
+            )
+        if duration and not timed:
+            raise OptionError(
+                f"column {on!r} holds plain numbers, so {option} must be a number in its units"
+            )
+
+
+def _refuse_learning(schema: Schema) -> None:
+    if learners := [text for text, (_, transform) in schema.transforms.items() if transform.size]:
+        raise ModelError(
+            f"{listing(learners)} would learn from all rows, and so let later ones into earlier "
+            "windows; fix the numbers in the formula, as in I((x - 50) / 10), "
+            "poly(x, 3, raw=True), bs(x, knots=[2, 5], boundary=[0, 10]) or rbf(x, centers=[0, 5])"
+        )
+
+
+def _stack(design: Design, batch: Placed) -> Stack:
+    stack = Stack.of(design.layout, design.recode(batch.block))
+    return Stack(stack.values[arrangement(design)], stack.counts)
+
+
+def _is_timed(times: pa.Array) -> bool:
+    return bool(pa.types.is_temporal(times.type))
+
+
+def _instants(times: pa.Array) -> DoubleDouble:
+    """Numbers as they are, and dates as whole nanoseconds, so that a window's edge is exact."""
+    if not _is_timed(times):
+        return DoubleDouble(*columns.numbers(times))
+    ticks, unit = columns._ticks(times)
+    return DoubleDouble(*columns.numbers(wrap(ticks))) * float(NANOSECONDS[unit])
+
+
+@dataclass(frozen=True)
+class _Line:
+    """The rows that have a place, in order of group, then of time, then as they were given."""
+
+    rows: Integers | None
+    """None if that is every row, in the order given."""
+    firsts: Integers
+    """Where each row's group begins."""
+    times: DoubleDouble | None
+
+    @staticmethod
+    def of(batches: Sequence[Placed], *, grouped: bool) -> _Line:
+        known = np.concatenate([batch.known for batch in batches])
+        rows = None if known.all() else np.flatnonzero(known)
+        firsts = np.zeros(np.count_nonzero(known), dtype=np.int64)
+        if grouped:
+            keys = [b.keys if b.known.all() else b.keys.filter(wrap(b.known)) for b in batches]
+            order, lengths = by_code(index(joined(keys)).codes)
+            rows = order if rows is None else rows[order]
+            firsts = np.repeat(np.cumsum(lengths) - lengths, lengths)
+        if batches[0].times is None:
+            return _Line(rows, firsts, None)
+        times = DoubleDouble.concatenate([_instants(batch.times) for batch in batches])
+        times = times if rows is None else times[rows]
+        if (((times[1:] - times[:-1]).high >= 0) | (np.diff(firsts) > 0)).all():
+            return _Line(rows, firsts, times)
+        order = np.lexsort((times.remainder, times.high, firsts))
+        return _Line(order if rows is None else rows[order], firsts, times[order])
+
+    def starts(self, window: Fraction | None) -> Integers:
+        if window is None:
+            return self.firsts
+        if self.times is not None:
+            return window_starts(self.times, self.firsts, DoubleDouble.nearest([window])[0])
+        count = len(self.firsts)
+        return np.maximum(self.firsts, np.arange(count) - (min(int(window), count) - 1))
+
+    def doublings(self, halflife: Fraction) -> DoubleDouble:
+        times = self.times or DoubleDouble.of(np.arange(len(self.firsts), dtype=np.float64))
+        doublings = (times - times[self.firsts]) / DoubleDouble.nearest([halflife])[0]
+        if not (doublings.high < 2.0**52).all():
+            raise OptionError("halflife is over 1e15 times shorter than the data; lengthen it")
+        return doublings

@@ -1,0 +1,124 @@
+"""A triangle for each group, in a summary that merges and grows with the groups, not the rows.
+
+A triangle has a column for every slot of the levels seen so far, in sorted order. A later level
+then only inserts a zero row and column, and the design picks its columns at the end.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from legendre._data.buffers import wrap
+from legendre._data.source import Batch
+from legendre._design.block import Levels, Tally, positions
+from legendre._design.design import Design
+from legendre._design.layout import Layout
+from legendre._design.schema import Schema
+from legendre._kernels.double_double import Floats, Integers
+from legendre._kernels.ordering import by_code
+from legendre._kernels.triangles import COUNT, ENTRIES, size
+from legendre._problem.placing import Placed, index, joined
+from legendre._problem.ranges import of_runs
+from legendre._problem.stacking import SmallFits, Stack, arrangement, slot_count, union
+
+_FEW_VALUES = 2**21
+
+
+@dataclass(frozen=True)
+class Run:
+    """Distinct keys, and a triangle for each."""
+
+    layout: Layout
+    levels: Levels
+    keys: pa.Table
+    triangles: Floats
+
+    @staticmethod
+    def of(layout: Layout, levels: Levels, keys: pa.Table, parts: Floats) -> Run:
+        """From a part for each row of `keys`."""
+        groups = index(keys)
+        triangles = of_runs(slot_count(layout, levels), parts, *by_code(groups.codes))
+        return Run(layout, levels, keys.take(wrap(groups.firsts)), triangles)
+
+    def widened(self, levels: Levels) -> Floats:
+        """The triangles for more levels, which are in sorted order too."""
+        if levels == self.levels:
+            return self.triangles
+        columns, moved = (
+            slot_count(self.layout, levels),
+            self.layout.renumbering(self.levels, levels),
+        )
+        old = np.triu_indices(len(moved))
+        wider = np.zeros((len(self.triangles), size(columns)))
+        wider[:, :ENTRIES] = self.triangles[:, :ENTRIES]
+        places = _places(columns)[moved[old[0]], moved[old[1]]]
+        _entries(wider)[:, places] = _entries(self.triangles)[:, : len(places)]
+        return wider
+
+    def fits(self, design: Design, groups: Integers) -> SmallFits:
+        """The fits of some of the groups."""
+        triangles, count = self.triangles[groups], slot_count(self.layout, self.levels)
+        nobs = triangles[:, COUNT]
+        wanted = self.layout.renumbering(design.levels, self.levels)[arrangement(design)]
+        if not np.array_equal(wanted, np.arange(count)):
+            # The rows of R stand for the group's own, so any of their columns can be merged anew.
+            places = _places(count)[:, wanted]
+            rows = np.zeros((len(groups), count, size(len(wanted), whole=False)))
+            picked = np.where(places < 0, 0, _entries(triangles)[:, places])
+            _entries(rows)[..., : len(wanted)] = picked
+            parts = rows.reshape(-1, rows.shape[-1])
+            lengths = np.full(len(groups), count)
+            triangles = of_runs(len(wanted), parts, np.arange(len(parts)), lengths)
+        return SmallFits.of(design, triangles, nobs)
+
+
+def _entries(triangles: Floats) -> np.ndarray:
+    """A view with one element for both parts of each entry."""
+    return triangles[..., ENTRIES:].view(np.complex128)
+
+
+def _places(columns: int) -> Integers:
+    """Where each entry of R is among a triangle's entries, or −1 below the diagonal."""
+    places = np.full((columns, columns), -1)
+    places[np.triu_indices(columns)] = np.arange(columns * (columns + 1) // 2)
+    return places
+
+
+@dataclass(frozen=True)
+class Groups:
+    tally: Tally
+    keyless: int
+    """The rows that belong to no group, since they lack a key."""
+    runs: tuple[Run, ...]
+
+    @staticmethod
+    def of(schema: Schema, batch: Batch) -> Groups:
+        placed = Placed.of(schema, batch)
+        block, keys = placed.block, placed.keys
+        levels = tuple(tuple(sorted(labels)) for labels in block.levels)
+        triples = zip(block.codes, block.levels, levels, strict=True)
+        codes = tuple(positions(old, new)[codes] for codes, old, new in triples)
+        stack = Stack.of(schema.layout, replace(block, codes=codes, levels=levels))
+        if not placed.known.all():
+            keys, stack = keys.filter(wrap(placed.known)), stack[np.flatnonzero(placed.known)]
+        runs = (Run.of(schema.layout, levels, keys, stack.triangles()),) if len(keys) else ()
+        return Groups(block.tally(), batch.rows - len(keys), runs)
+
+    def merge(self, other: Groups) -> Groups:
+        tally, keyless = self.tally.merge(other.tally), self.keyless + other.keyless
+        both = Groups(tally, keyless, self.runs + other.runs)
+        # Runs wait until they outweigh the first, so that all merging takes linear time.
+        sizes = [run.triangles.size for run in both.runs]
+        due = sum(sizes[1:]) > max(2 * sum(sizes[:1]), _FEW_VALUES)
+        return replace(both, runs=(both.result(),)) if due else both
+
+    def result(self) -> Run:
+        """Each group once. There must be one."""
+        if len(self.runs) == 1:
+            return self.runs[0]
+        levels = union(run.levels for run in self.runs)
+        parts = np.concatenate([run.widened(levels) for run in self.runs])
+        return Run.of(self.runs[0].layout, levels, joined([run.keys for run in self.runs]), parts)

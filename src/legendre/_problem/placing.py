@@ -1,0 +1,90 @@
+"""The columns that place a row, in a group or in time.
+
+They stay Arrow arrays, so that keys come back with their own types and no label is ever spelled.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from legendre._data import columns
+from legendre._data.buffers import Mask, present, view, whole, wrap
+from legendre._data.source import Batch, ColumnType
+from legendre._design.block import Block, positions
+from legendre._design.categories import column_uses
+from legendre._design.keys import Index, Key
+from legendre._design.schema import Schema
+from legendre._kernels.double_double import Integers
+
+
+@dataclass(frozen=True)
+class Placed:
+    """A batch, read for many small fits."""
+
+    block: Block
+    keys: pa.Table
+    """For every row that was given."""
+    times: pa.Array | None
+    known: Mask
+    """The rows that have every key and a time. Some may lack other values."""
+
+    @staticmethod
+    def of(schema: Schema, batch: Batch) -> Placed:
+        names = [*schema.keys, *([] if schema.time is None else [schema.time])]
+        arrays = {name: _plain(batch.columns[name]) for name in names}
+        known = np.ones(batch.rows, dtype=np.bool_)
+        for array in arrays.values():
+            if pa.types.is_floating(array.type):
+                known &= np.isfinite(columns.numbers(array)[0])
+            elif array.null_count:
+                known &= present(array)
+        if known.all():  # Then the schema has nothing to find in them.
+            used = {*column_uses(schema.formula, schema.types), schema.weights, schema.frequency}
+            batch = replace(batch, columns={n: a for n, a in batch.columns.items() if n in used})
+        keys = pa.table([arrays[name] for name in schema.keys], names=list(schema.keys))
+        times = None if schema.time is None else arrays[schema.time]
+        return Placed(schema.block(batch), keys, times, known)
+
+
+def _plain(array: pa.Array) -> pa.Array:
+    if pa.types.is_dictionary(array.type):
+        return columns._hashable(array.dictionary).take(array.indices)
+    return columns._hashable(array)
+
+
+def joined(keys: Sequence[pa.Table]) -> pa.Table:
+    """The keys of several batches, whose types may have been read narrower in some."""
+    filled = [table for table in keys if table.num_rows] or keys[:1]
+    return pa.concat_tables(filled, promote_options="permissive")
+
+
+def index(keys: pa.Table) -> Index:
+    """The distinct rows of a table in which nothing is missing."""
+    return Index([Key(_identities(whole(column))) for column in keys.columns])
+
+
+def _identities(array: pa.Array) -> Integers:
+    """Integers that are equal where the values are."""
+    if pa.types.is_floating(array.type):
+        return (columns.numbers(array)[0] + 0.0).view(np.int64)  # The sum turns −0 into 0.
+    if not (pa.types.is_integer(array.type) or pa.types.is_temporal(array.type)):
+        array = array.dictionary_encode().indices
+    return view(array, f"i{array.type.byte_width}").astype(np.int64, copy=False)
+
+
+def ascending(keys: pa.Table, types: Sequence[ColumnType]) -> Integers:
+    """The rows in declared order, else numeric or code-point order."""
+    sortable = []
+    for column, kind in zip(keys.columns, types, strict=True):
+        if kind.levels:
+            codes, labels = columns.labels(whole(column))
+            sortable.append(wrap(positions(labels, kind.levels)[codes].view(np.uint64)))
+        sortable.append(column)
+    names = [f"key{place}" for place in range(len(sortable))]
+    order = pc.sort_indices(pa.table(sortable, names=names), [(n, "ascending") for n in names])
+    return view(order, np.int64)
