@@ -173,3 +173,13 @@ def test_a_signal_leaves_no_half_written_file(tmp_path, monkeypatch, number):
     result = predict("x,g\n1,a\n", "-o", "out.csv")
     signal.signal(signal.SIGINT, previous)
     assert (result.exit_code, result.stderr, files(tmp_path)) == (128 + number, "", before)
+
+
+def test_absorbed_effects_predict_and_clusters_are_not_needed():
+    lg.fit("y ~ x | g", OLD | {"c": [1, 2, 3, 4] * 2}, cluster="c").save("model.json")
+    text = "x,g\n3,a\n4,b\n1,new\n"
+    assert predict(text, "--unseen", "nan").stdout == "prediction\n6\n18\nNaN\n"
+    assert "pass --unseen nan" in predict(text).stderr
+    result = predict(text, "--interval", "confidence")
+    assert (result.exit_code, result.stdout) == (1, "")
+    assert "absorbed effects" in result.stderr

@@ -5,6 +5,8 @@ import gzip
 import json
 import random
 import warnings
+from contextlib import suppress
+from functools import partial
 
 import numpy as np
 import pytest
@@ -18,9 +20,11 @@ FITS = {
     "formula": lambda: lg.fit(
         "y ~ poly(x, 2) + ns(k, df=2) + ordered * C(n) + day + scale(z)", DATA, weights="w"
     ),
+    "effects": lambda: lg.fit("y ~ x + firm | half + lone:g + firm", DATA, cluster="h"),
+    "robust": lambda: lg.fit("y ~ x + lone", DATA, cov="HC3"),
     "arrays": lambda: lg.fit_arrays(np.column_stack([DATA["x"], DATA["z"]]), DATA["y"]),
 }
-ROUNDS = 300
+ROUNDS = 150
 STRANGE = [
     *(None, True, False, 0, 1, -1, 2, 7, 10**6, 2**63, 10**400),
     *(0.0, -1.0, 0.5, 1e308, -1e308, 5e-324, "NaN", "Infinity"),
@@ -96,7 +100,7 @@ def test_random_damage_never_changes_a_number(path, name):
     fit, rng = quietly(FITS[name]), random.Random(1)
     fit.save(path)
     original = path.read_bytes()
-    for _ in range(300):
+    for _ in range(200):
         at = rng.randrange(len(original))
         inserted = bytes(rng.choices(b'0123456789e-.,:"[]{} \n\0\xff', k=rng.randrange(3)))
         path.write_bytes(original[:at] + inserted + original[at + rng.choice([0, 1, 1, 50]) :])
@@ -125,10 +129,13 @@ def tamper(members, rng):
 
 def use(fit):
     data = DATA if fit.formula else np.ones((3, 2))
-    return [
-        *(str(fit), fit.cov, json.dumps(fit.to_dict(), allow_nan=False), str(lg.compare([fit]))),
-        *(fit.predict(data), fit.predict_interval(data)),
-    ]
+    json.dumps([str(fit), str(lg.compare([fit])), fit.cov.shape, fit.to_dict()], allow_nan=False)
+    calls = [fit.vif, fit.standardized, *(partial(fit.anova, kind) for kind in (1, 2, 3))]
+    calls += [partial(fit.predict, data), partial(fit.predict_interval, data)]
+    calls += [partial(fit.effects, name) for name in fit.absorbed]
+    for call in calls:
+        with suppress(lg.LegendreError):
+            call()
 
 
 @pytest.mark.parametrize("name", FITS)

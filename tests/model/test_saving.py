@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 
 import legendre as lg
+from legendre._design.keys import Key
 from legendre._formula.syntax import Span
 from legendre.errors import DataError, ModelError
 from tests.exact import digits, rational, solve
@@ -32,6 +33,9 @@ DATA = {
     "n": 1 + i % 3,
     "gappy": np.where(i % 9 == 0, np.nan, z),
     "pi": k % 7,
+    "firm": i // 6 - 3,
+    "lone": np.where(i == 0, "only", h),
+    "half": (i // 12) / 2,
     "odd `name`\n": k % 4,
 }
 
@@ -44,9 +48,17 @@ MODELS = [
     ("y ~ bs(x, df=5) + ns(k, df=3) + rbf(z, count=3) + fourier(day, 7)", {}),
     ('y ~ ordered * h + flag + C(n, base=2):x + I(h == "u"):z', {"missing": "error"}),
     ("y ~ x + I(2 * x) + g + ordered", {"weights": "w", "frequency": "n"}),
-    ("y ~ . - ordered - gappy", {"weights": "w"}),
+    ("y ~ . - ordered - gappy - lone", {"weights": "w"}),
     ("y ~ I(pi * True) + `odd ``name``\n`", {}),
     ("y ~ I(1e200 * x) + I(1e-200 * z)", {}),
+    ("y ~ x + lone", {"cov": "HC3"}),
+    ("y ~ x + g", {"cluster": ["firm", "h"]}),
+    ("y ~ x + z", {"cluster": "firm", "cov": "CR3", "weights": "w"}),
+    ("y ~ x", {"lags": 2, "time": "day"}),
+    ("y ~ x + g | firm", {"cluster": "firm", "frequency": "n"}),
+    ("y ~ x + firm | half + lone + g:flag + firm", {"cov": "HC1"}),
+    ("y ~ 1 | k", {}),
+    *(("y ~ x + z + I(x + z)", {"solver": name}) for name in ("svd", "qr")),
     *(("y ~ x + z", {"solver": name}) for name in lg.solvers.NAMES),
 ]
 
@@ -71,6 +83,8 @@ def contents(value):
     if isinstance(value, lg.solvers.Trace):
         ends = [0, -1]
         return contents([value.steps[ends], value.coef[ends], value.excess[ends], value.minimum])
+    if isinstance(value, Key):
+        return value.labels is None, [value.label(row) for row in range(len(value))]
     if isinstance(value, Span):
         return value
     if dataclasses.is_dataclass(value):
@@ -90,7 +104,10 @@ def test_every_field_and_result_survives(reloaded, formula, options):
     loaded = reloaded(fit)
     assert contents(loaded) == contents(fit)
     assert (str(loaded), loaded.to_dict()) == (str(fit), fit.to_dict())
-    for kind in "prediction", "confidence":
+    assert quietly(loaded.predict, DATA).tobytes() == quietly(fit.predict, DATA).tobytes()
+    for name in fit.absorbed:
+        assert quietly(loaded.effects, name) == quietly(fit.effects, name)
+    for kind in () if fit.absorbed else ("prediction", "confidence"):
         new, old = (quietly(f.predict_interval, DATA, kind=kind) for f in (loaded, fit))
         assert contents(new.to_pydict()) == contents(old.to_pydict())
     assert contents(reloaded(loaded)) == contents(fit)
@@ -99,7 +116,9 @@ def test_every_field_and_result_survives(reloaded, formula, options):
 @pytest.mark.parametrize("rows", [2, 60])
 def test_a_fit_of_arrays_survives(reloaded, rows):
     X = np.column_stack([z, k])[:rows].astype(np.float32)
-    fit = quietly(lg.fit_arrays, X, e[:rows], intercept=False, weights=k[:rows])
+    fit = quietly(
+        lg.fit_arrays, X, e[:rows], intercept=False, weights=k[:rows], lags=1, time=z[:rows]
+    )
     loaded = reloaded(fit)
     assert contents(loaded) == contents(fit)
     assert loaded.predict(X).tobytes() == fit.predict(X).tobytes()
@@ -121,7 +140,7 @@ def test_a_file_is_small_and_holds_no_rows(tmp_path):
     frame["g"] = pd.Categorical(np.resize(g, 20_000), [*"abc", *frame["note"]])
     lg.fit("y ~ a + b + g", frame).save(tmp_path / "model.json")
     text = (tmp_path / "model.json").read_text()
-    assert len(text) < 4_000
+    assert len(text) < 5_000
     assert "secret" not in text
     assert "note" not in text
 

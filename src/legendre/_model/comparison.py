@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from numbers import Integral
 
 import numpy as np
@@ -15,7 +15,7 @@ from legendre._report.grid import Grid
 from legendre._report.numbers import STARS, significant
 from legendre._report.numbers import stars as stars_for
 from legendre._report.table import Table
-from legendre.errors import OptionError, require_choice
+from legendre.errors import OptionError, counted, require_choice
 
 _STARS = {mark: level for mark, level in STARS.items() if "*" in mark}
 _NUMBERS = ("coef", "stderr", "t", "p")
@@ -99,12 +99,33 @@ def _cells(fit: Fit, digits: int, stars: bool) -> Iterator[tuple[str, tuple[str,
 
 def _footer(fits: list[Fit], digits: int) -> Iterator[list[str]]:
     """The rows that say something of at least one fit."""
-    rows: dict[str, Callable[[Fit], str | None]] = {
-        "weights": lambda fit: fit._schema.weights,
-        "frequency": lambda fit: fit._schema.frequency,
-        "standard errors": lambda fit: fit._covariance.kind,
-        "observations": lambda fit: f"{fit.nobs:,}",
-    }
-    for title, describe in rows.items():
-        if any(cells := [describe(fit) or "" for fit in fits]):
-            yield [title, *cells]
+
+    def measure(value: float) -> str:
+        return "" if math.isnan(value) else significant(value, digits)
+
+    for factor in dict.fromkeys(factor for fit in fits for factor in fit.absorbed):
+        yield [f"{factor} effects", *("yes" if factor in fit.absorbed else "no" for fit in fits)]
+    rows: list[tuple[str, Sequence[str | None]]] = [
+        ("weights", [fit._schema.weights for fit in fits]),
+        ("frequency", [fit._schema.frequency for fit in fits]),
+        ("standard errors", list(map(_kind_of_errors, fits))),
+        *(
+            (
+                f"{name} clusters",
+                [f"{f.clusters[name]:,}" if name in f.clusters else "" for f in fits],
+            )
+            for name in dict.fromkeys(name for fit in fits for name in fit.clusters)
+        ),
+        ("observations", [f"{fit.nobs:,}" for fit in fits]),
+        ("R²", [measure(fit.r2) if fit._statistics.centred else "" for fit in fits]),
+        ("R² (uncentred)", ["" if fit._statistics.centred else measure(fit.r2) for fit in fits]),
+        ("adjusted R²", [measure(fit.adj_r2) for fit in fits]),
+        ("within R²", [measure(fit.within_r2) for fit in fits]),
+        ("residual std. error", [measure(fit.sigma) for fit in fits]),
+    ]
+    yield from ([title, *(cell or "" for cell in cells)] for title, cells in rows if any(cells))
+
+
+def _kind_of_errors(fit: Fit) -> str:
+    lags = fit._covariance.lags
+    return fit.cov_type if lags is None else f"Newey–West, {counted(lags, 'lag')}"

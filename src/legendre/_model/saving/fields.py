@@ -135,12 +135,13 @@ class Field:
             self.require(not (np.abs(low) > np.abs(high) / 2).any(), "has too large a low part")
         return DoubleDouble(high, low)
 
-    def integers(self, length: int | None = None, *, below: int = 2**63) -> Integers:
-        """A vector of whole numbers from 0."""
+    def integers(
+        self, length: int | None = None, *, least: int = 0, below: int = 2**63
+    ) -> Integers:
         values = self._of(list, "a list")
         self.require(length in (None, len(values)), "has the wrong shape")
         self.require(set(map(type, values)) <= {int}, "must hold whole numbers")
-        self.require(not values or 0 <= min(values) <= max(values) < below, "is out of range")
+        self.require(not values or least <= min(values) <= max(values) < below, "is out of range")
         return np.array(values, dtype=np.int64)
 
     def mask(self, length: int) -> NDArray[np.bool_]:

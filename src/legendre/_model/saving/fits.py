@@ -1,18 +1,25 @@
 """A `Fit` and its numbers, to JSON and back."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from legendre._design.block import Tally
+from legendre._design.schema import Schema
 from legendre._inference.covariance import Covariance
+from legendre._inference.request import KINDS
 from legendre._inference.statistics import Statistics
 from legendre._model.fit import Fit
+from legendre._model.saving.effects import read_effects, write_effects
 from legendre._model.saving.fields import Field, write_floats, write_mask, write_precise
 from legendre._model.saving.schemas import read_design, read_schema, write_design, write_schema
+from legendre._problem.moments import Gram
 from legendre._problem.rank import NullSpace
 from legendre.solvers import Trace
 from legendre.solvers._solution import Solution
+
+_MOST_EXPONENT = 10_000
 
 
 def write_fit(fit: Fit) -> dict[str, Any]:
@@ -22,6 +29,8 @@ def write_fit(fit: Fit) -> dict[str, Any]:
         "solution": _write_solution(fit._solution),
         "tally": write_tally(fit._tally),
         "covariance": _write_covariance(fit._covariance),
+        "gram": write_gram(fit._gram),
+        "effects": fit._effects and write_effects(fit._effects),
         "warnings": fit._warnings,
         "quartiles": write_floats(fit._quartiles),
     }
@@ -32,12 +41,26 @@ def read_fit(root: Field) -> Fit:
     design = read_design(root["design"], schema)
     solution = _read_solution(root["solution"], len(design))
     tally = read_tally(root["tally"])
-    statistics = Statistics(solution, tally)
-    root["tally"].require(statistics.df_resid >= 0, "has too few rows for the coefficients")
-    covariance = _read_covariance(root["covariance"], statistics)
+    root["tally"].require(tally.nobs >= solution.rank, "has too few rows for the coefficients")
+    effects = None
+    if isinstance(schema, Schema) and schema.formula.absorbed:
+        effects = read_effects(root["effects"], schema, len(design))
+    else:
+        root["effects"].require(root["effects"].value is None, "are not in the formula")
+    covariance = _read_covariance(root["covariance"], Statistics(solution, tally, effects))
+    gram, warnings = read_gram(root["gram"], len(design) + 2), root["warnings"].texts()
     quartiles = tuple(root["quartiles"].floats(None, finite=False).tolist())
     root["quartiles"].require(len(quartiles) in (0, 5), "must be five numbers, or none")
-    return Fit(schema, design, solution, tally, covariance, root["warnings"].texts(), quartiles)
+    return Fit(schema, design, solution, tally, covariance, gram, warnings, quartiles, effects)
+
+
+def write_gram(gram: Gram) -> dict[str, Any]:
+    return {"matrix": write_precise(gram.matrix), "exponents": gram.exponents.tolist()}
+
+
+def read_gram(field: Field, size: int) -> Gram:
+    exponents = field["exponents"].integers(size, least=-_MOST_EXPONENT, below=_MOST_EXPONENT)
+    return Gram(field["matrix"].precise(size, size), exponents)
 
 
 def write_tally(tally: Tally) -> dict[str, Any]:
@@ -86,11 +109,14 @@ def _read_solution(field: Field, columns: int) -> Solution:
     field.require(max(len(whitener), len(vectors)) <= columns, "has more directions than columns")
     with np.errstate(over="ignore"):
         field["norms"].require(np.isfinite(whitener.high * norms).all(), "are out of scale")
+    aliased, unidentified = (field[name].mask(columns) for name in ("aliased", "unidentified"))
+    agreeing = (~unidentified).sum() <= len(whitener) <= (~aliased).sum()
+    field.require(agreeing and (unidentified >= aliased).all(), "does not agree on its rank")
     return Solution(
         solver=field["solver"].text(),
         coef=field["coef"].precise(columns),
-        aliased=field["aliased"].mask(columns),
-        unidentified=field["unidentified"].mask(columns),
+        aliased=aliased,
+        unidentified=unidentified,
         whitener=whitener,
         null_space=NullSpace(vectors, field["slack"].floats(len(vectors), least=0)),
         norms=norms,
@@ -127,9 +153,25 @@ def _read_trace(field: Field, columns: int) -> Trace:
 
 
 def _write_covariance(covariance: Covariance) -> dict[str, Any]:
-    return {"kind": covariance.kind}
+    shape, undefined = covariance.shape, covariance.undefined
+    return {
+        "kind": covariance.kind,
+        "df": int(covariance.df),
+        "shape": None if shape is None else write_precise(shape),
+        "undefined": None if undefined is None else write_floats(undefined),
+        "clusters": {name: int(count) for name, count in covariance.clusters.items()},
+        "lags": covariance.lags,
+    }
 
 
 def _read_covariance(field: Field, statistics: Statistics) -> Covariance:
-    field["kind"].choice(["classical"])
-    return Covariance.classical(statistics)
+    rank = statistics.solution.rank
+    return replace(
+        Covariance.classical(statistics),
+        kind=field["kind"].choice(KINDS),
+        df=field["df"].integer(0, statistics.tally.nobs),
+        shape=field["shape"].optional(lambda shape: shape.precise(None, rank)),
+        undefined=field["undefined"].optional(lambda rows: rows.floats(None, rank)),
+        clusters={name: count.integer(1) for name, count in field["clusters"].members().items()},
+        lags=field["lags"].optional(Field.integer),
+    )

@@ -25,30 +25,33 @@ from legendre._formula.terms import MAX_COLUMNS, Formula, expand
 from legendre._kernels.double_double import DoubleDouble
 from legendre._model.saving.fields import Field, write_precise
 
+_ROLES = ("weights", "frequency", "time")
+
 
 def write_schema(schema: Schema | ArraySchema, levels: Levels) -> dict[str, Any]:
     """Of the levels that a column declares, only these and marks such as NA can matter."""
-    weighting = {"weights": schema.weights, "frequency": schema.frequency}
+    roles = {role: getattr(schema, role) for role in _ROLES}
     if isinstance(schema, ArraySchema):
         matrix = {name: getattr(schema, name) for name in ("columns", "intercept", "float32")}
-        return {"formula": None, **matrix, **weighting}
+        return {"formula": None, **matrix, **roles}
     used = {*marks.USUAL}.union(*levels)
     return {
         "formula": schema.formula.response.span.source,
         "dot": schema.formula.dot,
         "types": {name: _write_type(column, used) for name, column in schema.types.items()},
-        **weighting,
+        **roles,
+        "keys": schema.keys,
         "missing": schema.missing,
         "learned": {text: write_precise(values) for text, values in schema.learned.items()},
     }
 
 
 def read_schema(field: Field) -> Schema | ArraySchema:
-    weights, frequency = (field[role].optional(Field.text) for role in ("weights", "frequency"))
+    weights, frequency, time = (field[role].optional(Field.text) for role in _ROLES)
     if field["formula"].value is None:
         columns = field["columns"].integer(0, MAX_COLUMNS)
         intercept, float32 = field["intercept"].flag(), field["float32"].flag()
-        return ArraySchema(columns, intercept, float32, weights, frequency)
+        return ArraySchema(columns, intercept, float32, weights, frequency, time)
 
     formula = _read_formula(field["formula"], field["dot"].texts())
     types = {name: _read_type(column) for name, column in field["types"].members().items()}
@@ -56,8 +59,11 @@ def read_schema(field: Field) -> Schema | ArraySchema:
         for name in (node.name for node in root.walk() if isinstance(node, Name)):
             field["types"].require(name in types or name in CONSTANTS, f"lacks {name!r:.80}")
     numeric = {None, *(name for name, column in types.items() if column.kind != "text")}
-    field["types"].require({weights, frequency} <= numeric, "lacks a numeric column for weights")
-    schema = Schema(formula, types, weights, frequency, field["missing"].choice(get_args(Missing)))
+    field["types"].require({weights, frequency, time} <= numeric, "lacks numeric weights or times")
+    keys = field["keys"].texts(distinct=True)
+    field["types"].require({*keys, *formula.absorbed_columns} <= set(types), "lacks a factor")
+    missing = field["missing"].choice(get_args(Missing))
+    schema = Schema(formula, types, weights, frequency, missing, keys=keys, time=time)
     learners = {text: t for text, (_, t) in schema.transforms.items() if t.size}
     learned = {text: _read_learned(field["learned"][text], t) for text, t in learners.items()}
     return replace(schema, learned=learned)

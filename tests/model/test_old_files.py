@@ -1,0 +1,36 @@
+"""Files of every format version still load."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from tests.model.saved.make import DATA, FITS, X
+
+import legendre as lg
+from legendre._model.saving.document import VERSION
+from tests.exact import assert_exact, digits, solve
+
+every_version = pytest.mark.parametrize("version", range(1, VERSION + 1))
+
+
+def stored(version, name):
+    return lg.load(Path(__file__).parent / "saved" / f"version-{version}" / f"{name}.json")
+
+
+@every_version
+def test_a_stored_model_has_the_exact_solution(version):
+    exact = solve([DATA["x"], DATA["g"] == "b", DATA["g"] == "c"], DATA["y"], DATA["k"])
+    fit = stored(version, "weighted")
+    assert_exact(fit, exact)
+    assert digits(fit.predict(DATA), exact.fitted) >= 15
+
+
+@every_version
+@pytest.mark.parametrize("name", FITS)
+def test_a_stored_model_agrees_with_a_new_fit(version, name):
+    old, new, data = stored(version, name), FITS[name](), X if name == "arrays" else DATA
+    for fact in "formula", "names", "nobs", "cov_type", "clusters", "absorbed":
+        assert getattr(old, fact) == getattr(new, fact)
+    for number in "coef", "stderr", "p", "r2", "f":
+        np.testing.assert_allclose(getattr(old, number), getattr(new, number), rtol=1e-10)
+    np.testing.assert_allclose(old.predict(data), new.predict(data), rtol=1e-10)
