@@ -4,12 +4,12 @@ import re
 import numpy as np
 import pyarrow as pa
 import pytest
-from tests.model.saved.make import DATA
 
 import legendre as lg
 from legendre.errors import OptionError
 from tests.cli.test_fit_command import run
 from tests.exact import solve
+from tests.model.saved.make import DATA
 from tests.model.test_saving import quietly
 
 

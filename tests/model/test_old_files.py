@@ -4,11 +4,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from tests.model.saved.make import DATA, FITS, X
 
 import legendre as lg
 from legendre._model.saving.document import VERSION
 from tests.exact import assert_exact, digits, solve
+from tests.model.saved.make import DATA, FITS, X
 
 every_version = pytest.mark.parametrize("version", range(1, VERSION + 1))
 
