@@ -6,9 +6,21 @@ bounded whatever their number.
 
 from legendre.plot._animation import descent
 from legendre.plot._coefficients import coefficients
+from legendre.plot._diagnostics import diagnostics
 from legendre.plot._fitted import fitted
 from legendre.plot._histogram import residuals
+from legendre.plot._page import report
 from legendre.plot._paths import convergence
 from legendre.plot._surface import bowl, contours
 
-__all__ = ["bowl", "coefficients", "contours", "convergence", "descent", "fitted", "residuals"]
+__all__ = [
+    "bowl",
+    "coefficients",
+    "contours",
+    "convergence",
+    "descent",
+    "diagnostics",
+    "fitted",
+    "report",
+    "residuals",
+]

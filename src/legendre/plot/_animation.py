@@ -62,7 +62,7 @@ def descent(
         raise OptionError("the two axes must be of one figure")
 
     routes = surface.routes(fit, None)
-    legend(left, surface.draw_contours(left, routes), loc="upper right")
+    surface.draw_contours(left, routes)
     scene.draw_rows(right)
     frames = _frames(trace)
     x = np.linspace(scene.whole.points[0].min(), scene.whole.points[0].max(), 100)
@@ -77,7 +77,7 @@ def descent(
     (trail,) = left.plot([], [], color=MODEL, linewidth=1.2, zorder=6)
     (head,) = left.plot([], [], "o", color=MODEL, zorder=7)
     (line,) = right.plot(x, best, color=MODEL)
-    legend(right, [(line, "now"), (target, "least squares")])
+    legend(right, [(line, "now"), (target, surface.caption)])
     title = left.set_title(" ", fontsize="medium")
 
     def show(frame: int) -> None:
@@ -134,7 +134,7 @@ def _pictures(
 
 def _write(path: str | os.PathLike[str], pictures: Sequence[Image.Image]) -> None:
     # With one palette and no dithering, a frame stores only the pixels that changed.
-    palette = pictures[-1].quantize(255, Image.Quantize.MAXCOVERAGE)
+    palette = pictures[-1].quantize(255)
     first, *rest = (p.quantize(palette=palette, dither=Image.Dither.NONE) for p in pictures)
     durations = [_MILLISECONDS] * len(pictures)
     durations[0] = durations[-1] = _PAUSE

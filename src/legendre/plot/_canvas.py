@@ -6,12 +6,14 @@ import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patheffects import withStroke
 
-from legendre._report.grid import printable
+from legendre._kernels.double_double import Floats
+from legendre._report.escaping import printable
 from legendre.errors import OptionError
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
@@ -24,6 +26,7 @@ PLAIN: Mapping[str, Any] = {"parse_math": False, "usetex": False}
 """Properties of a text that may hold the user's words, and so dollar signs."""
 
 SIZE = 6.4, 4.2  # inches
+_LETTERS_AN_INCH = 11
 
 
 def new_figure(size: tuple[float, float] = SIZE) -> Figure:
@@ -55,6 +58,11 @@ def several_axes(given: Any, count: int) -> list[Axes]:
     return [axes(ax) for ax in found]
 
 
+def inches(ax: Axes) -> Floats:
+    """The width and the height, roughly, as the layout is yet to be settled."""
+    return np.array(ax.bbox.size) / ax.figure.dpi
+
+
 def shortened(text: str, most: int) -> str:
     """Text on one line. The middle goes if it is too long, as names often differ at the end."""
     text = printable(text)
@@ -62,16 +70,17 @@ def shortened(text: str, most: int) -> str:
 
 
 def name_axes(ax: Axes, x: str, y: str, title: str = "") -> None:
-    ax.set_xlabel(_wrapped(x, 50), **PLAIN)
-    ax.set_ylabel(_wrapped(y, 34), **PLAIN)
+    width, height = inches(ax) * _LETTERS_AN_INCH
+    ax.set_xlabel(_wrapped(x, width), **PLAIN)
+    ax.set_ylabel(_wrapped(y, height), **PLAIN)
     if title:
-        ax.set_title(_wrapped(title, 48), fontsize="medium", **PLAIN)
-    if ax.name != "3d":
-        ax.spines[["top", "right"]].set_visible(False)
+        ax.set_title(_wrapped(title, width), fontsize="medium", **PLAIN)
+    ax.spines[["top", "right"]].set_visible(False)
 
 
-def _wrapped(text: str, width: int) -> str:
-    return textwrap.fill(shortened(text, 2 * width - 10), width, break_on_hyphens=False)
+def _wrapped(text: str, room: float) -> str:
+    width = max(int(room), 30)
+    return textwrap.fill(shortened(text, 2 * width), width, break_on_hyphens=False)
 
 
 def legend(

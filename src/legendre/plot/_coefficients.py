@@ -25,10 +25,10 @@ def coefficients(
         terms: Names from `fit.names`, or whole terms such as ``"g"``, in the order to show them.
             By default all but the intercept; of more than 40, those with the largest |t|.
     """
-    return draw(fit, terms, level, lambda size: axes(ax, size))
+    return draw_coefficients(fit, terms, level, lambda size: axes(ax, size))
 
 
-def draw(
+def draw_coefficients(
     fit: Fit, terms: Sequence[str] | None, level: float, room: Callable[[tuple[float, float]], Axes]
 ) -> Axes:
     """`room` gives the axes, once the size that suits them is known."""

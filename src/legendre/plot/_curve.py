@@ -33,6 +33,8 @@ class Curve:
         schema = fit._schema
         if not isinstance(schema, Schema):
             return Curve(fit, "x1") if schema.columns == 1 else None
+        if fit.absorbed:
+            return None
         uses = uses_in(schema.formula.offsets, schema.formula.variables, schema.types)
         labelled = [n for n in uses if schema.types[n].kind == "text" or "category" in uses[n]]
         numeric = [name for name in uses if name not in labelled]

@@ -42,7 +42,11 @@ def residuals(
         return Cloud.of(values, counts=block.frequency)
 
     cloud = require_rows(rows.blocks().map(summarise).fold(Cloud.merge), lambda c: [len(c)])
-    ax, edges = axes(ax), _edges(cloud)
+    return draw_histogram(axes(ax), rows, cloud, fit.formula or "")
+
+
+def draw_histogram(ax: Axes, rows: Rows, cloud: Cloud, title: str) -> Axes:
+    fit, edges = rows.fit, _edges(cloud)
     counts, _ = np.histogram(cloud.points[0], edges, weights=cloud.counts)
     bars = ax.bar(edges[:-1], counts, np.diff(edges), align="edge", color=DATA, alpha=0.6)
     for bar in bars:
@@ -59,10 +63,11 @@ def residuals(
         (marks,) = ax.plot(middles, 0 * middles, "^", color=DATA, markersize=4, clip_on=False)
         entries.append((marks, "a bar too low to see"))
     if entries:
-        legend(ax, entries)
+        ax.set_ylim(top=ax.get_ylim()[1] * (1 + 0.1 * len(entries)))
+        legend(ax, entries, loc="upper right")
     ax.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=True))
     kind = "weighted residual" if fit._schema.weights else "residual"
-    name_axes(ax, f"{kind} of {rows.response}", "count", fit.formula or "")
+    name_axes(ax, f"{kind} of {rows.response}", "count", title)
     return ax
 
 

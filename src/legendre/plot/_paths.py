@@ -20,18 +20,17 @@ Paths = Path | Sequence[Path] | Mapping[str, Path]
 """A mapping's keys are the labels. Otherwise a fit's label is its solver's name."""
 
 PATH_COLOURS = *COLOURS[1:], COLOURS[0]  # Blue comes last, as the contours are blue.
-RUNAWAY = 1e2
-"""A path whose excess has grown by this factor since its start has left the picture."""
+_MOST_GROWTH = 1e6  # Past this, a path that diverges would flatten the others.
 
 
-def traces(paths: Paths) -> dict[str, Trace]:
+def labelled(paths: Paths) -> dict[str, Path]:
     if isinstance(paths, Mapping):
-        return {str(name): trace_of(path) for name, path in paths.items()}
+        return {str(name): path for name, path in paths.items()}
     found, seen = {}, Counter[str]()
     for path in paths if isinstance(paths, Sequence) else [paths]:
         name = path.solver if isinstance(path, Fit) else "path"
         seen[name] += 1
-        found[name if seen[name] == 1 else f"{name} {seen[name]}"] = trace_of(path)
+        found[name if seen[name] == 1 else f"{name} {seen[name]}"] = path
     return found
 
 
@@ -55,7 +54,7 @@ def convergence(paths: Paths, *, ax: Axes | None = None) -> Axes:
         paths: Fits by iterative solvers, or traces, such as that of a `DivergenceError`: one, a
             list, or a mapping from label to each.
     """
-    found = traces(paths)
+    found = {name: trace_of(path) for name, path in labelled(paths).items()}
     if not found:
         raise OptionError("there is no path to draw")
     ax = axes(ax)
@@ -64,7 +63,7 @@ def convergence(paths: Paths, *, ax: Axes | None = None) -> Axes:
     start = max(trace.excess[0] for trace in found.values())
     # A logarithmic axis has no zero, so a path that arrives exactly runs off the bottom.
     bottom, top = (positive.min() / 5, positive.max() * 5) if len(positive) else (0.1, 10)
-    ax.set(yscale="log", ylim=(bottom, min(top, RUNAWAY**3 * start or top)))
+    ax.set(yscale="log", ylim=(bottom, min(top, _MOST_GROWTH * start or top)))
     entries: list[tuple[Artist, str]] = []
     for (name, trace), colour in zip(found.items(), cycle(PATH_COLOURS)):
         marker = "o" if len(trace) <= 30 else ""

@@ -4,19 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 
 from legendre._data import open_source
 from legendre._data.columns import numbers
+from legendre._data.source import Batch
 from legendre._design.block import Block
 from legendre._design.schema import Schema
 from legendre._engine.stream import Stream
 from legendre._formula.syntax import label
 from legendre._kernels.double_double import DoubleDouble, Floats
+from legendre._model.diagnosing import read_fitted
 from legendre._model.fit import Fit
-from legendre._model.reading import Reader, batches, read_new
+from legendre._model.prediction import Predictor
+from legendre._model.reading import Reader, batches
 from legendre.errors import DataError, OptionError
 
 T = TypeVar("T")
@@ -45,6 +49,8 @@ class Rows:
                 "this fit has a formula, so its response and weights come from the table; "
                 "leave out y, weights and frequency"
             )
+        if not self.fit.formula and self.fit._schema.frequency and self.frequency is None:
+            raise OptionError("this fit counted its rows more than once; pass its frequency=")
 
     @property
     def response(self) -> str:
@@ -52,16 +58,7 @@ class Rows:
         return label(schema.formula.response) if isinstance(schema, Schema) else "y"
 
     def blocks(self) -> Stream[Block]:
-        fit = self.fit
-        return read_new(
-            fit._schema,
-            fit._design,
-            self.data,
-            self.y,
-            response=True,
-            weighted=True,
-            weights=self.weights,
-        ).blocks
+        return read_fitted(self.fit, self.data, self.y, self.weights, self.frequency).blocks
 
     def blocks_with(self, column: str) -> Stream[tuple[Block, Floats]]:
         """Each block, and the values that one of the model's numeric columns has in it."""
@@ -71,16 +68,16 @@ class Rows:
         source = open_source(self.data)
         reader = Reader.of(schema, self.fit._design, source.names, response=True, weighted=True)
 
-        def read(batch: Any) -> tuple[Block, Floats]:
+        def read(batch: Batch) -> tuple[Block, Floats]:
             block = reader.block(batch)
             return block, block.origin.take(DoubleDouble(numbers(batch.columns[column])[0])).high
 
         return batches(source.select(reader.wanted)).map(read)
 
-    def per_row(self, compute: Callable[[Any, Block], Floats], block: Block) -> Floats:
-        """What a method of the fit's predictor gives for a block, under its checks."""
+    def per_row(self, compute: Callable[[Predictor, Block], Floats], block: Block) -> Floats:
+        """What `compute` gives for the rows of a block, under the checks of a prediction."""
         predictor = self.fit._predictor()
-        values = predictor.evaluate(lambda known: compute(predictor, known), block).values
+        values = predictor.evaluate(partial(compute, predictor), block, bounded=False).values
         return block.origin.take(DoubleDouble(values)).high
 
 

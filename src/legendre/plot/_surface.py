@@ -24,11 +24,12 @@ from legendre._problem.problem import Problem
 from legendre._report.numbers import significant
 from legendre.errors import ModelError, OptionError, counted, listing
 from legendre.plot._canvas import DATA, HALO, PLAIN, axes, legend, name_axes, new_figure, shortened
-from legendre.plot._paths import PATH_COLOURS, RUNAWAY, Paths, traces
+from legendre.plot._paths import PATH_COLOURS, Path, Paths, labelled, trace_of
 from legendre.plot._rows import Rows
-from legendre.solvers import Default, Trace
+from legendre.solvers import CoordinateDescent, Default
 
 _CONTOURS = 8
+_RUNAWAY = 3  # A path this many times as far from the bottom as it began has left the picture.
 _TURN = np.linspace(-np.pi, np.pi, 361)
 _STEPS: Mapping[str, Any] = {"marker": "o", "markersize": 2.5, "markevery": slice(0, 30)}
 _STAR: Mapping[str, Any] = {"marker": "*", "color": "black", "ms": 11, "ls": "", "mec": "white"}
@@ -101,10 +102,10 @@ def bowl(
     rising = surface.whitener[:, 0] @ surface.whitener[:, 1] > 0
     space.view_init(elev=28, azim=-25 if rising else -115)
     space.set_box_aspect((1, 1, 0.8), zoom=0.9)
-    space.locator_params(nbins=5)
+    space.locator_params(nbins=4)
     space.tick_params(labelsize="small")
-    space.set_xlabel(shortened(surface.names[0], 30), **PLAIN)
-    space.set_ylabel(shortened(surface.names[1], 30), **PLAIN)
+    space.set_xlabel(shortened(surface.labels[0], 36), labelpad=8, **PLAIN)
+    space.set_ylabel(shortened(surface.labels[1], 36), labelpad=8, **PLAIN)
     space.set_zlabel("E", labelpad=8)
     legend(space, entries, loc="upper center", ncols=min(len(entries), 3))
     return axes(space)
@@ -123,6 +124,8 @@ class Surface:
     def of(rows: Rows) -> Surface:
         """From the rows, since a fit that stopped short does not know where the least value is."""
         fit = rows.fit
+        if fit.absorbed:
+            raise ModelError("an error surface needs two coefficients, and no absorbed effects")
         if len(fit.names) != 2:
             raise ModelError(
                 f"an error surface needs two coefficients, but this fit has {len(fit.names):,}; "
@@ -141,15 +144,20 @@ class Surface:
         return Surface(fit.names, solution.coef.high, solution.whitener.high, residual**2, reach)
 
     @property
+    def labels(self) -> list[str]:
+        return [name if name == "Intercept" else f"coefficient of {name}" for name in self.names]
+
+    @property
     def caption(self) -> str:
         return f"least E = {significant(self.least, 4)}"
 
     def routes(self, fit: Fit, paths: Paths | None) -> dict[str, Floats]:
         """The points of each path, up to the first that has run away."""
-        found = traces(([] if fit.trace is None else fit) if paths is None else paths)
-        return {name: self._route(name, trace) for name, trace in found.items()}
+        found = labelled(([] if fit.trace is None else fit) if paths is None else paths)
+        return {name: self._route(name, path) for name, path in found.items()}
 
-    def _route(self, name: str, trace: Trace) -> Floats:
+    def _route(self, name: str, path: Path) -> Floats:
+        trace = trace_of(path)
         if trace.coef.shape[1] != 2:
             count = counted(trace.coef.shape[1], "coefficient")
             raise OptionError(f"the path {name!r} is of another model, with {count}")
@@ -158,13 +166,23 @@ class Surface:
             trace.objective[0], expected, rel_tol=1e-3, abs_tol=1e-9 * self.reach**2
         ):
             raise OptionError(f"the path {name!r} is of another model, or of other rows")
+        if isinstance(path, Fit) and path.solver == CoordinateDescent.name:
+            return self._staircase(trace.coef)
         route = trace.coef[np.isfinite(trace.coef).all(axis=1)]
         return route[: len(self.near(route)) + 1]
+
+    def _staircase(self, sweeps: Floats) -> Floats:
+        """The ends of sweeps, and between them the best first coefficient given the second."""
+        first, second = self.whitener.T
+        corners = sweeps.copy()
+        slope = first @ second / (second @ second)
+        corners[:, 0] = self.centre[0] + slope * (sweeps[:, 1] - self.centre[1])
+        return np.hstack([sweeps, corners]).reshape(-1, 2)[:-1]
 
     def near(self, route: Floats) -> Floats:
         """A route's points until it runs away."""
         radii = self.radius(route)
-        gone = radii > math.sqrt(RUNAWAY) * max(radii[0], self.reach)
+        gone = radii > _RUNAWAY * max(radii[0], self.reach)
         return route[: gone.argmax()] if gone.any() else route
 
     def whitened(self, offsets: Floats) -> Floats:
@@ -216,7 +234,7 @@ class Surface:
                 taken.append(spot + np.outer([-0.04, 0, 0.04], [1, 0]))
         (star,) = ax.plot(*self.centre, zorder=5, **_STAR)
         ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
-        name_axes(ax, *self.names)
+        name_axes(ax, *self.labels)
         return [(star, self.caption)]
 
     def _round_level(self, excess: float) -> tuple[float, str]:

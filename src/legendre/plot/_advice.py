@@ -1,0 +1,103 @@
+"""What the reader of a report should know before trusting its numbers, in plain words."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from scipy.special import stdtr
+
+from legendre._model.fit import Fit
+from legendre._report.numbers import significant
+from legendre.errors import counted, listing
+from legendre.plot._influence import INFLUENTIAL, Row, Survey
+
+Advice = tuple[str, str]
+"""A heading and a paragraph."""
+
+_NAMED = 5
+_REASONS = {
+    "missing": "lacking a value that the model uses",
+    "zero weight": "having a weight of zero",
+    "singleton": "being alone in a level of an absorbed effect",
+}
+
+
+def advice(fit: Fit, survey: Survey | None) -> Iterator[Advice]:
+    if fit.aliased:
+        yield (
+            "Some effects cannot be told apart",
+            f"The data give no coefficient for {listing(fit.aliased)}. Such a column is called "
+            "aliased: it can be worked out from the other columns, so it adds nothing to them, "
+            "and their coefficients include its effect. The fitted values are not affected.",
+        )
+    if fit.dropped:
+        yield "Some rows were left out", _dropped(fit)
+    for warning in fit.warnings:
+        yield "The fit gave a warning", f"{warning}."
+    if survey is None:
+        yield (
+            "The assumptions could not be checked",
+            "The model passes through every row, or has nearly as many coefficients as there are "
+            "rows, so there are no residuals to judge it by.",
+        )
+        return
+    yield from _of_rows(fit, survey)
+
+
+def _dropped(fit: Fit) -> str:
+    total = sum(fit.dropped.values())
+    given = total + fit._tally.rows
+    reasons = (f"{n:,} for {_REASONS.get(reason, reason)}" for reason, n in fit.dropped.items())
+    text = f"The fit leaves out {total:,} of {counted(given, 'row')}: {listing(reasons)}."
+    if "missing" in fit.dropped:
+        text += " If rows with gaps differ from the others, the results may not hold for them."
+    return text
+
+
+def _of_rows(fit: Fit, survey: Survey) -> Iterator[Advice]:
+    if survey.influential:
+        rows = survey.greatest("cooks_d", min(survey.influential, _NAMED))
+        distances = [f"Cook's distance {significant(row.cooks_d, 3)}" for row in rows]
+        which = "any one of " * (len(rows) > 1) + _named(rows, survey.influential, distances)
+        yield (
+            "Single rows sway the fit",
+            f"The coefficients would change markedly without {which}. A distance above "
+            f"{INFLUENTIAL} counts as large. Check such a row for a mistake; if it is right, "
+            "compare the results with and without it.",
+        )
+    if survey.self_fitted:
+        rows = survey.greatest("leverage", min(survey.self_fitted, _NAMED))
+        yield (
+            "Some rows fit themselves",
+            f"The model would pass through {_named(rows, survey.self_fitted)} whatever the value "
+            "there, as happens when a row is the only one of its category. What the model says of "
+            "such a row rests on that row alone.",
+        )
+    # By Bonferroni's rule, normal noise gives such a row in at most one table in twenty.
+    outlying = [
+        row
+        for row in survey.greatest("studentized", _NAMED + 1)
+        if 2 * stdtr(fit.df_resid - 1, -abs(row.studentized)) * fit.nobs < 0.05
+    ]
+    if outlying:
+        rows = outlying[:_NAMED]
+        sizes = [f"{significant(abs(row.studentized), 3)} standard deviations" for row in rows]
+        yield (
+            "Some rows lie far from the model",
+            f"The model misses {_named(rows, len(rows), sizes)}"
+            f"{', among others,' * (len(outlying) > _NAMED)} by more than normal noise would "
+            f"explain in {counted(fit.nobs, 'row')}. The cause may be a mistake in the data, or "
+            "noise with heavy tails.",
+        )
+    if not survey.has_leverage:
+        yield (
+            "The influence of single rows was not measured",
+            "That needs each row's leverage, which is not known with several absorbed effects.",
+        )
+
+
+def _named(rows: Sequence[Row], count: int, details: Sequence[str] = ()) -> str:
+    names = [row.name() for row in rows]
+    if details:
+        names = [f"{name} ({detail})" for name, detail in zip(names, details, strict=True)]
+    return listing([*names, *([f"{count - len(rows):,} more"] if count > len(rows) else [])])

@@ -1,0 +1,218 @@
+"""The four panels by which a linear model's assumptions are usually judged."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from scipy.special import ndtri
+
+from legendre._kernels.double_double import Floats
+from legendre._model.fit import Fit
+from legendre.errors import counted
+from legendre.plot._canvas import (
+    DATA,
+    GUIDE,
+    HALO,
+    MODEL,
+    PLAIN,
+    inches,
+    legend,
+    name_axes,
+    new_figure,
+    several_axes,
+    shortened,
+)
+from legendre.plot._cloud import Cloud, scatter
+from legendre.plot._histogram import draw_histogram
+from legendre.plot._influence import INFLUENTIAL, Row, Survey
+from legendre.plot._rows import Rows
+
+_NAMED = 3
+_SPAN = 2 / 3  # the share of the rows that a point of a trend is made from
+
+
+def diagnostics(
+    fit: Fit,
+    data: Any,
+    y: Any = None,
+    *,
+    weights: Any = None,
+    frequency: Any = None,
+    label: str | None = None,
+    ax: Any = None,
+) -> Figure:
+    """Draw the four usual diagnostic panels, name the rows that stand out, and return the figure.
+
+    They are residuals against fitted values, normal quantiles, scale against location, and
+    residuals against leverage with contours of Cook's distance.
+
+    Args:
+        data: The table that was fitted. A fit of arrays takes X, with `y`, `weights` and
+            `frequency`.
+        label: A column whose values name the rows. Without it, their places do: "line 4".
+        ax: Four axes.
+    """
+    rows = Rows(fit, data, y, weights, frequency)
+    given = None if ax is None else several_axes(ax, 4)
+    survey = Survey.of(rows)
+    panels = Panels(rows, survey if label is None else survey.labelled(rows, label))
+    given = given or several_axes(new_figure((9, 7)).subplots(2, 2), 4)
+    for draw, panel in zip(panels.drawers, given, strict=True):
+        draw(panel)
+    return given[0].figure.figure
+
+
+@dataclass(frozen=True)
+class Panels:
+    rows: Rows
+    survey: Survey
+
+    @property
+    def drawers(self) -> list[Callable[[Axes], None]]:
+        last = self._leverage if self.survey.has_leverage else self._histogram
+        return [self._residuals, self._quantiles, self._spread, last]
+
+    @cached_property
+    def _outlying(self) -> list[Row]:
+        return self.survey.greatest("studentized", _NAMED)
+
+    @property
+    def _scaled(self) -> str:
+        return "studentized residual" if self.survey.has_leverage else "residual / σ"
+
+    def _residuals(self, ax: Axes) -> None:
+        scatter(ax, self.survey.by_fitted)
+        ax.axhline(0, color=GUIDE, linewidth=0.8, linestyle="--")
+        _draw_trend(ax, self.survey.by_fitted)
+        kind = "weighted residual" if self.rows.fit._schema.weights else "residual"
+        name_axes(ax, f"fitted {self.rows.response}", kind, "Residuals against fitted values")
+        _name(ax, ((row, row.fitted, row.residual) for row in self._outlying))
+
+    def _quantiles(self, ax: Axes) -> None:
+        """A point that stands for many rows is drawn at the first and the last of their ranks."""
+        cloud = self.survey.studentized
+        order = np.argsort(cloud.points[0])
+        values, counts = cloud.points[0][order], cloud.counts[order]
+        last, total = counts.cumsum(), counts.sum()
+        several = counts > 1
+        ranks = np.append(last - counts + 1, last[several])
+        scores, heights = _normal_scores(ranks, total), np.append(values, values[several])
+        crowded = len(ranks) > 500
+        size = 8 if crowded else 20
+        ax.scatter(scores, heights, size, color=DATA, linewidths=0, rasterized=crowded, gid="rows")
+        ax.axline((0, 0), slope=1, color=GUIDE, linewidth=0.8, linestyle="--")
+        name_axes(ax, "normal quantile", self._scaled, "Normal quantiles")
+        named = []
+        for row in (row for row in self._outlying if np.isfinite(row.studentized)):
+            place = np.abs(values - row.studentized).argmin()
+            rank = last[place] if row.studentized > 0 else last[place] - counts[place] + 1
+            named.append((row, float(_normal_scores(rank, total)), row.studentized))
+        _name(ax, named)
+
+    def _spread(self, ax: Axes) -> None:
+        scatter(ax, self.survey.spread)
+        _draw_trend(ax, self.survey.spread)
+        ax.set_ylim(bottom=0)
+        name_axes(ax, f"fitted {self.rows.response}", f"√|{self._scaled}|", "Scale and location")
+        _name(ax, ((row, row.fitted, abs(row.studentized) ** 0.5) for row in self._outlying))
+
+    def _leverage(self, ax: Axes) -> None:
+        survey, fit = self.survey, self.rows.fit
+        scatter(ax, survey.by_leverage)
+        ax.axhline(0, color=GUIDE, linewidth=0.8, linestyle="--")
+        right, (bottom, top) = 1.04 * ax.get_xlim()[1], ax.get_ylim()
+        ax.set(xlim=(0, right), ylim=(bottom, top))
+        ax.locator_params(axis="x", nbins=5)
+        ax.ticklabel_format(axis="x", scilimits=(-3, 3))
+        leverage, entries = np.linspace(0, min(right, 1), 400)[1:-1], []
+        for distance, style in (INFLUENTIAL, ":"), (1, "--"):
+            reach = _cook_contour(distance, leverage, fit.nobs - fit.df_resid, fit.df_resid)
+            if (reach < max(top, -bottom)).any():
+                both = np.column_stack([reach, -reach])
+                lines = ax.plot(leverage, both, style, color=MODEL, lw=1, gid=f"cook {distance}")
+                entries.append((lines[0], f"Cook's distance {distance}"))
+        if entries:
+            legend(ax, entries)
+        # A row has no studentized residual if its leverage is 1, or if all the others fit exactly.
+        hidden = survey.by_fitted.counts.sum() - survey.by_leverage.counts.sum()
+        note = f" ({counted(hidden, 'row')} not drawn)" if hidden else ""
+        name_axes(ax, f"leverage{note}", self._scaled, "Residuals against leverage")
+        _name(ax, ((r, r.leverage, r.studentized) for r in survey.greatest("cooks_d", _NAMED)))
+
+    def _histogram(self, ax: Axes) -> None:
+        draw_histogram(ax, self.rows, self.survey.residuals, "Residuals")
+
+
+def _normal_scores(ranks: Any, total: float) -> Any:
+    """Where the value of each rank, from 1, is expected in a normal sample. As R's `ppoints`."""
+    shift = 3 / 8 if total <= 10 else 1 / 2
+    return ndtri((ranks - shift) / (total + 1 - 2 * shift))
+
+
+def _cook_contour(distance: float, leverage: Floats, rank: int, df: int) -> Floats:
+    """The studentized residual t at which a row has that Cook's distance D; NaN if there is none.
+
+    D = r²h / p(1 − h), and t² = r²(df − 1) / (df − r²).
+    """
+    squares = distance * rank * (1 - leverage) / leverage
+    return np.sqrt(squares * (df - 1) / np.where(squares < df, df - squares, np.nan))
+
+
+def _draw_trend(ax: Axes, cloud: Cloud) -> None:
+    """A local straight line at each of some points, with Cleveland's tricube weights."""
+    if len(cloud) < 8:
+        return
+    (x, y), counts = cloud.points, cloud.counts
+    places, which = np.unique(x, return_inverse=True)
+    if len(places) < 2:
+        return
+    weights = np.bincount(which, counts)
+    means = np.bincount(which, counts * y) / weights
+    centres = places if len(places) <= 60 else np.linspace(places[0], places[-1], 60)
+    trend = []
+    for centre in centres:
+        offsets = (places - centre) / (places[-1] - places[0])
+        nearest = np.argsort(np.abs(offsets))
+        enough = np.searchsorted(weights[nearest].cumsum(), _SPAN * weights.sum())
+        reach = 1.001 * abs(offsets[nearest[max(enough, 1)]])
+        roots = np.sqrt(weights * np.clip(1 - np.abs(offsets / reach) ** 3, 0, 1) ** 3)
+        design = np.column_stack([roots, roots * offsets])
+        trend.append(np.linalg.lstsq(design, roots * means)[0][0])
+    ax.plot(centres, trend, color=MODEL, lw=1.3, path_effects=[HALO], gid="trend", scaley=False)
+
+
+def _name(ax: Axes, points: Iterable[tuple[Row, float, float]]) -> None:
+    """Write each row's name by its point, towards the middle, and clear of the names before it."""
+    (left, right), (bottom, top) = ax.get_xlim(), ax.get_ylim()
+    width, height = 72 * inches(ax)
+    taken: list[tuple[float, float, float]] = []  # the left end, right end and height, in points
+    for row, x, y in points:
+        if not np.isfinite([x, y]).all():
+            continue
+        text = shortened(row.name().removeprefix("the row at "), 22)
+        across, up = (x - left) / (right - left) * width, (y - bottom) / (top - bottom) * height
+        side, shift = 1 if across < width / 2 else -1, 0.0
+        start, end = sorted([across, across + side * (8 + 5.5 * len(text))])
+        while any(a < end and start < b and abs(up + shift - level) < 11 for a, b, level in taken):
+            shift += 4 if up < height / 2 else -4
+        taken.append((start, end, up + shift))
+        ax.plot(x, y, "o", color="black", markerfacecolor="none", markersize=6, mew=0.7, zorder=4)
+        leader = {"arrowstyle": "-", "linewidth": 0.5, "shrinkA": 0, "shrinkB": 3}
+        words = ax.annotate(
+            text,
+            (x, y),
+            (side * (14 if shift else 6), shift),
+            textcoords="offset points",
+            arrowprops=leader | {"relpos": (side < 0, 0.5)} if shift else None,
+            ha="left" if side > 0 else "right",
+            va="center",
+            **PLAIN,
+        )
+        words.set(fontsize="small", bbox={"fc": "white", "alpha": 0.6, "lw": 0, "pad": 0.5})
+        words.set_in_layout(False)

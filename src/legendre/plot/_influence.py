@@ -1,0 +1,170 @@
+"""One pass over the rows, for all that the diagnostic panels and the report's warnings need."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from legendre._data import open_source
+from legendre._data.columns import labels
+from legendre._design.block import Block
+from legendre._inference.whitening import FULL_LEVERAGE
+from legendre._kernels.double_double import Floats
+from legendre._model.diagnosing import examine, has_leverage, mismatch
+from legendre._model.fit import Fit
+from legendre._model.prediction import Predictor
+from legendre._model.reading import batches
+from legendre._problem.problem import fold_counting
+from legendre.errors import ModelError, OptionError
+from legendre.plot._cloud import Cloud
+from legendre.plot._rows import Rows, root_weights
+
+INFLUENTIAL = 0.5
+"""The Cook's distance above which a row is said to sway the fit."""
+
+_KEPT = 10  # rows, by each measure
+
+
+@dataclass(frozen=True)
+class Row:
+    index: int
+    """Its place among all the rows given, from 0."""
+    name: Callable[[], str]
+    """Finding a line's number can take a pass over the file, so it waits until it is wanted."""
+    fitted: float
+    residual: float
+    """Times the root of its weight."""
+    leverage: float
+    studentized: float
+    cooks_d: float
+
+
+@dataclass(frozen=True)
+class Survey:
+    given: int
+    by_fitted: Cloud
+    """The residuals against the fitted values."""
+    spread: Cloud
+    """√|studentized residual| against the fitted values."""
+    by_leverage: Cloud
+    studentized: Cloud
+    residuals: Cloud
+    notable: tuple[Row, ...]
+    """In the order of the rows: the greatest by Cook's distance, by residual and by leverage."""
+    influential: int
+    self_fitted: int
+    """The number of rows of leverage 1."""
+
+    @staticmethod
+    def of(rows: Rows) -> Survey:
+        require_noise(rows.fit)
+        blocks, fitted = rows.blocks(), rows.fit._tally.rows
+        examiner = examine(rows.fit, blocks) if has_leverage(rows.fit) else None
+
+        def diagnose(predictor: Predictor, block: Block) -> Floats:
+            if examiner:
+                return examiner.diagnostics(block)
+            residuals, unknown = predictor.residuals(block), np.full(block.rows, np.nan)
+            scaled = residuals * root_weights(block) / rows.fit.sigma
+            return np.stack([predictor.means(block), residuals, unknown, scaled, unknown])
+
+        def summarise(block: Block) -> Survey:
+            return _summarise(block, rows.per_row(diagnose, block))
+
+        # What is said of leaving a row out holds only for rows that were fitted.
+        return fold_counting(blocks, fitted, mismatch(rows.fit), summarise, Survey.merge)
+
+    def merge(self, other: Survey) -> Survey:
+        later = (replace(row, index=self.given + row.index) for row in other.notable)
+        notable = *self.notable, *later
+        measures = np.array([[r.leverage, r.studentized, r.cooks_d] for r in notable])
+        return Survey(
+            self.given + other.given,
+            self.by_fitted.merge(other.by_fitted),
+            self.spread.merge(other.spread),
+            self.by_leverage.merge(other.by_leverage),
+            self.studentized.merge(other.studentized),
+            self.residuals.merge(other.residuals),
+            tuple(notable[i] for i in _greatest(measures.reshape(-1, 3).T)),
+            self.influential + other.influential,
+            self.self_fitted + other.self_fitted,
+        )
+
+    @property
+    def has_leverage(self) -> bool:
+        return any(not np.isnan(row.leverage) for row in self.notable)
+
+    def greatest(self, measure: str, count: int = _KEPT) -> list[Row]:
+        """The rows that are furthest from zero in a measure, the furthest first."""
+        measured = (row for row in self.notable if not np.isnan(getattr(row, measure)))
+        return sorted(measured, key=lambda row: -abs(getattr(row, measure)))[:count]
+
+    def labelled(self, rows: Rows, column: str) -> Survey:
+        """With the rows named by their values in a column, which takes a pass over that alone."""
+        if not rows.fit.formula:
+            raise OptionError("label names a column of a table, but this is a fit of arrays")
+        names, start = {}, 0
+        for batch in batches(open_source(rows.data).select({column: "verbatim"})):
+            for index in (row.index for row in self.notable):
+                if 0 <= index - start < batch.rows:
+                    (code,), texts = labels(batch.columns[column].slice(index - start, 1))
+                    names[index] = texts[code].strip() if code >= 0 else ""
+            start += batch.rows
+        renamed = (
+            replace(row, name=partial(str, names[row.index])) if names.get(row.index) else row
+            for row in self.notable
+        )
+        return replace(self, notable=tuple(renamed))
+
+
+def has_noise(fit: Fit) -> bool:
+    """Whether a row can be left out, and the residuals are more than the data's rounding."""
+    solution = fit._solution
+    return fit.df_resid > 1 and float(solution.residual_norm) > 1e-14 * float(solution.total_norm)
+
+
+def require_noise(fit: Fit) -> None:
+    if not has_noise(fit):
+        raise ModelError(
+            "there is nothing to diagnose, as the fit is perfect or has fewer than two residual "
+            "degrees of freedom"
+        )
+
+
+def _summarise(block: Block, values: Floats) -> Survey:
+    fitted, residual, leverage, studentized, cooks_d = values
+    residual, origin = residual * root_weights(block), block.origin
+    columns = fitted, residual, leverage, studentized, cooks_d
+    notable = (
+        Row(
+            int(i if origin.kept is None else origin.kept[i]),
+            partial(origin.place, i),
+            *(float(column[i]) for column in columns),
+        )
+        for i in _greatest(columns[2:])
+    )
+    cloud = partial(Cloud.of, counts=block.frequency)
+    return Survey(
+        origin.given,
+        cloud(fitted, residual),
+        cloud(fitted, np.sqrt(np.abs(studentized))),
+        cloud(leverage, studentized),
+        cloud(studentized),
+        cloud(residual),
+        tuple(notable),
+        int((cooks_d > INFLUENTIAL).sum()),
+        int((1 - leverage < FULL_LEVERAGE).sum()),
+    )
+
+
+def _greatest(measures: Iterable[Floats]) -> list[int]:
+    """The places, in order, of the values that are furthest from zero in any of the measures."""
+    found: set[int] = set()
+    for values in measures:
+        sizes = np.fmax(np.abs(values), -1)  # NaN comes last.
+        first = max(len(sizes) - _KEPT, 0)
+        found.update(np.argpartition(sizes, first)[first:].tolist() if len(sizes) else ())
+    return sorted(found)

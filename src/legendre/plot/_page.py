@@ -1,0 +1,178 @@
+"""The report: one HTML file that needs nothing else, and runs no script."""
+
+from __future__ import annotations
+
+import base64
+import io
+import os
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+from importlib.metadata import version
+from importlib.resources import files
+from typing import Any
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from legendre._data import open_source
+from legendre._data.writing import atomic_file, require_other_file
+from legendre._model.fit import Fit
+from legendre._report.escaping import markup
+from legendre.plot._advice import advice
+from legendre.plot._canvas import file_figure
+from legendre.plot._coefficients import draw_coefficients
+from legendre.plot._diagnostics import Panels
+from legendre.plot._fitted import Scene
+from legendre.plot._histogram import draw_histogram
+from legendre.plot._influence import Survey, has_noise
+from legendre.plot._rows import Rows
+
+_PANEL = 4.6, 3.5  # inches, which leaves the lettering legible on a telephone
+_PANEL_CAPTIONS = (
+    "The points should form a level band. A bend means that the model misses a curve.",
+    "Points near the dashed line mean normal noise. Ends that peel away mean heavy tails or skew.",
+    "The trend should be level. If it is not, the noise is larger in some rows than in others, and "
+    "robust standard errors are safer than classical ones.",
+    "Rows to the right have unusual inputs. Those that are also far from zero pull the fit most.",
+)
+_HISTOGRAM_CAPTION = "How far the model misses, under the normal curve that it assumes."
+_PAGE = """\
+<!DOCTYPE html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy"
+  content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
+<title>{title}</title>
+<style>
+{style}</style>
+</head>
+<body>
+<header><h1>{title}</h1><p>A least-squares fit of {subtitle}.</p></header>
+<main>
+{sections}
+</main>
+<footer>Made with legendre {version}.</footer>
+</body>
+</html>
+"""
+
+
+def report(
+    fit: Fit,
+    data: Any,
+    path: str | os.PathLike[str],
+    *,
+    y: Any = None,
+    weights: Any = None,
+    frequency: Any = None,
+    level: float = 0.95,
+    label: str | None = None,
+) -> None:
+    """Write a self-contained HTML page: warnings in plain words, the summary, and figures.
+
+    Args:
+        data: The table that was fitted, which is read twice. A fit of arrays takes X, with `y`,
+            `weights` and `frequency`.
+        path: The file to write, which appears whole or not at all.
+        level: The coverage of intervals and bands.
+        label: A column whose values name the rows. Without it, their places do: "line 4".
+    """
+    rows = Rows(fit, data, y, weights, frequency)
+    summary = fit.summary(level=level)
+    require_other_file(path, data)
+    rows = replace(rows, data=open_source(data)) if fit.formula else rows
+    with atomic_file(path) as file:
+        survey = Survey.of(rows) if has_noise(fit) else None
+        if survey and label is not None:
+            survey = survey.labelled(rows, label)
+        tables = (f'<div class="table">{table.html()}</div>' for table in summary.tables)
+        notes = (f'<p class="note">{markup(note)}</p>' for note in summary.notes)
+        sections = {
+            "Before you rely on it": _warnings(fit, survey),
+            "Summary": [*tables, *notes],
+            "Coefficients": _coefficients(fit, level),
+            "The fit": _grid(_fit_figures(rows, survey, level)),
+            "Diagnostics": _grid(_panels(rows, survey)) if survey else [],
+        }
+        page = _PAGE.format(
+            title=markup(summary.title),
+            subtitle=markup(summary.subtitle),
+            style=files(__package__).joinpath("report.css").read_text(encoding="utf-8"),
+            sections="\n".join(_section(*item) for item in sections.items() if item[1]),
+            version=version("legendre"),
+        )
+        file.write(page.encode())
+
+
+def _section(heading: str, parts: Iterable[str]) -> str:
+    return "\n".join(["<section>", f"<h2>{heading}</h2>", *parts, "</section>"])
+
+
+def _warnings(fit: Fit, survey: Survey | None) -> list[str]:
+    found = [
+        f'<p class="advice"><strong>{markup(heading)}</strong> {markup(text)}</p>'
+        for heading, text in advice(fit, survey)
+    ]
+    return found or ["<p>No column is aliased, no row was left out, and no row sways the fit.</p>"]
+
+
+def _coefficients(fit: Fit, level: float) -> list[str]:
+    if not fit.names:
+        return []
+    ax = draw_coefficients(fit, None, level, lambda size: file_figure((5.4, size[1])).add_subplot())
+    caption = (
+        "Each is the change in the response for one unit more of its column, with the others held "
+        "fixed. Where an interval crosses zero, the data leave the direction of the effect open."
+    )
+    return [_figure(ax.figure.figure, "Coefficients with their intervals", caption)]
+
+
+def _fit_figures(rows: Rows, survey: Survey | None, level: float) -> Iterator[str]:
+    scene = Scene.of(rows)
+    caption = (
+        "The data with the model. The shading shows how uncertain the model's mean is."
+        if scene.curve
+        else "Each observed value against the model's. In a perfect fit all would lie on the line."
+    )
+    yield _panel(partial(scene.draw, band="confidence", level=level, residuals=False), caption)
+    if survey and survey.has_leverage:  # Otherwise the histogram is among the diagnostics.
+        draw = partial(draw_histogram, rows=rows, cloud=survey.residuals, title="Residuals")
+        yield _panel(draw, _HISTOGRAM_CAPTION)
+
+
+def _panels(rows: Rows, survey: Survey) -> Iterator[str]:
+    captions = (
+        _PANEL_CAPTIONS if survey.has_leverage else (*_PANEL_CAPTIONS[:3], _HISTOGRAM_CAPTION)
+    )
+    return map(_panel, Panels(rows, survey).drawers, captions)
+
+
+def _grid(figures: Iterable[str]) -> list[str]:
+    return ['<div class="figures">', *figures, "</div>"]
+
+
+def _panel(draw: Callable[[Axes], object], caption: str) -> str:
+    figure = file_figure(_PANEL)
+    ax = figure.add_subplot()
+    draw(ax)
+    return _figure(figure, ax.get_title().replace("\n", " ") or "The fit", caption)
+
+
+def _figure(figure: Figure, description: str, caption: str) -> str:
+    """As an image of its own, so that nothing in it can reach the page."""
+    drawing = io.BytesIO()
+    settings: Any = {"svg.fonttype": "none", "svg.hashsalt": "legendre", "svg.image_inline": True}
+    with matplotlib.rc_context(settings), warnings.catch_warnings():
+        # The browser sets the text, and it has fonts for scripts that Matplotlib lacks.
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure.savefig(drawing, format="svg", dpi=130, metadata={"Date": None})
+    source = f"data:image/svg+xml;base64,{base64.b64encode(drawing.getvalue()).decode()}"
+    return (
+        f'<figure><img alt="{markup(description)}" src="{source}">'
+        f"<figcaption>{markup(caption)}</figcaption></figure>"
+    )

@@ -1,0 +1,123 @@
+"""The report, and the figure behind --plot."""
+
+import base64
+from html.parser import HTMLParser
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+
+import legendre as lg
+from legendre.errors import DataError, FileError, OptionError
+from legendre.plot._saving import save_figure
+from tests.plot.drawn import svg_texts
+from tests.samples import e, g, h, i, k, marathon_to_2012, z
+
+
+class Page(HTMLParser):
+    def __init__(self, file):
+        super().__init__()
+        self.tags, self.links, self.text, self.size = set(), [], "", file.stat().st_size
+        self.feed(file.read_text(encoding="utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.links += [value for name, value in attributes if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.text += data
+
+    @property
+    def figures(self):
+        prefix = "data:image/svg+xml;base64,"
+        assert all(link.startswith(prefix) for link in self.links)
+        return [base64.b64decode(link.removeprefix(prefix)) for link in self.links]
+
+
+@pytest.fixture
+def reported(tmp_path):
+    def write(fit, data, **options):
+        lg.plot.report(fit, data, tmp_path / "report.html", **options)
+        assert not plt.get_fignums()
+        return Page(tmp_path / "report.html")
+
+    return write
+
+
+def test_the_marathon_report_has_the_summary_the_figures_and_1904(reported):
+    marathon = marathon_to_2012()
+    page = reported(lg.fit("pace ~ year", marathon), marathon, label="year")
+    assert "-0.0129806" in page.text
+    assert "without 1904 (Cook's distance 1.03)" in page.text
+    assert "misses 1904 (6.27 standard deviations)" in page.text
+    assert len(page.figures) == 7
+    assert "1904" in svg_texts(page.figures[-1])
+
+
+def test_aliasing_dropped_rows_and_lone_levels_are_told_in_words(reported):
+    table = {"y": np.where(i < 3, np.nan, e), "z": z, "g": np.where(i == 7, "d", g), "w": i % 59}
+    with pytest.warns(lg.LegendreWarning, match="aliased"):
+        fit = lg.fit("y ~ z + I(2 * z) + g", table, weights="w")
+    text = reported(fit, table).text
+    assert "no coefficient for I(2 * z)" in text
+    assert "I(2 * z) is a multiple of z" in text
+    assert "4 of 60 rows: 3 for lacking a value that the model uses and 1 for having a" in text
+    assert "pass through row 8 whatever" in text
+
+
+def test_users_text_stays_text(reported):
+    y, x, level = "</title><script>{a}</script>", '"><i>$價格$', "</style><img src=x>"
+    table = {y: np.where(i == 0, 50, e), x: z, "g": np.where(i % 2, level, "&lt;")}
+    page = reported(lg.fit(f"`{y}` ~ `{x}` + g", table), table, label=x)
+    assert not page.tags & {"script", "i"}
+    assert all(words in page.text for words in (y, x, level, "&lt;"))
+    assert svg_texts(page.figures[1]) >= {x, level, "&lt;"}
+
+
+def test_a_report_of_many_rows_is_small(reported):
+    X = np.random.default_rng(0).normal(size=(500_000, 3))
+    page = reported(lg.fit_arrays(X[:, 1:], X.sum(axis=1)), X[:, 1:], y=X.sum(axis=1))
+    assert page.size < 400_000
+    assert "No column is aliased, no row was left out, and no row sways the fit" in page.text
+
+
+@pytest.mark.parametrize(
+    ("formula", "figures", "words"),
+    [("exact ~ k", 2, "could not be checked"), ("y ~ z | g + h", 6, "was not measured")],
+)
+def test_what_cannot_be_computed_is_said(reported, formula, figures, words):
+    table = {"y": e, "z": z, "g": g, "h": h, "k": k, "exact": 2 * k}
+    page = reported(lg.fit(formula, table), table)
+    assert (len(page.figures), words in page.text) == (figures, True)
+
+
+@pytest.mark.parametrize(
+    ("name", "start"), [("a.PNG", b"\x89PNG"), ("a.pdf", b"%PDF"), ("a.gif", b"GIF89a")]
+)
+def test_the_name_of_a_figure_gives_its_format(tmp_path, name, start):
+    fit = lg.fit("pace ~ year", "example:marathon", solver="gradient")
+    save_figure(fit, "example:marathon", tmp_path / name)
+    assert (tmp_path / name).read_bytes().startswith(start)
+    assert not plt.get_fignums()
+
+
+def test_the_figure_of_a_small_table_has_its_residual_segments(tmp_path):
+    save_figure(lg.fit("pace ~ year", "example:marathon"), "example:marathon", tmp_path / "a.svg")
+    group = (tmp_path / "a.svg").read_text().split('<g id="residuals">')[1].split("</g>")[0]
+    assert group.count("<path") == 30
+
+
+@pytest.mark.parametrize("write", [save_figure, lg.plot.report])
+def test_a_failure_loses_nothing(tmp_path, write):
+    file, content = tmp_path / "table.png", "x,y\n1,2\n2,3\n3,5\n4,5\n"
+    file.write_text(content)
+    fit = lg.fit("y ~ x", file)
+    with pytest.raises(OptionError, match="is an input"):
+        write(fit, file, file)
+    with pytest.raises(DataError, match="no column 'y'"):
+        write(fit, {"x": z}, file)
+    with pytest.raises(FileError, match="no folder"):
+        write(fit, file, tmp_path / "absent" / "a.png")
+    with pytest.raises(OptionError, match=r"end its name in \.png"):
+        save_figure(fit, file, tmp_path / "a.docx")
+    assert (list(tmp_path.iterdir()), file.read_text()) == ([file], content)
