@@ -85,6 +85,23 @@ def test_weights_frequencies_offsets_and_categories(solver):
 
 
 @every_solver
+def test_absorbed_effects_give_the_slopes_of_their_dummies(solver):
+    y = k + 3 * z + e
+    fit = lg.fit("y ~ k + z | g + h", {"y": y, "k": k, "z": z, "g": g, "h": h}, solver=solver)
+    truth = exact.solve([k, z, *(1.0 * d for d in (g == "b", g == "c", h == "v"))], y)
+    assert exact.digits(fit.coef, truth.coef[1:3]) >= (2 if solver == "sgd" else 10)
+
+
+@pytest.mark.parametrize("solver", ["qr", "coordinate", "gradient"])
+def test_a_dependency_through_large_absorbed_effects(solver):
+    table = {"y": k + e, "z": z, "u": z + i % 3 * 1e6 / 7, "g": g}
+    with pytest.warns(lg.LegendreWarning, match="u is a combination of z and the absorbed"):
+        fit = lg.fit("y ~ z + u | g", table, solver=solver)
+    truth = exact.solve([z, 1.0 * (g == "b"), 1.0 * (g == "c")], k + e)
+    assert exact.digits(fit.coef[0], truth.coef[1]) >= 10
+
+
+@every_solver
 def test_without_an_intercept(solver):
     y = k + 5 * z + e
     fit = lg.fit_arrays(np.column_stack([k, z]), y, intercept=False, solver=solver)

@@ -36,7 +36,7 @@ def compare_solvers(
     The table has a row per solver: its time in `seconds`, its `steps` if it iterates, the
     `objective` that it reached, the `digits` that agree with the default solver's, and a `status`:
     "solved", "converged", "stopped short", "diverged" or "failed". Its `notes` hold each solver's
-    warnings, or the reason that it failed. Times include reading the data, but not compilation.
+    warnings, or the reason that it failed. Times include reading the data, but not compiling.
     """
     chosen = (
         solvers if isinstance(solvers, Iterable) and not isinstance(solvers, str) else [solvers]
@@ -55,7 +55,8 @@ def compare_solvers(
         replay=True,
     )
     notes = list(Default().solve(problem).warnings)
-    reading, _ = _timed(lambda: Problem.read(problem.moments.plan, problem.blocks, lambda: True))
+    first_pass = partial(Problem.read, problem.moments.plan, problem.blocks, lambda: True)
+    reading = min(_timed(first_pass)[0] for _ in range(2))
 
     rows = []
     for solver in algorithms:

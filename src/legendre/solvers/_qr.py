@@ -30,7 +30,8 @@ class QR:
         bowl, factor = Bowl.of(problem), triangular_factor(problem, balanced(problem))
         # R's columns have the lengths and angles of X's, which is all that the rank rule asks.
         products = gram([DoubleDouble(factor.T)])
-        kept = eliminate(products, len(products) - 1, RANK_TOLERANCE)[2][:-1]
+        sizes = np.delete(problem.factor.sizes, -2)
+        kept = eliminate(products, len(products) - 1, RANK_TOLERANCE, sizes)[2][:-1]
         if (kept == bowl.best.aliased).any():
             raise undecided_rank(self.name)
         if not kept.all():
