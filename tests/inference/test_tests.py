@@ -1,0 +1,137 @@
+"""Hypotheses, analysis of variance and nested models."""
+
+import contextlib
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import legendre as lg
+from legendre.errors import FormulaError, LegendreError, LegendreWarning, ModelError
+from tests import exact
+from tests.samples import e, g, h, i, k, z
+
+TABLE = {"y": z + e + i % 3, "x": k, "z": z, "g": g, "h": h, "2015": e * e}
+TABLE["city"] = np.array(["Bern", "New York, NY", "a=b"])[i // 20]
+NIST = ["SiRstv", "AtmWtAg", *(f"SmLs0{number}" for number in range(1, 10))]
+
+
+@pytest.mark.parametrize("name", NIST)
+def test_f_on_the_nist_files_is_exact(name, shared):
+    groups, y = np.loadtxt(shared / "nist-anova" / f"{name}.dat", skiprows=60).T
+    values = exact.rational(y)
+    cells = [values[groups == group] for group in np.unique(groups)]
+    between = sum(cell.sum() ** 2 / len(cell) for cell in cells)
+    within = (values**2).sum() - between
+    between -= values.sum() ** 2 / len(y)
+    expected = between / (len(cells) - 1) / (within / (len(y) - len(cells)))
+    fit = lg.fit("y ~ C(g)", {"y": y, "g": groups})
+    found = [fit.f, fit.test("C(g)").f, *(fit.anova(type=kind)["f"][0] for kind in (1, 2, 3))]
+    found.append(fit.test(lg.fit("y ~ 1", {"y": y})).f)
+    assert exact.digits(found, [expected] * len(found)) >= 13
+
+
+def test_tests_keep_their_digits_on_a_raw_quintic():
+    x = exact.rational(1970 + i)
+    fit = lg.fit("y ~ x + I(x^2) + I(x^3) + I(x^4) + I(x^5)", {"y": e + z, "x": 1970 + i})
+    rss = [exact.solve([x**power for power in range(1, d + 1)], e + z).rss for d in range(6)]
+    expected = (rss[2] - rss[5]) / 3 / (rss[5] / 54)
+    assert exact.digits(fit.test("I(x^3), I(x^4), I(x^5)").f, expected) >= 13
+    assert exact.digits(fit.anova(type=1)["sum_sq"], [*-np.diff(rss), rss[5]]) >= 13
+
+
+def test_a_combination_has_the_exact_estimate_and_error():
+    solved = exact.solve([k, z], TABLE["y"])
+    table = lg.fit("y ~ x + z", TABLE).combine("3 * (x - z / 7) + 0.1, Intercept")
+    weights = np.array([0, 3, Fraction(-3, 7)])
+    assert table["term"].tolist() == ["3 * (x - z / 7) + 0.1", "Intercept"]
+    assert exact.digits(table["coef"][0], weights @ solved.coef + Fraction(1, 10)) >= 15
+    error = exact.root(solved.variance * (weights @ solved.bread @ weights))
+    assert exact.digits(table["stderr"], [error, solved.stderr[0]]) >= 15
+
+
+@pytest.mark.parametrize(
+    ("text", "same"),
+    [
+        ("g", "g[b], g[c]"),
+        ("g = 1", "g[b] = 1, g[c] == 1"),
+        ("g[b] = g[c] = 0, g[c] = g[b]", "g"),
+        ("poly(x,2)[1]=poly( x, 2 )[2]", "poly(x, 2)[1] - poly(x, 2)[2]"),
+        ("city[New York, NY], city[a=b]", "city"),
+        ("`2015` = -1e-1", "10 * `2015` + 1"),
+    ],
+)
+def test_hypotheses_can_be_spelled_in_several_ways(text, same):
+    fit = lg.fit("y ~ poly(x, 2) + g + city + `2015`", TABLE)
+    ours, theirs = fit.test(text), fit.test(same)
+    assert (ours.df, ours.f) == (theirs.df, pytest.approx(theirs.f, rel=1e-14))
+
+
+@pytest.mark.parametrize(
+    ("text", "error", "message"),
+    [
+        ("g[d] = 0", FormulaError, "no coefficient 'g\\[d\\]'; did you mean"),
+        ("x * z = 0", FormulaError, "only be multiplied or divided by a number"),
+        ("x = ", FormulaError, "expected a coefficient"),
+        ("x = x", FormulaError, "involves no coefficient"),
+        ("x = 0, x = 1", ModelError, "contradict"),
+        ("I(2 * x) = 0", ModelError, "do not determine"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:aliased")
+def test_bad_hypotheses_are_refused(text, error, message):
+    with pytest.raises(error, match=message):
+        lg.fit("y ~ x + z + g + I(2 * x)", TABLE).test(text)
+
+
+FIT = lg.fit("y ~ x + g", TABLE)
+PIECES = ["x", "g", "g[b]", *"+-*/=,()` ", "0", "1e999", "1e-999", ".5"]
+
+
+@settings(derandomize=True, max_examples=300, deadline=None, database=None)
+@given(st.lists(st.sampled_from(PIECES) | st.text(max_size=2), max_size=9).map("".join))
+def test_any_text_gives_a_test_or_a_legendre_error(text):
+    with contextlib.suppress(LegendreError):
+        assert FIT.test(text).f >= 0
+
+
+def test_nested_fits_of_different_rows_are_refused():
+    gappy = TABLE | {"z": np.where(i == 4, np.nan, z), "x": np.where(i == 5, np.nan, k)}
+    with pytest.raises(ModelError, match="58 and 59 rows"):
+        lg.fit("y ~ x + z", gappy).test(lg.fit("y ~ x", gappy))
+    # As many rows, and even the same responses, but not the same rows.
+    binary = TABLE | {"y": i % 2}
+    first, second = ({n: v[rows] for n, v in binary.items()} for rows in (i < 40, i >= 20))
+    with pytest.raises(ModelError, match="different rows"):
+        lg.fit("y ~ x + z", first).test(lg.fit("y ~ x", second))
+    with pytest.raises(ModelError, match="different rows, weights or responses"):
+        lg.fit("y ~ x + z", TABLE).test(lg.fit("exp(y) ~ x", TABLE))
+
+
+def test_nesting_that_the_columns_do_not_show_is_flagged():
+    line, curve = lg.fit("y ~ x", TABLE), lg.fit("y ~ poly(x, 2)", TABLE)
+    with pytest.warns(LegendreWarning, match="holds only if"):
+        assert curve.test(line).f == pytest.approx(curve.t[2] ** 2, rel=1e-13)
+    with pytest.raises(ModelError, match="equally many parameters"):
+        line.test(lg.fit("y ~ z", TABLE))
+
+
+def test_nested_fits_use_the_larger_fits_errors_and_may_differ_in_effects():
+    robust = lg.fit("y ~ x + g + z", TABLE, cov="HC3")
+    assert robust.test(lg.fit("y ~ z + x", TABLE)).f == pytest.approx(robust.test("g").f, rel=1e-13)
+    effects = lg.fit("y ~ x | g", TABLE).test(lg.fit("y ~ x", TABLE))
+    assert effects.f == pytest.approx(lg.fit("y ~ x + g", TABLE).test("g").f, rel=1e-13)
+    arrays = lg.fit_arrays(np.column_stack([k, z]), TABLE["y"])
+    assert arrays.test(lg.fit_arrays(z, TABLE["y"])).f == pytest.approx(arrays.t[1] ** 2, rel=1e-13)
+
+
+def test_a_robust_f_leaves_a_spanned_constant_alone():
+    with_intercept, without = (lg.fit(f, TABLE, cov="HC1") for f in ("y ~ g + x", "y ~ 0 + g + x"))
+    assert without.f == pytest.approx(with_intercept.f, rel=1e-13)
+
+
+def test_type_three_does_not_depend_on_the_baseline():
+    ours, theirs = (lg.fit(f"y ~ {c} * h * x", TABLE).anova(type=3) for c in ("g", "C(g, base='c')"))
+    np.testing.assert_allclose(ours["sum_sq"], theirs["sum_sq"], rtol=1e-13)
