@@ -81,7 +81,9 @@ def test_rows_of_zero_weight_are_as_if_absent():
     fit = lg.fit("y ~ z", TABLE | {"w": k * kept}, weights="w", cov="HC1")
     solved = exact.solve([z[kept]], TABLE["y"][kept], k[kept])
     errors = sandwich(solved, solved.X * (solved.weights * solved.residuals)[:, None])
-    assert exact.digits(fit.stderr, [error * exact.root(Fraction(20, 18)) for error in errors]) >= 14
+    assert (
+        exact.digits(fit.stderr, [error * exact.root(Fraction(20, 18)) for error in errors]) >= 14
+    )
 
 
 def test_a_row_without_its_cluster_is_dropped_and_counted():

@@ -133,5 +133,7 @@ def test_a_robust_f_leaves_a_spanned_constant_alone():
 
 
 def test_type_three_does_not_depend_on_the_baseline():
-    ours, theirs = (lg.fit(f"y ~ {c} * h * x", TABLE).anova(type=3) for c in ("g", "C(g, base='c')"))
+    ours, theirs = (
+        lg.fit(f"y ~ {c} * h * x", TABLE).anova(type=3) for c in ("g", "C(g, base='c')")
+    )
     np.testing.assert_allclose(ours["sum_sq"], theirs["sum_sq"], rtol=1e-13)

@@ -51,7 +51,7 @@ def fit(
         progress: Whether long work shows a bar, which it does only on a terminal.
     """
     algorithm = _resolve(solver)
-    clusters = (
+    clusters: Sequence[Any] = (
         [] if cluster is None else cluster if isinstance(cluster, list | tuple) else [cluster]
     )
     if not all(isinstance(name, str) for name in clusters):

@@ -61,10 +61,8 @@ class Origin:
         if not unwanted.any():
             return self
         kept = np.flatnonzero(~unwanted) if self.kept is None else self.kept[~unwanted[self.kept]]
-        count = self.rows - len(kept)
-        return replace(
-            self, kept=kept, dropped={**self.dropped, reason: count} if count else self.dropped
-        )
+        dropped = Counter(self.dropped) + Counter({reason: self.rows - len(kept)})
+        return replace(self, kept=kept, dropped=dict(dropped))
 
     def take(self, values: DoubleDouble) -> DoubleDouble:
         """The kept rows of `values`, whose last axis runs over the rows given."""

@@ -32,6 +32,16 @@ class Analysis:
     def vanishing(self, rows: DoubleDouble, given: int = 0) -> Restrictions:
         return Restrictions.of(self.covariance, rows, rows @ self.solution.coef, given)
 
+    @property
+    def full_rank(self) -> bool:
+        return not self.solution.unidentified.any()
+
+    def zero(self, columns: Sequence[int], given: int = 0) -> Restrictions:
+        """That these coefficients vanish. It rests on the refined factor, so it has every digit."""
+        rows = np.zeros((len(columns), len(self.solution.coef)))
+        rows[np.arange(len(columns)), columns] = 1.0
+        return self.vanishing(DoubleDouble(rows), given)
+
     def adding(
         self, tested: Sequence[int], before: Sequence[int], after: Sequence[int] = ()
     ) -> Restrictions:
@@ -40,8 +50,8 @@ class Analysis:
         A robust test also allows for the columns `after`, as R's car package does.
         """
         size = len(self.solution.coef)
-        if len(tested) + len(before) == size and not self.solution.unidentified.any():
-            return self.vanishing(DoubleDouble(np.eye(size)[list(tested)]))
+        if len(before) + len(tested) + len(after) == size and self.full_rank:
+            return self.zero([*after, *tested], len(after))
         order = np.array([*before, *tested, *after], dtype=np.int64)
         matrix = self.gram.matrix
         mix, _, kept = eliminate(matrix[np.ix_(order, order)], len(order), RANK_TOLERANCE)
@@ -65,9 +75,14 @@ class Analysis:
 
 def sequential(analysis: Analysis, terms: Sequence[Term]) -> Iterator[tuple[Term, Restrictions]]:
     """Type I: each term after those before it. `terms` has each column's."""
+    size = len(terms)
+    backwards = analysis.zero(range(size)[::-1]) if analysis.full_rank else None
     for term in filter(None, dict.fromkeys(terms)):
         own = [j for j, other in enumerate(terms) if other == term]
-        yield term, analysis.adding(own, range(own[0]))
+        if backwards is None or backwards.count < size:
+            yield term, analysis.adding(own, range(own[0]))
+        else:
+            yield term, backwards.only(slice(size - 1 - own[-1], size - own[0]))
 
 
 def marginal(analysis: Analysis, terms: Sequence[Term]) -> Iterator[tuple[Term, Restrictions]]:

@@ -52,6 +52,9 @@ class Restrictions:
             given = int(kept[:given].sum())
         return Restrictions(directions, departures, given)
 
+    def only(self, some: slice) -> Restrictions:
+        return Restrictions(self.directions[some], self.departures[some])
+
     @property
     def count(self) -> int:
         return len(self.departures) - self.given

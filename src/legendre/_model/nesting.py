@@ -23,6 +23,8 @@ _REMEDY = "fit both to the same rows, leaving out of each those that the other l
 def test_nested(one: Fit, other: Fit) -> FTest:
     larger, smaller = sorted((one, other), key=lambda fit: fit.df_resid)
     _require_same_rows(larger, smaller)
+    same_effects = set(larger.absorbed) == set(smaller.absorbed)
+    shared = _shared_columns(larger, smaller) if same_effects else None
     require_noise(larger)
     added = smaller.df_resid - larger.df_resid
     gain = smaller._solution.residual_norm**2 - larger._solution.residual_norm**2
@@ -33,8 +35,6 @@ def test_nested(one: Fit, other: Fit) -> FTest:
     hypothesis = (
         f"{smaller.formula or 'the smaller model'} against {larger.formula or 'the larger'}"
     )
-    same_effects = set(larger.absorbed) == set(smaller.absorbed)
-    shared = _shared_columns(larger, smaller) if same_effects else None
     if larger._covariance.shape is not None:
         if shared is None:
             raise ModelError(
