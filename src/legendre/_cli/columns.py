@@ -9,6 +9,8 @@ import click
 from legendre._cli.console import print_json, tell
 from legendre._cli.options import reads_data
 from legendre._data import open_source
+from legendre._data.source import Batch, Selection
+from legendre._engine.stream import Stream
 from legendre._report.grid import Grid
 from legendre.errors import counted
 
@@ -35,7 +37,7 @@ def columns(data: Any, as_json: bool) -> None:
     """
     from legendre._data.describe import describe
 
-    description = describe(open_source(data))
+    description = describe(open_source(data), _with_progress)
     if as_json:
         print_json({"rows": description.rows, "columns": list(map(_plain, description.columns))})
     else:
@@ -46,6 +48,10 @@ def columns(data: Any, as_json: bool) -> None:
     for column in description.columns:
         if column.error:
             tell("warning", column.error)
+
+
+def _with_progress(selection: Selection) -> Stream[Batch]:
+    return Stream(lambda: ((part.load, part.share) for part in selection.partitions()), None, True)
 
 
 def _plain(column: ColumnDescription) -> dict[str, Any]:

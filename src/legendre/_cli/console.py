@@ -16,7 +16,7 @@ from typing import Any
 
 import click
 
-from legendre._report.grid import printable
+from legendre._report.escaping import printable
 from legendre.errors import LegendreError, LegendreWarning, OptionError
 
 _KEYWORD = re.compile(r'(?:(?<=pass )|(?<=with )|(?<= or )|(?<=use ))(\w+)=(?:"(\w+)"|(?![^\s,;]))')

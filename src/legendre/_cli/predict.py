@@ -10,7 +10,7 @@ from click.core import ParameterSource
 from legendre._cli.options import level_option, reads_data
 from legendre._data import open_source
 from legendre._data.writing import require_other_file
-from legendre._report.grid import printable
+from legendre._report.escaping import printable
 
 
 @click.command()

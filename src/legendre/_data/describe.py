@@ -1,16 +1,18 @@
 """How a source is read, column by column."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import pyarrow.compute as pc
 
 from legendre._data.buffers import mask, wrap
 from legendre._data.columns import labels
-from legendre._data.source import ColumnType, Source
+from legendre._data.source import Batch, ColumnType, Selection, Source
 from legendre.errors import DataError
 
 _MOST_VALUES = 5
+
+Read = Callable[[Selection], Iterable[Batch]]
 
 
 @dataclass(frozen=True)
@@ -30,32 +32,35 @@ class Description:
     columns: tuple[ColumnDescription, ...]
 
 
-def describe(source: Source) -> Description:
+def _in_turn(selection: Selection) -> Iterable[Batch]:
+    return (partition.load() for partition in selection.partitions())
+
+
+def describe(source: Source, read: Read = _in_turn) -> Description:
     """Read all of a source. A column that fails gets its message, and the others still count."""
     try:
-        return _survey(source, source.names)
+        return _survey(source, read, source.names)
     except DataError:
-        rows = _survey(source, ()).rows  # Raises again if the fault is not a column's.
-        return Description(rows, _bisect(source, source.names))
+        rows = _survey(source, read, ()).rows  # Raises again if the fault is not a column's.
+        return Description(rows, _bisect(source, read, source.names))
 
 
-def _bisect(source: Source, names: Sequence[str]) -> tuple[ColumnDescription, ...]:
+def _bisect(source: Source, read: Read, names: Sequence[str]) -> tuple[ColumnDescription, ...]:
     """Find the columns that fail by halves, so that the others are still read many at a time."""
     try:
-        return _survey(source, names).columns
+        return _survey(source, read, names).columns
     except DataError as error:
         if len(names) == 1:
             return (ColumnDescription(names[0], None, error=str(error)),)
     half = len(names) // 2
-    return _bisect(source, names[:half]) + _bisect(source, names[half:])
+    return _bisect(source, read, names[:half]) + _bisect(source, read, names[half:])
 
 
-def _survey(source: Source, names: Sequence[str]) -> Description:
+def _survey(source: Source, read: Read, names: Sequence[str]) -> Description:
     selection = source.select(dict.fromkeys(names, "any"))
     rows, missing = 0, dict.fromkeys(names, 0)
     values: dict[str, dict[str, None]] = {name: {} for name in names}
-    for partition in selection.partitions():
-        batch = partition.load()
+    for batch in read(selection):
         rows += batch.rows
         for name, array in batch.columns.items():
             if selection.types[name].kind == "text":
