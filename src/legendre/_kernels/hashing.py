@@ -13,14 +13,16 @@ class Numbering:
     """The distinct `values`, numbered in order of first appearance."""
 
     def __init__(self, values: Integers) -> None:
-        self._values = frozen(values)
-        self._table = np.full(2 << len(values).bit_length(), -1)
-        firsts = self._probe(self._values, insert=True)
-        new = firsts == np.arange(len(values))
-        self._numbers = np.append(np.cumsum(new) - 1, -1)
-        self.codes: Integers = self._numbers[firsts]
+        self._least, most = (int(values.min()), int(values.max())) if len(values) else (0, 0)
+        size = 2 << len(values).bit_length()
+        # Integers that lie close together, as most identifiers do, need no hashing.
+        self._shift = 0 if most - self._least < 4 * size else 65 - size.bit_length()
+        self._table = np.zeros(size if self._shift else most - self._least + 1, dtype=np.int64)
+        self._known = frozen(values)
+        firsts = np.empty(len(values), dtype=np.int64)
+        self.codes, count = self._probe(values, firsts, insert=True)
         """The number of each value."""
-        self.firsts: Integers = np.flatnonzero(new)
+        self.firsts: Integers = firsts[:count].copy()
         """Where each distinct value first appears."""
 
     def __len__(self) -> int:
@@ -28,33 +30,39 @@ class Numbering:
 
     def find(self, values: Integers) -> Integers:
         """The number of each of `values`, or −1."""
-        return self._numbers[self._probe(frozen(values), insert=False)]
+        return self._probe(values, self.firsts, insert=False)[0]
 
-    def _probe(self, values: Integers, *, insert: bool) -> Integers:
-        found = np.empty(len(values), dtype=np.int64)
-        shift = np.uint64(65 - len(self._table).bit_length())
-        _probe(self._table, shift, self._values, values, insert, found)
-        return found
+    def _probe(self, values: Integers, firsts: Integers, *, insert: bool) -> tuple[Integers, int]:
+        codes = np.empty(len(values), dtype=np.int64)
+        placing = self._table, np.uint64(self._shift), self._least
+        return codes, _probe(*placing, self._known, firsts, frozen(values), insert, codes)
 
 
 @kernel
 def _probe(
     table: Integers,
     shift: np.uint64,
+    least: int,
     known: Integers,
+    firsts: Integers,
     values: Integers,
     insert: bool,
-    found: Integers,
-) -> None:
-    """The table holds places in `known`, and is never more than half full."""
+    codes: Integers,
+) -> int:
+    """The table holds each number plus one. If it is hashed, it is never more than half full."""
+    count, last = 0, np.uint64(len(table) - 1)
     for r in range(len(values)):
-        mixed = np.uint64(values[r]) * _GOLDEN
-        slot = np.int64((mixed ^ (mixed >> np.uint64(32))) * _GOLDEN >> shift)
-        while table[slot] >= 0 and known[table[slot]] != values[r]:
-            slot = (slot + 1) & (len(table) - 1)
-        if insert and table[slot] < 0:
-            table[slot] = r
-        found[r] = table[slot]
+        slot = np.uint64(values[r]) - np.uint64(least)
+        if shift:
+            slot *= _GOLDEN
+            slot = (slot ^ (slot >> np.uint64(32))) * _GOLDEN >> shift
+            while table[slot] and known[firsts[table[slot] - 1]] != values[r]:
+                slot = (slot + np.uint64(1)) & last
+        if insert and not table[slot]:
+            firsts[count] = r
+            table[slot] = count = count + 1
+        codes[r] = table[slot] - 1 if slot <= last else -1
+    return count
 
 
 def sums_by_code(columns: DoubleDouble, codes: Integers, count: int) -> DoubleDouble:
