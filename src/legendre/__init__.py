@@ -11,10 +11,16 @@ from typing import TYPE_CHECKING
 from legendre.errors import LegendreError, LegendreWarning
 
 if TYPE_CHECKING:
-    from legendre import datasets, errors, solvers
+    from legendre import datasets, errors, plot, solvers
     from legendre._api.fitting import fit, fit_arrays
+    from legendre._api.groups import fit_groups
+    from legendre._api.objective import Objective
+    from legendre._api.rolling import fit_rolling
+    from legendre._api.solver_comparison import compare_solvers
     from legendre._data.file import File
+    from legendre._model.comparison import compare
     from legendre._model.fit import Fit
+    from legendre._model.saving import load
 
 __version__ = "0.1.0"
 

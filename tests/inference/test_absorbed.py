@@ -188,3 +188,16 @@ def test_what_needs_the_effects_errors_or_leverage_is_refused():
 def test_bad_factors_are_refused(formula, message):
     with pytest.raises(FormulaError, match=message):
         lg.fit(formula, TABLE)
+
+
+def test_an_absorbed_level_spelled_like_a_missing_value_stays_a_level(tmp_path):
+    (tmp_path / "old.csv").write_text("y,x,region\n1,0,NA\n3,1,NA\n5,0,EU\n7,1,EU\n")
+    (tmp_path / "new.csv").write_text("x,region\n2,NA\n")
+    lg.fit("y ~ x | region", tmp_path / "old.csv").save(tmp_path / "model.json")
+    assert lg.load(tmp_path / "model.json").predict(tmp_path / "new.csv").tolist() == [5]
+
+
+def test_weights_of_any_size():
+    plain = lg.fit("y ~ z | firm", TABLE, weights="w")
+    huge = lg.fit("y ~ z | firm", TABLE | {"w": (1 + z) * 2.0**990}, weights="w")
+    np.testing.assert_allclose([*huge.stderr, huge.r2], [*plain.stderr, plain.r2], rtol=1e-14)

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 
 from legendre._data import columns, open_source
 from legendre._data.source import Batch, Selection, Source, Want
+from legendre._data.text import marks
 from legendre._design.arrays import Arrays, ArraySchema
 from legendre._design.categories import column_uses
 from legendre._design.schema import Schema, transforms_in
@@ -56,11 +57,23 @@ class Bound:
         singletons = tuple(factor for factor in census.factors if factor.used < len(factor))
         schema = replace(self, schema=replace(self.schema, singletons=singletons)).learned().schema
         absorption = Absorption.of(self._problem(schema), census)
-        return replace(schema, singletons=()), absorption.problem, absorption
+        return _remembering(schema, census), absorption.problem, absorption
 
     def _problem(self, schema: Schema) -> Problem:
         blocks = self.batches.map(schema.block)
         return Problem.read(schema, blocks, lambda: self.selection.replayable)
+
+
+def _remembering(schema: Schema, census: Census) -> Schema:
+    """The schema for new data, where an absorbed level that is spelled like NA stays a level."""
+    types = dict(schema.types)
+    categories = {category.column for category in schema.categories.values()}
+    for factor in census.factors:
+        for name, key in zip(factor.columns, factor.levels, strict=True):
+            if types[name].kind == "text" and name not in categories:
+                spelled = marks.USUAL.intersection(key.labels or ())
+                types[name] = replace(types[name], levels=tuple(sorted(spelled)))
+    return replace(schema, types=types, singletons=())
 
 
 def bound(

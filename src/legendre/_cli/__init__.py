@@ -5,10 +5,12 @@ import click
 from legendre import __version__
 from legendre._cli.columns import columns
 from legendre._cli.console import Commands
+from legendre._cli.diagnose import diagnose
 from legendre._cli.fit import fit
 from legendre._cli.predict import predict
 from legendre._cli.show import show
 from legendre._cli.solvers import solvers
+from legendre._cli.test import test
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -25,5 +27,5 @@ def main() -> None:
     """
 
 
-for command in fit, predict, show, columns, solvers:
+for command in fit, predict, show, test, diagnose, columns, solvers:
     main.add_command(command)

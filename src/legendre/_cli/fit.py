@@ -1,35 +1,86 @@
 """`legendre fit`."""
 
+from __future__ import annotations
+
+from collections.abc import Sequence
 from typing import Any
 
 import click
 
 import legendre
-from legendre._cli.console import print_json
-from legendre._cli.options import json_option, level_option, model_options, reads_data
+from legendre._cli.answers import answers, print_answers, question_options
+from legendre._cli.groups import fit_by
+from legendre._cli.options import (
+    error_options,
+    json_option,
+    level_option,
+    model_options,
+    reads_data,
+    refuse_unless_default,
+)
+from legendre._cli.outputs import Outputs, output_options
+from legendre._data import open_source
+
+_FOR_GROUPS = ("weights", "frequency", "missing", "threads")
 
 
 @click.command()
 @click.argument("data")
 @click.argument("formula")
 @model_options
+@error_options
 @click.option("--solver", default="default", metavar="NAME", help="The algorithm; see 'solvers'.")
+@click.option("--test", multiple=True, metavar="TEXT", help='Test hypotheses: "x = 0, z = w".')
+@question_options
+@output_options
+@click.option("--by", multiple=True, metavar="COLUMN", help="Fit each group apart; repeatable.")
+@click.option("-o", "--output", metavar="FILE", help="Where --by writes: .csv or .parquet.")
 @level_option
 @json_option
 @reads_data
-def fit(data: Any, formula: str, level: float, as_json: bool, **options: Any) -> None:
+def fit(
+    data: Any,
+    formula: str,
+    test: Sequence[str],
+    combine: Sequence[str],
+    anova: int | None,
+    outputs: Outputs,
+    by: Sequence[str],
+    output: str | None,
+    level: float,
+    as_json: bool,
+    **options: Any,
+) -> None:
     """Fit FORMULA to the table in DATA and print a summary.
 
     DATA is a file, '-' for standard input, example:marathon or example:sprint.
 
     \b
     Examples:
-      legendre fit example:marathon "pace ~ year"
-      legendre fit houses.csv "log(price) ~ area + I(area^2) + district"
-      legendre fit trial.parquet "y ~ dose * group" --weights precision --json
+      legendre fit example:marathon "pace ~ year" --plot marathon.png
+      legendre fit houses.csv "log(price) ~ area + I(area^2) + district" --report houses.html
+      legendre fit trial.parquet "y ~ dose * group" --cov HC3 --anova 2 --save model.json
+      legendre fit panel.csv "wage ~ tenure | worker + year" --cluster worker --json
+      legendre fit sales.csv "units ~ price" --by store -o stores.csv
     """
-    result = legendre.fit(formula, data, **options)
+    if by:
+        others = {*options, *vars(outputs), "test", "combine", "anova", "level"} - {*_FOR_GROUPS}
+        refuse_unless_default(others, "cannot go with --by")
+        shared = {name: options[name] for name in _FOR_GROUPS}
+        fit_by(formula, data, by=by, output=output or "-", as_json=as_json, **shared)
+        return
+    refuse_unless_default({"output"}, "needs --by; --save writes the model")
+    outputs.check(data)
+
+    source = open_source(data)
+    result = legendre.fit(formula, source, **options)
+    outputs.keep(result)
     if as_json:
-        print_json(result.to_dict(level=level))
+        found = result.to_dict(level=level) | answers(result, test, combine, anova, level)
+        print_answers(found, as_json=True)
     else:
-        click.echo(result.summary(level=level))
+        click.echo(result.summary(level=level))  # It stands, even if a question is refused.
+        if found := answers(result, test, combine, anova, level):
+            click.echo()
+            print_answers(found, as_json=False)
+    outputs.draw(result, source, level)

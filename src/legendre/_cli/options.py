@@ -1,22 +1,24 @@
 """Arguments and options that several commands share."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import fields
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from legendre._data.file import File
+from legendre._inference.request import KINDS
 
 Command = Callable[..., None]
 
 
-def _together(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
+def together(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
     return lambda command: functools.reduce(lambda f, add: add(f), reversed(decorators), command)
 
 
-_file_options = _together(
+_file_options = together(
     click.option("--sep", metavar="CHAR", help="What separates cells: a sign, 'tab' or 'space'."),
     click.option("--decimal", metavar="CHAR", help="The decimal mark: '.' or ','."),
     click.option("--thousands", metavar="CHAR", help="The mark between groups of digits."),
@@ -44,7 +46,7 @@ def reads_data(command: Command) -> Command:
     return _file_options(with_file)
 
 
-model_options = _together(
+model_options = together(
     click.option("--weights", metavar="COLUMN", help="The rows' inverse variances."),
     click.option("--frequency", metavar="COLUMN", help="How often each row occurred."),
     click.option(
@@ -55,6 +57,28 @@ model_options = _together(
     ),
     click.option("--threads", type=click.IntRange(1), metavar="N", help="By default, all."),
 )
+
+error_options = together(
+    click.option(
+        "--cov",
+        type=click.Choice(KINDS, case_sensitive=False),
+        metavar="KIND",
+        help="Standard errors: classical, HC0 to HC3, CR1, CR3 or NW.",
+    ),
+    click.option("--cluster", multiple=True, metavar="COLUMN", help="Cluster by it; repeatable."),
+    click.option("--lags", type=click.IntRange(0), metavar="N", help="For Newey–West errors."),
+    click.option("--time", metavar="COLUMN", help="What orders the rows for those."),
+)
+
+
+def refuse_unless_default(names: Collection[str], complaint: str) -> None:
+    """Refuse any of these options that the user gave."""
+    context = click.get_current_context()
+    for parameter in context.command.params:
+        source = context.get_parameter_source(parameter.name or "")
+        if parameter.name in names and source != ParameterSource.DEFAULT:
+            raise click.UsageError(f"{parameter.opts[-1]} {complaint}")
+
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, with every digit.")
 

@@ -43,7 +43,8 @@ def quantiles(values: Floats, counts: Floats, shares: Floats) -> Floats:
     """Quantiles of ordered values that repeat, interpolated as R does by default."""
     ends = np.cumsum(counts)
     ranks = (ends[-1] - 1) * shares
-    below, above = (values[np.searchsorted(ends, f(ranks), "right")] for f in (np.floor, np.ceil))
+    places = (np.searchsorted(ends[:-1], f(ranks), "right") for f in (np.floor, np.ceil))
+    below, above = (values[place] for place in places)
     interpolated: Floats = below + (ranks % 1) * (above - below)
     return interpolated
 

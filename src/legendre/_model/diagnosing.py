@@ -19,6 +19,7 @@ from legendre._model.prediction import Predictor, Results
 from legendre._model.reading import NewData, read_new
 from legendre._problem.effects import LevelLeverage, Within, sums_by_level
 from legendre._problem.problem import fold_counting
+from legendre._report.table import Table
 from legendre.errors import DataError, ModelError, counted, warn
 
 if TYPE_CHECKING:
@@ -117,3 +118,27 @@ def as_fitted(fit: Fit, parts: Stream[Results]) -> Iterator[Results]:
             f"the fit used {counted(fit._tally.rows, 'row')} and these data have {rows:,}; what is "
             "said of leaving a row out holds only for rows that were fitted"
         )
+
+
+def diagnostic_tables(fit: Fit, data: Any, *, dfbetas: bool) -> Iterator[Any]:
+    """`diagnosed` as Arrow batches, with nulls where there is no result."""
+    import pyarrow as pa
+
+    from legendre._data.buffers import wrap
+
+    names = list(fit.names if dfbetas else COLUMNS)
+    for part in diagnosed(fit, data, dfbetas=dfbetas)[0]:
+        yield pa.record_batch([wrap(row, np.isnan(row)) for row in part.values], names=names)
+
+
+def influential_rows(fit: Fit, data: Any, count: int = 5) -> Table:
+    """The rows with the largest Cook's distance."""
+    best: list[tuple[Floats, Callable[[], str]]] = []
+    for part in diagnosed(fit, data)[0]:
+        distances = np.nan_to_num(part.values[-1], nan=-1)
+        rows = [row for row in np.argsort(-distances)[:count].tolist() if distances[row] >= 0]
+        best += [(part.values[:, row].copy(), partial(part.place, row)) for row in rows]
+        best = sorted(best, key=lambda entry: -entry[0][-1])[:count]
+    columns = {name: [values[k] for values, _ in best] for k, name in enumerate(COLUMNS)}
+    places = {"most influential": [place() for _, place in best]}
+    return Table(places | columns, digits=dict.fromkeys(COLUMNS, 4))

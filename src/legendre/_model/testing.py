@@ -17,7 +17,7 @@ from legendre._inference.anova import Analysis, marginal, sequential, sum_to_zer
 from legendre._inference.distributions import f_p_value, t_multiplier, t_p_values
 from legendre._inference.wald import Restrictions, UntestableError
 from legendre._kernels.double_double import DoubleDouble
-from legendre._report.grid import printable
+from legendre._report.escaping import printable
 from legendre._report.numbers import p_value, significant
 from legendre._report.table import Table
 from legendre.errors import ModelError, listing, require_choice, warn

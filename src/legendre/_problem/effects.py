@@ -206,7 +206,7 @@ class Absorption:
             weights, response, own = sums[:, -1], sums[:, -2], effects[:, -1]
             everywhere = DoubleDouble(np.ones(len(weights)))
             total = weights @ everywhere
-            centred = response - weights * (response @ everywhere) / total
+            centred = response - weights * ((response @ everywhere) / total)
             square = square + (own - (weights @ own) / total) @ centred
         if float(square) <= (RANK_TOLERANCE / 100) ** 2:  # It is rounding, as y is 1 long.
             return DoubleDouble.of(0.0)

@@ -1,0 +1,51 @@
+"""`legendre diagnose`."""
+
+from typing import Any
+
+import click
+
+from legendre._cli.answers import print_answers
+from legendre._cli.options import json_option, reads_data
+from legendre._data import open_source
+from legendre._data.writing import require_other_file
+
+
+@click.command()
+@click.argument("model")
+@click.argument("data")
+@click.option(
+    "-o", "--output", metavar="FILE", help="Write each row's diagnostics: .csv, .parquet."
+)
+@click.option("--dfbetas", is_flag=True, help="Write each row's DFBETAS there instead.")
+@json_option
+@reads_data
+def diagnose(model: str, data: Any, output: str | None, dfbetas: bool, as_json: bool) -> None:
+    """Check the saved MODEL against the DATA that it was fitted to.
+
+    It prints checks of the residuals, the most influential rows, variance inflation factors and
+    standardized coefficients.
+
+    \b
+    Examples:
+      legendre diagnose model.json houses.csv
+      legendre diagnose model.json houses.csv -o rows.csv
+    """
+    from legendre._data.output import write_tables
+    from legendre._model.diagnosing import diagnostic_tables, has_leverage, influential_rows
+    from legendre._model.saving import load
+
+    if dfbetas and output is None:
+        raise click.UsageError("--dfbetas needs --output")
+    if output is not None:
+        require_other_file(output, model, data)
+    fit, source = load(model), open_source(data)
+    if fit.formula is None:
+        raise click.UsageError("this model was fitted to arrays; use its diagnostics() in Python")
+    found: dict[str, Any] = {"checks": fit.checks(source)}
+    if has_leverage(fit):
+        found["influential"] = influential_rows(fit, source)
+    if not fit._solution.unidentified.any():
+        found["vif"] = fit.vif()
+    print_answers(found | {"standardized": fit.standardized()}, as_json=as_json)
+    if output is not None:
+        write_tables(output, diagnostic_tables(fit, source, dfbetas=dfbetas))

@@ -1,0 +1,81 @@
+"""The files that `legendre fit` writes besides its summary."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from legendre._cli.options import Command, together
+from legendre._data.file import expanded
+from legendre._data.writing import require_other_file
+from legendre.errors import FileError
+
+if TYPE_CHECKING:
+    from legendre._data.source import Source
+    from legendre._model.fit import Fit
+
+_options = together(
+    click.option("--save", metavar="MODEL", help="Keep the model as JSON, for the other commands."),
+    click.option("--report", metavar="FILE", help="Write a self-contained HTML page."),
+    click.option(
+        "--plot", metavar="FILE", help="Draw the fit: .png, .svg, .pdf; the descent: .gif."
+    ),
+    click.option("--effects", metavar="FILE", help="Write the absorbed effects: .csv, .parquet."),
+)
+
+
+@dataclass(frozen=True)
+class Outputs:
+    save: str | None
+    report: str | None
+    plot: str | None
+    effects: str | None
+
+    def check(self, data: Any) -> None:
+        """Refuse names that cannot work, before a long fit rather than after it."""
+        paths = [path for path in vars(self).values() if path is not None]
+        if "-" in paths:
+            raise click.UsageError("standard output holds the summary; give a file's name")
+        if len({expanded(path).resolve() for path in paths}) < len(paths):
+            raise click.UsageError("two outputs have the same name")
+        for path in paths:
+            require_other_file(path, data)
+            if not (folder := expanded(path).parent).is_dir():
+                raise FileError(f"cannot write {path!r}: there is no folder {str(folder)!r}")
+        if self.plot is not None:
+            from legendre.plot._saving import figure_format
+
+            figure_format(self.plot)
+
+    def keep(self, fit: Fit) -> None:
+        if self.save is not None:
+            fit.save(self.save)
+
+    def draw(self, fit: Fit, source: Source, level: float) -> None:
+        if self.effects is not None:
+            from legendre._data.output import write_tables
+            from legendre._model.columns import all_effects
+
+            write_tables(self.effects, all_effects(fit))
+        if self.report is not None:
+            from legendre.plot import report
+
+            report(fit, source, self.report, level=level)
+        if self.plot is not None:
+            from legendre.plot._saving import save_figure
+
+            save_figure(fit, source, self.plot, level=level)
+
+
+def output_options(command: Command) -> Command:
+    """Add the options, and hand them to the command as `outputs`."""
+
+    @functools.wraps(command)
+    def with_outputs(**arguments: Any) -> None:
+        paths = (arguments.pop(field.name) for field in fields(Outputs))
+        command(outputs=Outputs(*paths), **arguments)
+
+    return _options(with_outputs)
