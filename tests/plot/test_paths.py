@@ -133,6 +133,9 @@ def test_what_cannot_be_drawn_is_refused(tmp_path):
         lg.plot.contours(lg.fit("y ~ g", table), table)
     with pytest.raises(ModelError, match="no absorbed effects"):
         lg.plot.contours(lg.fit("y ~ z + k | g", table), table)
+    for unit in 1e200, 1e-200:
+        with pytest.raises(ModelError, match="other units"):
+            lg.plot.contours(lg.fit_arrays(z, unit * e), z, unit * e)
     with pytest.raises(ModelError, match="no one lowest point"):
         lg.plot.contours(fit, POINTS | {"x": np.ones(4)})
     with pytest.raises(ModelError, match="default solver records no path"):

@@ -23,16 +23,18 @@ _REASONS = {
 
 
 def advice(fit: Fit, survey: Survey | None) -> Iterator[Advice]:
+    causes = [text for text in fit.warnings if fit.aliased and text.startswith("aliased")]
     if fit.aliased:
+        here = "".join(f" Here, {text.partition(': ')[2]}." for text in causes)
         yield (
             "Some effects cannot be told apart",
             f"The data give no coefficient for {listing(fit.aliased)}. Such a column is called "
             "aliased: it can be worked out from the other columns, so it adds nothing to them, "
-            "and their coefficients include its effect. The fitted values are not affected.",
+            f"and their coefficients include its effect.{here} The fitted values are not affected.",
         )
     if fit.dropped:
         yield "Some rows were left out", _dropped(fit)
-    for warning in fit.warnings:
+    for warning in (text for text in fit.warnings if text not in causes):
         yield "The fit gave a warning", f"{warning}."
     if survey is None:
         yield (

@@ -135,6 +135,10 @@ def _pictures(
 def _write(path: str | os.PathLike[str], pictures: Sequence[Image.Image]) -> None:
     # With one palette and no dithering, a frame stores only the pixels that changed.
     palette = pictures[-1].quantize(255)
+    # Pillow matches colours coarsely, and would take a near-white for the white background.
+    colours = np.reshape(palette.getpalette() or [], (-1, 3))
+    colours[colours.min(axis=1) >= 248] = 255
+    palette.putpalette(colours.ravel().tolist())
     first, *rest = (p.quantize(palette=palette, dither=Image.Dither.NONE) for p in pictures)
     durations = [_MILLISECONDS] * len(pictures)
     durations[0] = durations[-1] = _PAUSE

@@ -60,7 +60,7 @@ def several_axes(given: Any, count: int) -> list[Axes]:
 
 def inches(ax: Axes) -> Floats:
     """The width and the height, roughly, as the layout is yet to be settled."""
-    return np.array(ax.bbox.size) / ax.figure.dpi
+    return np.array([ax.bbox.width / ax.figure.dpi, ax.bbox.height / ax.figure.dpi])
 
 
 def shortened(text: str, most: int) -> str:

@@ -49,9 +49,9 @@ def draw_coefficients(
     ax.grid(axis="y", color="0.93")
     ax.set_axisbelow(True)
     # Coefficients in different units can differ so much that the small ones all look like zero.
-    for place, value in enumerate(coef):
+    for place, (value, reach) in enumerate(zip(coef, (upper - lower) / 2, strict=True)):
         ax.annotate(
-            "aliased" if np.isnan(value) else significant(value, 3).replace("-", "−"),
+            _in_figures(value, reach),
             (1, place),
             (6, 0),
             xycoords=ax.get_yaxis_transform(),
@@ -63,6 +63,13 @@ def draw_coefficients(
     name_axes(ax, f"coefficient{interval}", "", title)
     ax.spines["left"].set_visible(False)
     return ax
+
+
+def _in_figures(coef: float, reach: float) -> str:
+    if np.isnan(coef):
+        return "aliased"
+    text = significant(coef, 3) + (f" ± {significant(reach, 2)}" if reach > 0 else "")
+    return text.replace("-", "−")
 
 
 def _default_choice(fit: Fit) -> tuple[list[int], str]:

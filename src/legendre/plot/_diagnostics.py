@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -20,17 +20,15 @@ from legendre.plot._canvas import (
     GUIDE,
     HALO,
     MODEL,
-    PLAIN,
-    inches,
     legend,
     name_axes,
     new_figure,
     several_axes,
-    shortened,
 )
 from legendre.plot._cloud import Cloud, scatter
 from legendre.plot._histogram import draw_histogram
 from legendre.plot._influence import INFLUENTIAL, Row, Survey
+from legendre.plot._naming import name_points
 from legendre.plot._rows import Rows
 
 _NAMED = 3
@@ -91,8 +89,9 @@ class Panels:
         ax.axhline(0, color=GUIDE, linewidth=0.8, linestyle="--")
         _draw_trend(ax, self.survey.by_fitted)
         kind = "weighted residual" if self.rows.fit._schema.weights else "residual"
-        name_axes(ax, f"fitted {self.rows.response}", kind, "Residuals against fitted values")
-        _name(ax, ((row, row.fitted, row.residual) for row in self._outlying))
+        name_axes(ax, f"fitted {self.rows.response}", kind, "Residuals against fitted")
+        named = [(row.name(), row.fitted, row.residual) for row in self._outlying]
+        name_points(ax, named, self.survey.by_fitted.points)
 
     def _quantiles(self, ax: Axes) -> None:
         """A point that stands for many rows is drawn at the first and the last of their ranks."""
@@ -112,15 +111,16 @@ class Panels:
         for row in (row for row in self._outlying if np.isfinite(row.studentized)):
             place = np.abs(values - row.studentized).argmin()
             rank = last[place] if row.studentized > 0 else last[place] - counts[place] + 1
-            named.append((row, float(_normal_scores(rank, total)), row.studentized))
-        _name(ax, named)
+            named.append((row.name(), float(_normal_scores(rank, total)), row.studentized))
+        name_points(ax, named, np.stack([scores, heights]))
 
     def _spread(self, ax: Axes) -> None:
         scatter(ax, self.survey.spread)
         _draw_trend(ax, self.survey.spread)
         ax.set_ylim(bottom=0)
         name_axes(ax, f"fitted {self.rows.response}", f"√|{self._scaled}|", "Scale and location")
-        _name(ax, ((row, row.fitted, abs(row.studentized) ** 0.5) for row in self._outlying))
+        named = [(row.name(), row.fitted, abs(row.studentized) ** 0.5) for row in self._outlying]
+        name_points(ax, named, self.survey.spread.points)
 
     def _leverage(self, ax: Axes) -> None:
         survey, fit = self.survey, self.rows.fit
@@ -143,7 +143,8 @@ class Panels:
         hidden = survey.by_fitted.counts.sum() - survey.by_leverage.counts.sum()
         note = f" ({counted(hidden, 'row')} not drawn)" if hidden else ""
         name_axes(ax, f"leverage{note}", self._scaled, "Residuals against leverage")
-        _name(ax, ((r, r.leverage, r.studentized) for r in survey.greatest("cooks_d", _NAMED)))
+        named = [(r.name(), r.leverage, r.studentized) for r in survey.greatest("cooks_d", _NAMED)]
+        name_points(ax, named, survey.by_leverage.points)
 
     def _histogram(self, ax: Axes) -> None:
         draw_histogram(ax, self.rows, self.survey.residuals, "Residuals")
@@ -184,35 +185,5 @@ def _draw_trend(ax: Axes, cloud: Cloud) -> None:
         roots = np.sqrt(weights * np.clip(1 - np.abs(offsets / reach) ** 3, 0, 1) ** 3)
         design = np.column_stack([roots, roots * offsets])
         trend.append(np.linalg.lstsq(design, roots * means)[0][0])
-    ax.plot(centres, trend, color=MODEL, lw=1.3, path_effects=[HALO], gid="trend", scaley=False)
-
-
-def _name(ax: Axes, points: Iterable[tuple[Row, float, float]]) -> None:
-    """Write each row's name by its point, towards the middle, and clear of the names before it."""
-    (left, right), (bottom, top) = ax.get_xlim(), ax.get_ylim()
-    width, height = 72 * inches(ax)
-    taken: list[tuple[float, float, float]] = []  # the left end, right end and height, in points
-    for row, x, y in points:
-        if not np.isfinite([x, y]).all():
-            continue
-        text = shortened(row.name().removeprefix("the row at "), 22)
-        across, up = (x - left) / (right - left) * width, (y - bottom) / (top - bottom) * height
-        side, shift = 1 if across < width / 2 else -1, 0.0
-        start, end = sorted([across, across + side * (8 + 5.5 * len(text))])
-        while any(a < end and start < b and abs(up + shift - level) < 11 for a, b, level in taken):
-            shift += 4 if up < height / 2 else -4
-        taken.append((start, end, up + shift))
-        ax.plot(x, y, "o", color="black", markerfacecolor="none", markersize=6, mew=0.7, zorder=4)
-        leader = {"arrowstyle": "-", "linewidth": 0.5, "shrinkA": 0, "shrinkB": 3}
-        words = ax.annotate(
-            text,
-            (x, y),
-            (side * (14 if shift else 6), shift),
-            textcoords="offset points",
-            arrowprops=leader | {"relpos": (side < 0, 0.5)} if shift else None,
-            ha="left" if side > 0 else "right",
-            va="center",
-            **PLAIN,
-        )
-        words.set(fontsize="small", bbox={"fc": "white", "alpha": 0.6, "lw": 0, "pad": 0.5})
-        words.set_in_layout(False)
+    halo = [HALO] if cloud.gridded else []
+    ax.plot(centres, trend, color=MODEL, lw=1.3, path_effects=halo, gid="trend", scaley=False)

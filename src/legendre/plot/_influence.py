@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -141,7 +141,7 @@ def _summarise(block: Block, values: Floats) -> Survey:
     notable = (
         Row(
             int(i if origin.kept is None else origin.kept[i]),
-            partial(origin.place, i),
+            cache(partial(origin.place, i)),
             *(float(column[i]) for column in columns),
         )
         for i in _greatest(columns[2:])

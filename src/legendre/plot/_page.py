@@ -9,7 +9,6 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
-from importlib.metadata import version
 from importlib.resources import files
 from typing import Any
 
@@ -17,6 +16,7 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from legendre import __version__
 from legendre._data import open_source
 from legendre._data.writing import atomic_file, require_other_file
 from legendre._model.fit import Fit
@@ -104,7 +104,7 @@ def report(
             subtitle=markup(summary.subtitle),
             style=files(__package__).joinpath("report.css").read_text(encoding="utf-8"),
             sections="\n".join(_section(*item) for item in sections.items() if item[1]),
-            version=version("legendre"),
+            version=__version__,
         )
         file.write(page.encode())
 
@@ -124,7 +124,7 @@ def _warnings(fit: Fit, survey: Survey | None) -> list[str]:
 def _coefficients(fit: Fit, level: float) -> list[str]:
     if not fit.names:
         return []
-    ax = draw_coefficients(fit, None, level, lambda size: file_figure((5.4, size[1])).add_subplot())
+    ax = draw_coefficients(fit, None, level, lambda size: file_figure((5.8, size[1])).add_subplot())
     caption = (
         "Each is the change in the response for one unit more of its column, with the others held "
         "fixed. Where an interval crosses zero, the data leave the direction of the effect open."

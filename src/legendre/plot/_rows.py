@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -58,7 +58,8 @@ class Rows:
         return label(schema.formula.response) if isinstance(schema, Schema) else "y"
 
     def blocks(self) -> Stream[Block]:
-        return read_fitted(self.fit, self.data, self.y, self.weights, self.frequency).blocks
+        new = read_fitted(self.fit, self.data, self.y, self.weights, self.frequency)
+        return replace(new.blocks, progress=True)
 
     def blocks_with(self, column: str) -> Stream[tuple[Block, Floats]]:
         """Each block, and the values that one of the model's numeric columns has in it."""
@@ -72,7 +73,7 @@ class Rows:
             block = reader.block(batch)
             return block, block.origin.take(DoubleDouble(numbers(batch.columns[column])[0])).high
 
-        return batches(source.select(reader.wanted)).map(read)
+        return batches(source.select(reader.wanted), progress=True).map(read)
 
     def per_row(self, compute: Callable[[Predictor, Block], Floats], block: Block) -> Floats:
         """What `compute` gives for the rows of a block, under the checks of a prediction."""

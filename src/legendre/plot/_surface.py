@@ -141,6 +141,8 @@ class Surface:
         noise = residual / math.sqrt(max(problem.tally.nobs - 2, 1))
         total = float(solution.total_norm) or 1.0
         reach = 6 * noise if noise > 1e-9 * total else total
+        if not (reach > 1e-140 and max(reach, residual) < 1e140):
+            raise ModelError("E is too large or too small to draw; give the response other units")
         return Surface(fit.names, solution.coef.high, solution.whitener.high, residual**2, reach)
 
     @property
@@ -220,7 +222,7 @@ class Surface:
         seen = self.whitened(_circle(_TURN) * (high - low))
         angles = np.sort(np.append(_TURN, np.arctan2(seen[:, 1], seen[:, 0])))
         taken = [_along((np.vstack([r, r[-1]]) - low) / (high - low)) for r in routes.values()]
-        taken.append((self.centre - low)[None] / (high - low))
+        taken.append((self.centre - low) / (high - low) + _circle(_TURN[::30]) * [0.035, 0.015])
         for rank, radius in enumerate(radii):
             excess, text = self._round_level(radius**2)
             outline = self.ellipse(math.sqrt(excess), angles)
