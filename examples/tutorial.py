@@ -1,0 +1,630 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # Least squares, from one line to many columns
+#
+# A **model** is two choices: a function that makes predictions, and an objective that scores them.
+# An **algorithm** is a way of finding the best score. The two are easy to confuse and worth keeping
+# apart. This tutorial settles on one model, fits it by several algorithms, and watches what each
+# costs in time and in digits. You need to know what a derivative is and how matrices multiply.
+#
+# Its source, `examples/tutorial.py`, runs as a script. With Jupytext installed it also opens in
+# Jupyter as a notebook, and `jupytext --to notebook examples/tutorial.py` makes an `.ipynb` of it.
+
+# %%
+import os
+import timeit
+import warnings
+
+import matplotlib.pyplot as plt
+import numpy as np
+import scipy.sparse
+import scipy.sparse.linalg
+
+import legendre as lg
+from legendre.solvers import SGD, CoordinateDescent, GradientDescent
+
+# We shall often stop a solver early on purpose, and need not be told each time.
+warnings.filterwarnings("ignore", ".* stopped short", lg.LegendreWarning)
+
+# %% [markdown]
+# ## 1. Too many equations
+#
+# Here is the winning pace of the men's Olympic marathon, in minutes per kilometre, up to 2012.
+
+# %% figure="marathon" alt="Winning pace against year, with 1904 far above the rest"
+games = lg.datasets.olympic_marathon()
+marathon = {name: column[games["year"] <= 2012] for name, column in games.items()}
+year, pace = marathon["year"], marathon["pace"]
+
+_, ax = plt.subplots(figsize=(6.4, 3.6), layout="constrained")
+ax.plot(year, pace, "o")
+ax.annotate("1904", (year[2], pace[2]), (8, -3), textcoords="offset points")
+ax.set(xlabel="year", ylabel="pace (min/km)")
+print(len(year), "races")
+
+# %% [markdown]
+# Runners have got faster, and one race stands apart. In 1904 at St. Louis they ran on a hot
+# afternoon over dusty roads, with hardly any water. Keep an eye on that point.
+#
+# The simplest prediction function is a straight line with slope $m$ and intercept $c$:
+#
+# $$
+# f(x) = m x + c
+# $$
+#
+# Each race gives one equation, $y_i = m x_i + c$. One race leaves the line free to turn, and two
+# fix it exactly. But it matters a great deal which two:
+
+# %%
+for i, j in (0, 26), (0, 2), (2, 3):
+    slope = (pace[j] - pace[i]) / (year[j] - year[i])
+    print(f"through {year[i]} and {year[j]}: m = {slope:+.4f}")
+
+# %% [markdown]
+# With 27 equations in two unknowns, no line satisfies them all. Astronomers around 1800 had just
+# this trouble, with more sightings of a comet than its orbit has unknowns.
+#
+# ## 2. Three ideas, one line
+#
+# ### Legendre: make the squares small
+#
+# In 1805 Legendre published a rule. Let every equation miss by some amount, its **residual**
+# $r_i = y_i - m x_i - c$, and choose the line that makes the sum of their squares least:
+#
+# $$
+# E(m, c) = \sum_{i=1}^{n} (y_i - m x_i - c)^2
+# $$
+#
+# That is our objective. For now, let the library find its minimum. The formula `pace ~ year` reads
+# "pace is modelled by year", with the intercept understood.
+
+# %% figure="line" alt="The least-squares line, with a segment from each point to it"
+line = lg.fit("pace ~ year", marathon)
+lg.plot.fitted(line, marathon, residuals=True)
+print(f"c = {line.coef[0]:.4f}, m = {line.coef[1]:.6f}, E = {line.rss:.6f}")
+
+# %% [markdown]
+# The grey segments are the residuals, and the band shows how uncertain the line itself is. The
+# intercept is the pace in the year 0, which is a reminder not to trust a line far from its data.
+#
+# ### Laplace: the misses are noise
+#
+# Why should the equations miss at all? A pace depends on the weather, the hills, and who had a cold
+# that week. Laplace's view was that probability measures what we do not know. We cannot list all
+# those causes, so we gather them into one random quantity, the **noise** $\varepsilon_i$:
+#
+# $$
+# y_i = m x_i + c + \varepsilon_i
+# $$
+#
+# Now every equation holds exactly. But each has brought an unknown of its own, so that any line
+# will do, given suitable noise. To choose among lines we must say which noises are plausible.
+#
+# ### Gauss: a density for the noise
+#
+# In 1809 Gauss gave it the bell-shaped density that bears his name, with a variance $\sigma^2$:
+#
+# $$
+# p(\varepsilon) = \frac{1}{\sqrt{2 \pi \sigma^2}}
+# \exp\left(-\frac{\varepsilon^2}{2 \sigma^2}\right)
+# $$
+#
+# It is a natural choice, since a sum of many small independent causes is close to Gaussian whatever
+# each is like. If the races are independent, the density of all the data, called the
+# **likelihood**, is the product of $n$ such factors. Its logarithm is a sum:
+#
+# $$
+# \log L = -\frac{n}{2} \log(2 \pi \sigma^2) -
+# \frac{1}{2 \sigma^2} \sum_{i=1}^{n} (y_i - m x_i - c)^2
+# $$
+#
+# The line appears in only one place, and what stands there is Legendre's $E$ with a minus sign. So
+# **the most likely line is the least-squares line**, whatever $\sigma^2$ may be. We get something
+# extra, too. Setting the derivative by $\sigma^2$ to zero gives $\sigma^2 = E/n$: the data tell us
+# how noisy they are.
+
+# %%
+objective = lg.Objective(year, pace, intercept=True)
+print(f"most likely variance: {objective.variance(line.coef):.6f}")
+for tilt in -0.002, 0, 0.002:  # Turn the line about its middle.
+    w = line.coef + tilt * np.array([-year.mean(), 1])
+    print(f"m = {w[1]:.4f}: E = {objective.value(w):.4f}, log L = {objective.loglik(w):.4f}")
+
+# %% [markdown]
+# ## 3. Why squares?
+#
+# We cannot add up the residuals themselves, as misses above would cancel misses below. But absolute
+# values would cure that as well, and they were tried first, by Boscovich and then Laplace. Squares
+# won for three reasons.
+#
+# - **They are smooth.** The derivative of a square is linear, so the minimum solves a set of linear
+#   equations. An absolute value has a corner, and its minimum needs a search.
+# - **They give one answer.** Fit a constant to the two values 0 and 10. Squares choose the mean, 5.
+#   Absolute values score everything from 0 to 10 the same.
+# - **They suit Gaussian noise**, as we have just seen. Absolute values suit a density with heavier
+#   tails, proportional to $\exp(-\lvert \varepsilon \rvert / b)$.
+#
+# There is a price. A miss twice as large counts four times as much, so an outlier pulls hard. We
+# can see how hard. Since $\lvert r \rvert = r^2 / \lvert r \rvert$, refitting again and again with
+# weights $1 / \lvert r \rvert$ approaches the line of least absolute values.
+
+# %% figure="absolute" alt="Least squares with and without 1904, and least absolute values"
+absolute = line
+for _ in range(50):
+    weight = 1 / np.maximum(np.abs(absolute.residuals(marathon)), 1e-6)
+    absolute = lg.fit("pace ~ year", {**marathon, "weight": weight}, weights="weight")
+without = lg.fit("pace ~ year", {"year": year[year != 1904], "pace": pace[year != 1904]})
+
+_, ax = plt.subplots(figsize=(6.4, 3.6), layout="constrained")
+ax.plot(year, pace, "o", color="grey")
+for name, fit in ("squares", line), ("squares, without 1904", without), ("absolute", absolute):
+    ax.plot(year, fit.predict(marathon), label=f"{name}: m = {fit.coef[1]:.4f}")
+ax.set(xlabel="year", ylabel="pace (min/km)")
+ax.legend()
+print(f"1904 makes up {line.residuals(marathon)[2] ** 2 / line.rss:.0%} of E")
+
+# %% [markdown]
+# Choosing an objective means choosing what you believe about the noise. From here on we keep the
+# squares, and change only the algorithm.
+#
+# ## 4. The error surface
+#
+# To judge an algorithm it helps to know the truth, so let us invent some data: four points from the
+# line $m = 1.4$, $c = -3.1$, with noise. Every candidate line is a point $(c, m)$ in a plane, and
+# $E$ is a height above that point.
+
+# %% figure="surface" alt="The error of four points, as contours and as a bowl"
+x = np.array([-0.8, 0.4, 1.3, 2.5])
+y = 1.4 * x - 3.1 + np.random.default_rng(5).normal(scale=0.4, size=4)
+points = {"x": x, "y": y}
+best = lg.fit("y ~ x", points)
+
+figure = plt.figure(figsize=(8.4, 3.8), layout="constrained")
+lg.plot.contours(best, points, ax=figure.add_subplot(1, 2, 1))
+lg.plot.bowl(best, points, ax=figure.add_subplot(1, 2, 2, projection="3d"))
+print(f"y = {y.round(2)}")
+print(f"least squares: c = {best.coef[0]:.4f}, m = {best.coef[1]:.4f}")
+
+# %% [markdown]
+# The intercept is $c$, and the coefficient of $x$ is $m$. Since $E$ is quadratic in both, it is a
+# bowl and its contours are ellipses. They are tilted because a line that is too steep can partly
+# make up for it by starting lower. The bottom is near the truth, but not on it: four noisy points
+# cannot tell us more.
+#
+# ## 5. Walking downhill
+#
+# ### Steepest descent
+#
+# Imagine standing on that surface in fog. You cannot see the bottom, but you can feel the slope:
+#
+# $$
+# \frac{\partial E}{\partial c} = -2 \sum_i r_i
+# \qquad
+# \frac{\partial E}{\partial m} = -2 \sum_i x_i r_i
+# $$
+#
+# Together these are the **gradient**, which points straight uphill. So step the other way, by the
+# gradient times a small **learning rate** $\eta$, and repeat. We start from $m = 0$, $c = -5$ with
+# $\eta = 0.01$.
+
+# %%
+m, c, rate = 0.0, -5.0, 0.01
+for _ in range(100):
+    r = y - m * x - c
+    m, c = m + 2 * rate * (x * r).sum(), c + 2 * rate * r.sum()
+print(f"by hand:     c = {c:.6f}, m = {m:.6f}")
+
+textbook = {"start": {"Intercept": -5, "x": 0}, "scale": False}
+steepest = lg.fit("y ~ x", points, solver=GradientDescent(rate=0.01, steps=100, **textbook))
+print(f"the library: c = {steepest.coef[0]:.6f}, m = {steepest.coef[1]:.6f}")
+
+# %% [markdown]
+# The library takes the same steps, and remembers them, so we can save them as an animation. A
+# moving point on the left is a moving line on the right. The steps shorten by themselves as the
+# ground levels out.
+
+# %% figure="descent.gif" alt="The path of steepest descent beside the moving line"
+lg.plot.descent(steepest, points, "descent.gif")
+
+# %% [markdown]
+# ### Stochastic gradient descent
+#
+# Each of those steps reads every row, which is slow if there are a billion. But the gradient is a
+# sum over rows, and a single row drawn at random points the right way on average. **Stochastic
+# gradient descent** (SGD) steps after each row:
+#
+# $$
+# r_i = y_i - m x_i - c
+# \qquad
+# c \leftarrow c + 2 \eta r_i
+# \qquad
+# m \leftarrow m + 2 \eta x_i r_i
+# $$
+#
+# Both updates use the same residual, computed before either. One pass over the rows is an
+# **epoch**; a hundred epochs read as many rows as a hundred steps of steepest descent.
+
+# %% figure="sgd" alt="The paths of steepest descent and SGD, and their errors step by step"
+stochastic = lg.fit("y ~ x", points, solver=SGD(rate=0.01, epochs=100, **textbook))
+
+_, (left, right) = plt.subplots(1, 2, figsize=(8.4, 3.8), layout="constrained")
+lg.plot.contours(best, points, paths=[steepest, stochastic], ax=left)
+lg.plot.convergence([steepest, stochastic], ax=right)
+
+# %% [markdown]
+# SGD takes four times as many steps, each a quarter of the work, and staggers along much the same
+# road. It never quite comes to rest, because even at the bottom each row pulls its own way. To make
+# it settle, let the rate decay or average the steps; `solver="sgd"` does both.
+#
+# ### Too small and too large
+#
+# The rate was our choice. What if we choose badly?
+
+# %% figure="rates" alt="Rates at which descent crawls, zigzags and diverges"
+paths = {}
+for rate in 0.0005, 0.085, 0.105:
+    solver = GradientDescent(rate=rate, steps=40, **textbook)
+    try:
+        paths[f"rate {rate}"] = lg.fit("y ~ x", points, solver=solver)
+    except lg.errors.DivergenceError as error:
+        paths[f"rate {rate}"] = error.trace
+        print(f"rate {rate} diverges; the stable limit is {error.limit:.4f}")
+
+_, panels = plt.subplots(2, 2, figsize=(8.4, 6.8), layout="constrained")
+for (name, path), ax in zip(paths.items(), panels.flat, strict=False):
+    lg.plot.contours(best, points, paths={name: path}, ax=ax)
+lg.plot.convergence(paths, ax=panels[1, 1])
+
+# %% [markdown]
+# Too small a rate is safe and gets nowhere. A larger one jumps across the valley and zigzags down.
+# A little larger still, and each jump lands higher than it began, without end.
+#
+# The limit is set by the direction in which the bowl curves most sharply, and the speed by the
+# direction in which it curves least. So a long narrow valley is slow at *every* stable rate, and
+# the marathon is just that. All its $x$ are near 1950, so a tiny change of slope moves the line a
+# long way.
+
+# %%
+try:
+    lg.fit("pace ~ year", marathon, solver=GradientDescent(rate=0.01, scale=False))
+except lg.errors.DivergenceError as error:
+    print(f"on raw years, the stable limit is {error.limit:.3g}")
+
+scaled = lg.fit("pace ~ year", marathon, solver="gradient")
+print(f"centred and scaled: m = {scaled.coef[1]:.6f}; steps taken: {scaled.trace.steps[-1]}")
+
+# %% [markdown]
+# The cure is to measure each input from its mean, in units of its standard deviation. For a single
+# input that makes the bowl perfectly round, so the gradient points at the bottom. The library does
+# this unless told `scale=False`, and reports the answer in your own units.
+#
+# ## 6. One coefficient at a time
+#
+# Here is a way that needs no rate. Hold $m$ still, and $E$ is a parabola in $c$, whose bottom we
+# can find by setting its derivative to zero. Then hold $c$ still and do the same for $m$:
+#
+# $$
+# c \leftarrow \frac{1}{n} \sum_i (y_i - m x_i)
+# \qquad
+# m \leftarrow \frac{\sum_i x_i (y_i - c)}{\sum_i x_i^2}
+# $$
+#
+# One update of each is a **sweep** of **coordinate descent**. No update can raise $E$, so it cannot
+# diverge. But it can move only along the axes, and a narrow valley that runs diagonally leaves it
+# very little room. Compare our four points with the marathon, started from $c = 80$, $m = -0.4$.
+
+# %% figure="coordinate" alt="Coordinate descent on the four points and on the marathon"
+quick = lg.fit("y ~ x", points, solver=CoordinateDescent(steps=8, **textbook))
+slow = lg.fit("pace ~ year", marathon, solver=CoordinateDescent(start=[80, -0.4], scale=False))
+
+_, (left, right) = plt.subplots(1, 2, figsize=(8.4, 3.8), layout="constrained")
+lg.plot.contours(quick, points, ax=left)
+lg.plot.contours(slow, marathon, ax=right)
+for sweeps in 1, 1000, 10_000, 52_196:
+    solver = CoordinateDescent(start=[80, -0.4], steps=sweeps, scale=False)
+    c, m = lg.fit("pace ~ year", marathon, solver=solver).coef
+    print(f"sweep {sweeps:6,}: c = {c:8.4f}, m = {m:.8f}")
+
+# %% [markdown]
+# On the left is a staircase. On the right is another, whose first stride reaches the floor of the
+# valley and whose later stairs are too small to see: it takes 52,196 sweeps to get the slope to one
+# part in a million. The trouble is that the best $c$ depends on $m$, and the best $m$ on $c$. Why
+# not solve for both at once?
+#
+# ## 7. Straight to the bottom
+#
+# ### The design matrix
+#
+# Put the coefficients in a vector $w = (c, m)$. Give each observation a row $(1, x_i)$, where the 1
+# is there to be multiplied by the intercept. These rows make the **design matrix** $X$, and all the
+# predictions together are $Xw$. Nothing below depends on there being two columns, so let $X$ have
+# $n$ rows and $p$ columns. The objective is the squared length of the vector of residuals:
+#
+# $$
+# E(w) = (y - Xw)^\top (y - Xw) = y^\top y - 2 (X^\top y)^\top w + w^\top X^\top X w
+# $$
+#
+# ### Two rules
+#
+# To differentiate that by a vector, we need the matrix forms of $(aw)' = a$ and $(aw^2)' = 2aw$:
+#
+# $$
+# \nabla (a^\top w) = a
+# \qquad
+# \nabla (w^\top A w) = (A + A^\top) w
+# $$
+#
+# For the first, $w_k$ appears once in $\sum_j a_j w_j$, multiplied by $a_k$. For the second, $w_k$
+# appears in $\sum_{ij} w_i A_{ij} w_j$ both as the left factor, which leaves row $k$ of $Aw$, and
+# as the right, which leaves row $k$ of $A^\top w$. When $A$ is symmetric, the two add up to $2Aw$.
+#
+# ### The normal equation
+#
+# Apply them with $a = X^\top y$ and $A = X^\top X$, which is symmetric:
+#
+# $$
+# \nabla E(w) = -2 X^\top y + 2 X^\top X w
+# $$
+#
+# The ground is level where this is zero, at the $\hat w$ that satisfies the **normal equation**:
+#
+# $$
+# X^\top X \hat w = X^\top y
+# $$
+#
+# "Normal" means perpendicular. Written as $X^\top (y - X \hat w) = 0$, it says that the residuals
+# are at right angles to every column: nothing that the columns could explain is left in them.
+#
+# Level ground might be a summit or a saddle, so move away from it by any $d$. The term that is
+# linear in $d$ vanishes, by the normal equation, and what remains is
+#
+# $$
+# E(\hat w + d) = E(\hat w) + \lVert X d \rVert^2
+# $$
+#
+# A squared length is never negative. So $E$ curves upwards in every direction, which is to say it
+# is **convex**, and its stationary point is the lowest of all. There is a tie only if $Xd = 0$ for
+# some $d$ other than zero, that is, if one column is a combination of the others.
+
+# %%
+X = np.column_stack([np.ones(len(year)), year])
+w = np.linalg.solve(X.T @ X, X.T @ pace)
+print(f"c = {w[0]:.4f}, m = {w[1]:.6f}")
+print("residuals perpendicular to the columns:", np.allclose(X.T @ (pace - X @ w), 0, atol=1e-7))
+print("curving upwards in every direction:", (np.linalg.eigvalsh(objective.hessian()) > 0).all())
+
+# %% [markdown]
+# ## 8. Why solve, and why QR
+#
+# Books write $\hat w = (X^\top X)^{-1} X^\top y$, but we called `solve`. Inverting a matrix amounts
+# to solving $p$ systems when we wanted one. It takes about three times the arithmetic, and its
+# extra roundings tend to cost accuracy.
+#
+# A worse loss comes earlier. A computer's numbers hold about 16 digits. The **condition number**
+# $\kappa$ of $X$ is how many times longer the valley is than it is wide, and solving can lose about
+# $\log_{10} \kappa$ digits. The condition number of $X^\top X$ is $\kappa^2$, so merely forming
+# that matrix doubles the loss.
+#
+# The **QR decomposition** avoids forming it. It writes $X = QR$, where the columns of $Q$ are
+# perpendicular and of length 1, so that $Q^\top Q = I$, and $R$ is upper triangular. The normal
+# equation becomes $R^\top R \hat w = R^\top Q^\top y$, and $R^\top$ cancels:
+#
+# $$
+# R \hat w = Q^\top y
+# $$
+#
+# The last row of this has one unknown, the row above has one more, and so on up. Let us count the
+# correct digits of each method on polynomials in the year, whose columns are very much alike.
+
+# %%
+print("degree  condition  inverse  normal      qr")
+for degree in range(1, 6):
+    formula = f"pace ~ poly(year, {degree}, raw=True)"
+    exact = lg.fit(formula, marathon)
+    row = f"{degree:6}  {exact.condition:9.0e} "
+    for name in "inverse", "normal", "qr":
+        try:
+            with warnings.catch_warnings(action="ignore"):  # They warn when few digits are left.
+                coef = lg.fit(formula, marathon, solver=name).coef
+            row += f"{max(0, -np.log10(np.abs(coef / exact.coef - 1).max() + 1e-16)):8.1f}"
+        except lg.errors.SolverError:
+            row += " refused"
+    print(row)
+
+# %% [markdown]
+# The model never changed; only the word after `solver=` did. Our yardstick here is the library's
+# default, which takes a third way: it forms $X^\top X$, but with 31 digits, so that it can afford
+# the loss.
+#
+# ## 9. What it costs
+#
+# The matrix $X^\top X$ has $p^2$ entries, each a sum over $n$ rows. Solving then takes about $p^3$
+# operations, however many rows there were. The total is
+#
+# $$
+# O(n p^2 + p^3)
+# $$
+#
+# and QR is of the same order. Let us check. If time grows as a power of size, then log time against
+# log size is a straight line whose slope is that power, and we know how to fit one of those.
+
+
+# %% figure="cost" alt="Measured time against rows and against columns, on logarithmic axes"
+def seconds(function, *arguments):
+    return min(timeit.repeat(lambda: function(*arguments), number=1, repeat=3))
+
+
+def gram(X):
+    return X.T @ X
+
+
+rng = np.random.default_rng(0)
+rows, columns = 10_000 * 2 ** np.arange(4), np.array([600, 900, 1350, 2000])
+experiments = {
+    "form XᵀX, p = 100": ("n", rows, lambda n: seconds(gram, rng.random((n, 100)))),
+    "form XᵀX, n = 3000": ("p", columns, lambda p: seconds(gram, rng.random((3000, p)))),
+    "solve": ("p", columns, lambda p: seconds(np.linalg.solve, rng.random((p, p)), np.ones(p))),
+}
+_, panels = plt.subplots(1, 3, figsize=(8.4, 2.8), layout="constrained")
+for (name, (size, sizes, measure)), ax in zip(experiments.items(), panels, strict=True):
+    times = [1000 * measure(value) for value in sizes]
+    power = lg.fit_arrays(np.log(sizes), np.log(times)).coef[1]
+    print(f"{name}: time grows as {size}^{power:.1f}")
+    ax.loglog(sizes, times, "o-")
+    ax.set(title=name, xlabel=size, ylabel="milliseconds")
+    ax.set_xticks(sizes, sizes)
+    ax.set_yticks(times, [f"{time:.0f}" for time in times])
+    ax.minorticks_off()
+
+# %% [markdown]
+# Theory says 1, 2 and 3. Measured powers of $p$ can fall short, as processors work more
+# efficiently on larger matrices, and yours will differ from these.
+#
+# ### When iteration really wins
+#
+# It is often said that big data needs gradient descent. But the direct cost is only *linear* in
+# $n$, and $X^\top X$ can be summed in one pass over a file of any length. A gradient step costs
+# about $np$, so $k$ steps beat $np^2$ only if $k$ is well below $p$. With 20 columns, the exact
+# answer costs about as much as a few steps.
+#
+# Iteration wins when the **columns** are many: when $p^3$ is too slow, or $p^2$ numbers do not fit
+# in memory. It wins by most when $X$ is **sparse**, since a step touches only the entries that are
+# not zero, and when the bowl is fairly round, so that few steps are needed. Here is such a problem,
+# solved by LSMR, a refined relative of steepest descent.
+
+# %%
+n, p = 30_000, 3000
+places = np.repeat(np.arange(n), 5), rng.integers(p, size=5 * n)  # five entries to a row
+wide = scipy.sparse.csr_array((rng.normal(size=5 * n), places), shape=(n, p))
+target = wide @ rng.normal(size=p) + rng.normal(size=n)
+
+
+def direct():
+    return np.linalg.solve(gram(wide).toarray(), wide.T @ target)
+
+
+def iterative():
+    return scipy.sparse.linalg.lsmr(wide, target, atol=1e-10, btol=1e-10)
+
+
+w, _, steps, *_ = iterative()
+print(f"direct:    {1000 * seconds(direct):4.0f} ms")
+print(f"iterative: {1000 * seconds(iterative):4.0f} ms, in {steps} steps")
+print(f"largest difference: {np.abs(w - direct()).max():.0e}")
+
+# %% [markdown]
+# We called SciPy for that race, because this library's iterative solvers also form $X^\top X$, to
+# report standard errors and their own accuracy. Iteration has one more advantage, and it is the
+# reason that it runs machine learning: it still works when the model is not linear in its
+# coefficients, and there is no normal equation to solve.
+#
+# ## 10. Several inputs: film ratings
+#
+# Do violent films get better ratings? Simon Garnier and Randy Olson collected the number of deaths
+# on screen in 421 films, with each one's year, length and IMDb rating. More inputs are simply more
+# columns of $X$.
+#
+# That table does not come with the library, and this tutorial downloads nothing by itself. Call
+# `lg.datasets.movie_body_count()` once to fetch it, or set the environment variable `FILMS` to the
+# path of a copy.
+
+# %% tags=["films"]
+try:
+    films = lg.datasets.movie_body_count(os.environ.get("FILMS") or None, download=False)
+except FileNotFoundError:
+    films = None
+    print("The film table is not here, so this section is skipped.")
+
+if films:
+    ratings = lg.fit("IMDB_Rating ~ Year + Body_Count + Length_Minutes", films)
+    print(ratings)
+
+# %% [markdown]
+# Each coefficient is the change in rating for one unit more of its input, *with the others held
+# fixed*. Their sizes cannot be compared, since a year, a death and a minute are different units.
+# **Standardised** coefficients put that right by measuring everything in standard deviations.
+# `standardized()` gives them as a table, and `scale()` in a formula gives them as a fit.
+
+# %% figure="films" alt="The films' standardised coefficients and residuals" tags=["films"]
+if films:
+    formula = "scale(IMDB_Rating) ~ scale(Year) + scale(Body_Count) + scale(Length_Minutes)"
+    _, (top, bottom) = plt.subplots(
+        2, 1, figsize=(6.4, 5), height_ratios=(1, 3), layout="constrained"
+    )
+    lg.plot.coefficients(lg.fit(formula, films), ax=top)
+    lg.plot.residuals(ratings, films, ax=bottom)
+
+    print(ratings.standardized(), end="\n\n")
+    misses = ratings.residuals(films)
+    for i in np.argsort(misses)[:3]:
+        print(f"{films['Film'][i]}: rated {films['IMDB_Rating'][i]}, residual {misses[i]:.1f}")
+
+# %% [markdown]
+# Length matters most: a film that is one standard deviation longer is rated half a standard
+# deviation higher. The interval for the body count includes zero, so these data give no sign that
+# violence helps. None of this shows a *cause*; padding a bad film will not improve it.
+#
+# Always look at the residuals. These are roughly Gaussian, but with a longer tail on the left: a
+# few films are far worse than their year and length can explain. With R² near 0.25, three quarters
+# of the variation in ratings is what Laplace would call our ignorance.
+#
+# ## 11. Curves: basis functions
+#
+# Our line has the marathon run in no time at all by the 23rd century. A curve would be more
+# believable, and we can have one for nothing. The algebra needed the prediction to be linear in the
+# *coefficients*. It never asked where the columns came from, so they may be any fixed functions of
+# $x$, called **basis functions**:
+#
+# $$
+# f(x) = w_1 \phi_1(x) + w_2 \phi_2(x) + \dots + w_p \phi_p(x)
+# $$
+#
+# Powers of $x$ give a polynomial. Radial functions are bumps, each of which acts near its own
+# centre. A natural spline joins cubic pieces smoothly and is straight beyond the data. For things
+# that repeat, `fourier(x, period)` gives sines and cosines.
+#
+# With more columns $E$ can only fall, so a small $E$ proves little. A fair test uses data that the
+# fit has not seen, and we kept back three races: 2016, 2020 and 2024.
+
+# %% figure="bases" alt="A quadratic, a polynomial of degree 9, radial functions and a spline"
+later = {name: column[games["year"] > 2012] for name, column in games.items()}
+bases = ["poly(year, 2)", "poly(year, 9)", "rbf(year, count=5)", "ns(year, df=3)"]
+
+_, panels = plt.subplots(2, 2, figsize=(8.4, 5.6), layout="constrained", sharex=True, sharey=True)
+for basis, ax in zip(bases, panels.flat, strict=True):
+    lg.plot.fitted(lg.fit(f"pace ~ {basis}", marathon), games, ax=ax)
+    ax.axvline(2014, color="grey", linestyle=":")
+    ax.set_ylim(2, 5.5)
+    ax.label_outer()
+
+print("basis                    E   typical miss after 2012")
+for basis in ["year", *bases]:
+    fit = lg.fit(f"pace ~ {basis}", marathon)
+    print(f"{basis:20} {fit.rss:5.2f}   {np.sqrt(np.mean(fit.residuals(later) ** 2)):.2f}")
+
+# %% [markdown]
+# The polynomial of degree 9 fits the past best and predicts the future worst. It has spent its
+# freedom on the noise, 1904 above all. That is **overfitting**, and no algorithm can cure it, since
+# it is a fault of the model.
+#
+# ## Things to try
+#
+# 1. Find the rate at which steepest descent on the four points needs the fewest steps. How near the
+#    stable limit is it?
+# 2. Give coordinate descent `pace ~ center(year)`, still with `scale=False`. Draw the contours, and
+#    explain why one sweep is enough.
+# 3. Run `lg.compare_solvers("pace ~ year", marathon)`, and then again with a cubic.
+# 4. Draw `lg.plot.diagnostics(line, marathon, label="year")`. What does it say about 1904, and
+#    about the straightness of the line?
+# 5. Read `examples/recommender.py`, where a model that is *not* linear is fitted by solving one
+#    least-squares problem after another.
+
+# %% tags=["script"]
+plt.show()
