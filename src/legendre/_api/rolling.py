@@ -151,7 +151,9 @@ def _refuse_learning(schema: Schema) -> None:
 
 def _stack(design: Design, batch: Placed) -> Stack:
     stack = Stack.of(design.layout, design.recode(batch.block))
-    return Stack(stack.values[arrangement(design)], stack.counts)
+    wanted = arrangement(design)
+    in_place = np.array_equal(wanted, np.arange(len(stack.values)))
+    return stack if in_place else Stack(stack.values[wanted], stack.counts)
 
 
 def _is_timed(times: pa.Array) -> bool:

@@ -1,4 +1,4 @@
-"""Putting rows in order of their groups, and finding where their windows start."""
+"""Putting rows in order of their groups, and finding and dividing their windows."""
 
 import numpy as np
 
@@ -19,6 +19,36 @@ def _distribute(codes: Integers, next_places: Integers, rows: Integers) -> None:
     for row in range(len(codes)):
         rows[next_places[codes[row]]] = row
         next_places[codes[row]] += 1
+
+
+def in_pairs(starts: Integers, stops: Integers) -> tuple[Integers, ...]:
+    """Ranges of items, each as a range of the pairs (0, 1), (2, 3), ... and up to two single items.
+
+    Returns the starts and the stops of the ranges of pairs, given once where neighbours have the
+    same; which of these each range has; the single items; and how many each range has.
+    """
+    found, singles = np.empty((4, len(starts)), np.int64), np.empty(2 * len(starts), np.int64)
+    distinct, used = _pair(frozen(starts), frozen(stops), found, singles)
+    return found[0, :distinct], found[1, :distinct], found[2], singles[:used], found[3]
+
+
+@kernel
+def _pair(starts: Integers, stops: Integers, found: Integers, singles: Integers) -> tuple[int, int]:
+    distinct = used = 0
+    for i in range(len(starts)):
+        start, stop, before = (starts[i] + 1) >> 1, stops[i] >> 1, used
+        if start >= stop:
+            start = stop = 0
+        if not distinct or start != found[0, distinct - 1] or stop != found[1, distinct - 1]:
+            found[0, distinct], found[1, distinct] = start, stop
+            distinct += 1
+        if starts[i] < stops[i]:
+            singles[used] = starts[i]
+            used += starts[i] & 1
+            singles[used] = stops[i] - 1
+            used += stops[i] & 1
+        found[2, i], found[3, i] = distinct - 1, used - before
+    return distinct, used
 
 
 def window_starts(times: DoubleDouble, firsts: Integers, span: DoubleDouble) -> Integers:

@@ -10,6 +10,8 @@ of data is a triangle as it stands. R is to be multiplied by 2 to the epoch, and
 count by the square of that, which lets weights grow without end.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from legendre._kernels.compiler import frozen, kernel, subroutine
@@ -42,34 +44,35 @@ def size(columns: int, *, whole: bool = True) -> int:
 
 
 def merged(
-    columns: int, bases: Floats, picks: Integers, parts: Floats, members: Integers, counts: Integers
+    columns: int,
+    bases: Sequence[Floats],
+    picks: Integers,
+    parts: Sequence[Floats],
+    members: Integers,
+    counts: Integers,
 ) -> Floats:
     """Whole triangles: each of `bases[picks]`, merged with the next `counts` of `parts[members]`.
 
-    No count may pass `LONGEST`.
+    `bases` and `parts` each stand for their arrays joined, which are read where they lie. No count
+    may pass `LONGEST`.
     """
-    width = size(columns)
-    sizes = width, size(columns, whole=False)
-    assert {bases.shape[1], parts.shape[1]} <= {*sizes}, "the kernel reads raw memory"
+    width, base_width, part_width = size(columns), bases[0].shape[1], parts[0].shape[1]
+    assert {base_width, part_width} <= {width, size(columns, whole=False)}
     # Lanes wait for each other, so equal counts go together.
     order = np.argsort(counts.astype(np.uint8), kind="stable")
     totals = np.empty((len(picks), width))
-    _merge(
-        columns,
-        columns if parts.shape[1] == width else 1,
-        frozen(bases),
-        frozen(picks),
-        frozen(parts),
-        frozen(members),
-        frozen(counts),
-        np.cumsum(counts) - counts,
-        order,
-        totals,
-        cells(width),
-        np.zeros((1, width)),
-        np.empty(LANES, dtype=np.int64),
-    )
+    sources = _addresses(bases, picks), base_width, _addresses(parts, members), part_width
+    scratch = cells(width), np.zeros((1, width)), np.empty(LANES, dtype=np.int64)
+    _merge(columns, sources, frozen(counts), counts.cumsum(), order, totals, scratch)
     return totals
+
+
+def _addresses(arrays: Sequence[Floats], rows: Integers) -> Integers:
+    width = arrays[0].shape[1]
+    assert all(a.flags.c_contiguous and a.shape[1] == width for a in arrays), "it reads raw memory"
+    if len(arrays) == 1:
+        return int(arrays[0].ctypes.data) + 8 * width * rows
+    return np.concatenate([_addresses([a], np.arange(len(a))) for a in arrays])[rows]
 
 
 @subroutine
@@ -120,34 +123,30 @@ def _add_counts(work: Floats) -> None:
 @kernel
 def _merge(
     columns: int,
-    depth: int,
-    bases: Floats,
-    picks: Integers,
-    parts: Floats,
-    members: Integers,
+    sources: tuple[Integers, int, Integers, int],
     counts: Integers,
-    starts: Integers,
+    ends: Integers,
     order: Integers,
     totals: Floats,
-    work: Floats,
-    blank: Floats,
-    addresses: Integers,
+    scratch: tuple[Floats, Floats, Integers],
 ) -> None:
+    bases, base_width, parts, part_width = sources
+    work, blank, addresses = scratch
+    depth = columns if part_width == totals.shape[1] else 1
     other, last = totals.shape[1] // 2, len(order) - 1
-    nothing = address(blank, 0)
     for first in range(0, len(order), LANES):
         # Lanes past the end repeat the last problem, and so write the same result.
         for lane in range(LANES):
-            addresses[lane] = address(bases, picks[order[min(first + lane, last)]])
-        gather(work, 0, addresses, bases.shape[1])
-        for cell in range(bases.shape[1] // 2, other):
+            addresses[lane] = bases[order[min(first + lane, last)]]
+        gather(work, 0, addresses, base_width)
+        for cell in range(base_width // 2, other):
             put(work, cell, 0.0)
         for step in range(counts[order[min(first + LANES - 1, last)]]):
             for lane in range(LANES):
                 i = order[min(first + lane, last)]
-                done = step >= counts[i]
-                addresses[lane] = nothing if done else address(parts, members[starts[i] + step])
-            gather(work, other, addresses, parts.shape[1])
+                left = counts[i] - step
+                addresses[lane] = parts[ends[i] - left] if left > 0 else address(blank, 0)
+            gather(work, other, addresses, part_width)
             _add_counts(work)
             # Diagonal by diagonal, since the processor can overlap rotations of different rows.
             for shift in range(columns):

@@ -6,6 +6,7 @@ then only inserts a zero row and column, and the design picks its columns at the
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -37,8 +38,8 @@ class Run:
     triangles: Floats
 
     @staticmethod
-    def of(layout: Layout, levels: Levels, keys: pa.Table, parts: Floats) -> Run:
-        """From a part for each row of `keys`."""
+    def of(layout: Layout, levels: Levels, keys: pa.Table, parts: Sequence[Floats]) -> Run:
+        """From arrays that between them hold a triangle for each row of `keys`."""
         groups = index(keys)
         triangles = of_runs(slot_count(layout, levels), parts, *by_code(groups.codes))
         return Run(layout, levels, keys.take(wrap(groups.firsts)), triangles)
@@ -71,7 +72,7 @@ class Run:
             _entries(rows)[..., : len(wanted)] = picked
             parts = rows.reshape(-1, rows.shape[-1])
             lengths = np.full(len(groups), count)
-            triangles = of_runs(len(wanted), parts, np.arange(len(parts)), lengths)
+            triangles = of_runs(len(wanted), [parts], np.arange(len(parts)), lengths)
         return SmallFits.of(design, triangles, nobs)
 
 
@@ -104,7 +105,7 @@ class Groups:
         stack = Stack.of(schema.layout, replace(block, codes=codes, levels=levels))
         if not placed.known.all():
             keys, stack = keys.filter(wrap(placed.known)), stack[np.flatnonzero(placed.known)]
-        runs = (Run.of(schema.layout, levels, keys, stack.triangles()),) if len(keys) else ()
+        runs = (Run.of(schema.layout, levels, keys, [stack.triangles()]),) if len(keys) else ()
         return Groups(block.tally(), batch.rows - len(keys), runs)
 
     def merge(self, other: Groups) -> Groups:
@@ -112,7 +113,7 @@ class Groups:
         both = Groups(tally, keyless, self.runs + other.runs)
         # Runs wait until they outweigh the first, so that all merging takes linear time.
         sizes = [run.triangles.size for run in both.runs]
-        due = sum(sizes[1:]) > max(2 * sum(sizes[:1]), _FEW_VALUES)
+        due = sum(sizes[1:]) > max(3 * sum(sizes[:1]), _FEW_VALUES)
         return replace(both, runs=(both.result(),)) if due else both
 
     def result(self) -> Run:
@@ -120,5 +121,5 @@ class Groups:
         if len(self.runs) == 1:
             return self.runs[0]
         levels = union(run.levels for run in self.runs)
-        parts = np.concatenate([run.widened(levels) for run in self.runs])
+        parts = [run.widened(levels) for run in self.runs]
         return Run.of(self.runs[0].layout, levels, joined([run.keys for run in self.runs]), parts)

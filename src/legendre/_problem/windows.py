@@ -78,7 +78,7 @@ class Windows:
 
         def pieces(first: int, last: int) -> Floats:
             parts = self._rows(slice(cuts[first], cuts[last]))
-            return of_runs(columns, parts, np.arange(len(parts)), np.diff(cuts[first : last + 1]))
+            return of_runs(columns, [parts], np.arange(len(parts)), np.diff(cuts[first : last + 1]))
 
         works = (partial(pieces, *ends) for ends in pairwise(np.searchsorted(cuts, grid)))
         parts = np.concatenate(list(_stream(works, len(grid) - 1, threads, False)))
