@@ -9,7 +9,7 @@ import click
 
 from legendre._cli.console import print_json
 from legendre._data.writing import require_other_file
-from legendre._report.grid import printable
+from legendre._report.escaping import printable
 
 _ROWS_AT_ONCE = 65_536
 

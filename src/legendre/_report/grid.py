@@ -15,8 +15,6 @@ from legendre._report.escaping import (
     printable,
 )
 
-__all__ = ["NO_MATHEMATICS", "Grid", "markup", "printable"]
-
 Row = Sequence[str]
 
 _SIDES = {"l": "left", "r": "right", "d": "right", "c": "center"}
