@@ -181,7 +181,7 @@ def test_a_level_that_a_group_lacks():
 def test_a_perfect_fit_has_no_noise():
     rows = rows_of(lg.fit_groups("I(3 * z) ~ k + z", DATA, by="g"), g="a")
     assert (rows["coef"].tolist(), rows["stderr"].tolist()) == ([0, 0, 3], [0, 0, 0])
-    assert rows["r2"][0] == 1
+    assert (rows["r2"][0], rows["status"][0]) == (1, "ok")
     rows = rows_of(lg.fit_groups("y ~ z", DATA | {"y": np.full(60, 0.1)}, by="g"), g="a")
     assert (rows["coef"].tolist(), np.isnan(rows["r2"][0])) == ([0.1, 0], True)
 
@@ -275,7 +275,7 @@ def test_summaries_pickle_and_grow_with_the_groups_alone(monkeypatch):
     summarise = pickle.loads(pickle.dumps(partial(Groups.of, ready.schema)))
     one = pickle.dumps(summarise(next(iter(ready.batches))))
     total = reduce(Groups.merge, (pickle.loads(one) for _ in range(200)))
-    assert len(pickle.dumps(total)) < 3 * len(one)
+    assert len(pickle.dumps(total)) <= 4 * len(one)  # Three runs may wait beside the first.
     fits = total.result().fits(ready.schema.design(total.result().levels), np.arange(3))
     own = g == "a"
     problem = [z[own], 1.0 * (h[own] == "v")], DATA["y"][own]
@@ -301,3 +301,19 @@ def test_summaries_pickle_and_grow_with_the_groups_alone(monkeypatch):
 def test_refusals(formula, changes, by, message):
     with pytest.raises(lg.LegendreError, match=message):
         lg.fit_groups(formula, DATA | changes, by=by)
+
+
+@either_way
+@pytest.mark.parametrize("formula", ["y ~ z + k", "y ~ 0 + h + z"])
+@pytest.mark.parametrize("fill", [1e20, 1e25, 1e30, 9.97e36])
+def test_a_row_that_swamps_its_group_makes_it_inexact(formula, fill):
+    data = DATA | {"z": np.where(i == 9, fill, z), "y": np.where(i == 9, 0.7 * fill, e + z)}
+    table = lg.fit_groups(formula, data, by="g")
+    assert table["status"].to_pylist() == ["inexact"] * 3 + ["ok"] * 6
+
+
+@pytest.mark.parametrize(("in_x", "in_y"), [(9.97e36, 0), (0, 9.97e36), (1e15, 7e14)])
+def test_other_outliers_cost_no_digit(in_x, in_y):
+    x, y = z + in_x * (i == 9), e + z + in_y * (i == 9)
+    table = lg.fit_groups("y ~ x + k", DATA | {"x": x, "y": y}, by="g")
+    assert_group(rows_of(table, g="a"), [x[g == "a"], k[g == "a"]], y[g == "a"])

@@ -165,6 +165,14 @@ def test_each_window_is_as_if_fitted_alone(formula):
         assert result["r2"][row] == pytest.approx(alone.r2, rel=1e-15)
 
 
+@pytest.mark.parametrize("fill", [1e20, 9.97e36])
+def test_a_window_is_inexact_only_while_a_row_swamps_it(fill):
+    data = {"z": np.where(i == 20, fill, z), "y": np.where(i == 20, fill, y)}
+    result = rolling("y ~ z", data, window=10)
+    assert np.flatnonzero(result["status"] == "inexact").tolist() == list(range(20, 30))
+    assert_row(result, 30, [z[21:31]], y[21:31])
+
+
 def test_a_later_row_changes_no_earlier_one():
     wild = DATA | {"y": np.where(i < 31, y, 1e300), "z": np.where(i < 31, z, -1e308)}
     for options in {"window": 9}, {}, {"halflife": 4}, {"window": 5, "by": "g"}:

@@ -22,14 +22,15 @@ from legendre._kernels.lanes import (
     where,
 )
 from legendre._kernels.tracing import LANES
-from legendre._kernels.triangles import address, rotate, row_start, size
+from legendre._kernels.triangles import FINENESS, address, rotate, row_start, size
 
 _NOISE = 2.0**-96
 """Bounds what rounding has changed in a column of a triangle, relative to its length."""
+_SWAMPED = 1e-18  # What is this small beside the terms of a sum keeps about 13 digits.
 _RANGE = 2.0**830  # Columns with lengths further from 1 than this may have lost low parts.
 
 # The cells of results, which the coefficients and then their standard errors follow.
-_NOBS, _R2, _RANK, _ZEROS, _WILD, _COEF = range(6)
+_NOBS, _R2, _RANK, _ZEROS, _WILD, _INEXACT, _COEF = range(7)
 
 
 class Solved(NamedTuple):
@@ -44,6 +45,8 @@ class Solved(NamedTuple):
     """How many of the aliased columns are zero throughout."""
     wild: Floats
     """Other than zero where float64's range did not suffice."""
+    inexact: Floats
+    """Other than zero where rounding may have left fewer than about 13 digits."""
 
 
 def solve(columns: int, candidates: int, triangles: Floats, nobs: Floats, floor: float) -> Solved:
@@ -155,6 +158,9 @@ def _estimate(
     residual = get(factor, row_start(columns, y) + y)
     residual = where(larger(residual, residual) > noise, residual, 0.0)
     put(factor, row_start(columns, y) + y, residual)
+    # One vast row can swamp the residuals, and even pass the others off as a perfect fit.
+    least = where(residual, larger(residual, residual), get(units, y) / get(factor, FINENESS // 2))
+    put(found, _INEXACT, least < _SWAMPED * summed)
     df = get(found, _NOBS) - get(found, _RANK)
     variance = where(df > 0.0, residual * residual / df, np.nan)
     for i in range(candidates):

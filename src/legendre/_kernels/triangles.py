@@ -4,10 +4,9 @@ A triangle stands for some weighted rows Z: it is an upper triangular R with Ráµ
 as moments do, but does not square the condition number, so one pass gives every digit of any design
 that the rank rule accepts, and no value is squared out of float64's range.
 
-An array of triangles has a row for each. That row holds a count of observations, an epoch, and then
-the high and low part of each entry of R, row by row. It may stop after the first row of R, so a row
-of data is a triangle as it stands. R is to be multiplied by 2 to the epoch, and the
-count by the square of that, which lets weights grow without end.
+An array of triangles has a row for each: a header, then the high and low part of each entry of R,
+row by row. It may stop after the first row of R, so a row of data is a triangle as it stands. All
+zeros stand for no rows.
 """
 
 from collections.abc import Sequence
@@ -30,7 +29,13 @@ from legendre._kernels.lanes import (
 )
 from legendre._kernels.tracing import LANES
 
-COUNT, EPOCH, ENTRIES = range(3)
+COUNT = 0
+"""Where the header holds the number of observations."""
+EPOCH = 1
+"""R is to be multiplied by 2 to this, and the count by 4 to it, so weights can grow without end."""
+FINENESS = 2
+"""One over the smallest response that is not zero, which R alone would not remember."""
+ENTRIES = 4
 
 LONGEST = 64
 """The most parts to merge one after another, since roundings grow with the length of a run."""
@@ -72,13 +77,14 @@ def _addresses(arrays: Sequence[Floats], rows: Integers) -> Integers:
     assert all(a.flags.c_contiguous and a.shape[1] == width for a in arrays), "it reads raw memory"
     if len(arrays) == 1:
         return int(arrays[0].ctypes.data) + 8 * width * rows
-    return np.concatenate([_addresses([a], np.arange(len(a))) for a in arrays])[rows]
+    every: Integers = np.concatenate([_addresses([a], np.arange(len(a))) for a in arrays])
+    return every[rows]
 
 
 @subroutine
 def row_start(columns: int, row: int) -> int:
     """Entry (row, j) of a triangle lies j cells past this one."""
-    return 1 + (row * (2 * columns - row - 1) >> 1)
+    return ENTRIES // 2 + (row * (2 * columns - row - 1) >> 1)
 
 
 @subroutine
@@ -106,8 +112,8 @@ def rotate(work: Floats, upper: int, lower: int, pivot: int, columns: int) -> No
 
 
 @subroutine
-def _add_counts(work: Floats) -> None:
-    """Add the counts of the two triangles in each lane, once both are in the later epoch."""
+def _merge_headers(work: Floats) -> None:
+    """Bring the two triangles in each lane to the later epoch, and merge their headers."""
     other = len(work) // 2
     for lane in range(LANES):
         lead = work[EPOCH, lane] - work[other + EPOCH, lane]
@@ -118,6 +124,7 @@ def _add_counts(work: Floats) -> None:
             for k in range(older + ENTRIES, older + other):
                 work[k, lane] *= factor
         work[COUNT, lane] += work[other + COUNT, lane]
+        work[FINENESS, lane] = max(work[FINENESS, lane], work[other + FINENESS, lane])
 
 
 @kernel
@@ -147,7 +154,7 @@ def _merge(
                 left = counts[i] - step
                 addresses[lane] = parts[ends[i] - left] if left > 0 else address(blank, 0)
             gather(work, other, addresses, part_width)
-            _add_counts(work)
+            _merge_headers(work)
             # Diagonal by diagonal, since the processor can overlap rotations of different rows.
             for shift in range(columns):
                 for row in range(min(depth, columns - shift)):

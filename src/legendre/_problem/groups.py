@@ -68,6 +68,7 @@ class Run:
             # The rows of R stand for the group's own, so any of their columns can be merged anew.
             places = _places(count)[:, wanted]
             rows = np.zeros((len(groups), count, size(len(wanted), whole=False)))
+            rows[:, 0, :ENTRIES] = triangles[:, :ENTRIES]
             picked = np.where(places < 0, 0, _entries(triangles)[:, places])
             _entries(rows)[..., : len(wanted)] = picked
             parts = rows.reshape(-1, rows.shape[-1])
@@ -105,7 +106,8 @@ class Groups:
         stack = Stack.of(schema.layout, replace(block, codes=codes, levels=levels))
         if not placed.known.all():
             keys, stack = keys.filter(wrap(placed.known)), stack[np.flatnonzero(placed.known)]
-        runs = (Run.of(schema.layout, levels, keys, [stack.triangles()]),) if len(keys) else ()
+        rows = stack.triangles(response=schema.layout.dense)
+        runs = (Run.of(schema.layout, levels, keys, [rows]),) if len(keys) else ()
         return Groups(block.tally(), batch.rows - len(keys), runs)
 
     def merge(self, other: Groups) -> Groups:

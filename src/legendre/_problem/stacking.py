@@ -13,13 +13,14 @@ from legendre._design.design import Design
 from legendre._design.layout import Layout
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
 from legendre._kernels.substitution import solve
-from legendre._kernels.triangles import COUNT, ENTRIES, size
+from legendre._kernels.triangles import COUNT, ENTRIES, FINENESS, size
 from legendre.errors import ModelError
 
 STATUSES = (
     "ok",
     "zero column",
     "aliased",
+    "inexact",
     "too few rows",
     "out of range",
     "empty",
@@ -97,11 +98,13 @@ class Stack:
     def __getitem__(self, rows: Integers | slice) -> Stack:
         return Stack(self.values[:, rows], self.counts[rows])
 
-    def triangles(self) -> Floats:
-        """Each row as a triangle."""
+    def triangles(self, response: int) -> Floats:
+        """Each row as a triangle, given which column is the response."""
         stop = ENTRIES + 2 * len(self.values)
         triangles = np.zeros((len(self.counts), size(len(self.values), whole=False)))
         triangles[:, COUNT] = self.counts
+        sizes = np.abs(self.values.high[response])
+        triangles[:, FINENESS] = (sizes > 0) / np.maximum(sizes, 1e-300)
         triangles[:, ENTRIES:stop:2] = self.values.high.T
         if self.values.low is not None:
             triangles[:, ENTRIES + 1 : stop : 2] = self.values.low.T
@@ -138,6 +141,7 @@ class SmallFits:
         fits = SmallFits(solved.coef, solved.stderr, nobs, solved.rank, solved.r2, status)
         fits.mark(solved.zeros > 0, "zero column")
         fits.mark(solved.rank + solved.zeros < len(design), "aliased")
+        fits.mark(solved.inexact != 0, "inexact")
         fits.mark(nobs <= solved.rank, "too few rows")
         fits.mark(solved.wild != 0, "out of range")
         fits.mark(nobs == 0, "empty")

@@ -50,9 +50,9 @@ class Windows:
     def _rows(self, rows: Integers | slice) -> Floats:
         stack = self.stack[rows]
         if self.doublings is None:
-            return stack.triangles()
+            return stack.triangles(response=-1)
         epochs, roots = self._growth(rows)
-        triangles = replace(stack, values=stack.values * roots).triangles()
+        triangles = replace(stack, values=stack.values * roots).triangles(response=-1)
         triangles[:, COUNT] *= roots * roots
         triangles[:, EPOCH] = epochs
         return triangles
