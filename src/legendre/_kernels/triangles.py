@@ -75,10 +75,12 @@ def merged(
 def _addresses(arrays: Sequence[Floats], rows: Integers) -> Integers:
     width = arrays[0].shape[1]
     assert all(a.flags.c_contiguous and a.shape[1] == width for a in arrays), "it reads raw memory"
+    found: Integers
     if len(arrays) == 1:
-        return int(arrays[0].ctypes.data) + 8 * width * rows
-    every: Integers = np.concatenate([_addresses([a], np.arange(len(a))) for a in arrays])
-    return every[rows]
+        found = arrays[0].ctypes.data + 8 * width * rows
+    else:
+        found = np.concatenate([_addresses([a], np.arange(len(a))) for a in arrays])[rows]
+    return found
 
 
 @subroutine
