@@ -161,7 +161,7 @@ def test_paths_that_are_not_files(tmp_path, saved):
     with pytest.raises(MissingFileError, match=r"did you mean 'table\.csv'"):
         open_source(tmp_path / "tabel.csv")
     with pytest.raises(FileError, match="cannot read"):
-        open_source(tmp_path)
+        open_source(tmp_path / ("long" * 100))
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from legendre._cli.console import print_json, tell
-from legendre._cli.options import reads_data
+from legendre._cli.options import data_argument, reads_data
 from legendre._data import open_source
 from legendre._data.source import Batch, Selection
 from legendre._engine.stream import Stream
@@ -21,7 +21,7 @@ _LONGEST_VALUE, _VALUES_WIDTH = 24, 48
 
 
 @click.command()
-@click.argument("data")
+@data_argument
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @reads_data
 def columns(data: Any, as_json: bool) -> None:

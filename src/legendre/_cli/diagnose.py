@@ -5,14 +5,14 @@ from typing import Any
 import click
 
 from legendre._cli.answers import print_answers
-from legendre._cli.options import json_option, reads_data
+from legendre._cli.options import data_argument, json_option, reads_data
 from legendre._data import open_source
 from legendre._data.writing import require_other_file
 
 
 @click.command()
 @click.argument("model")
-@click.argument("data")
+@data_argument
 @click.option(
     "-o", "--output", metavar="FILE", help="Write each row's diagnostics: .csv, .parquet."
 )

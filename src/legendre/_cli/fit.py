@@ -11,6 +11,7 @@ import legendre
 from legendre._cli.answers import answers, print_answers, question_options
 from legendre._cli.groups import fit_by
 from legendre._cli.options import (
+    data_argument,
     error_options,
     json_option,
     level_option,
@@ -25,7 +26,7 @@ _FOR_GROUPS = ("weights", "frequency", "missing", "threads")
 
 
 @click.command()
-@click.argument("data")
+@data_argument
 @click.argument("formula")
 @model_options
 @error_options

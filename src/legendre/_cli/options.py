@@ -34,14 +34,19 @@ _file_options = together(
 )
 
 
+data_argument = click.argument("data", nargs=-1, required=True)
+"""Several, since the shell expands a pattern that is not in quotes."""
+
+
 def reads_data(command: Command) -> Command:
     """Add the options for reading a file, and fold them into the command's `data` argument."""
 
     @functools.wraps(command)
-    def with_file(data: str, **arguments: Any) -> None:
+    def with_file(data: tuple[str, ...], **arguments: Any) -> None:
         options = {field.name: arguments.pop(field.name) for field in fields(File)[1:]}
         given = {name: value for name, value in options.items() if value not in (None, ())}
-        command(data=File(data, **given) if given else data, **arguments)
+        files = [File(path, **given) if given else path for path in data]
+        command(data=files if len(files) > 1 else files[0], **arguments)
 
     return _file_options(with_file)
 

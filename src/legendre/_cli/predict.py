@@ -7,7 +7,7 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from legendre._cli.options import level_option, reads_data
+from legendre._cli.options import data_argument, level_option, reads_data
 from legendre._data import open_source
 from legendre._data.writing import require_other_file
 from legendre._report.escaping import printable
@@ -15,7 +15,7 @@ from legendre._report.escaping import printable
 
 @click.command()
 @click.argument("model")
-@click.argument("data")
+@data_argument
 @click.option("-o", "--output", default="-", metavar="FILE", help="A .csv, .tsv or .parquet file.")
 @click.option(
     "--interval",

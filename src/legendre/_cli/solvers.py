@@ -6,11 +6,11 @@ from typing import Any
 import click
 
 from legendre._cli.console import print_json, tell
-from legendre._cli.options import json_option, model_options, reads_data
+from legendre._cli.options import data_argument, json_option, model_options, reads_data
 
 
 @click.command()
-@click.argument("data")
+@data_argument
 @click.argument("formula")
 @model_options
 @click.option("--solver", "chosen", multiple=True, metavar="NAME", help="Only these; repeatable.")

@@ -1,11 +1,10 @@
 """Files and frames to Arrow batches. Each reader is imported when its kind of data turns up."""
 
-import os
 import sys
 from collections.abc import Mapping
 from typing import Any
 
-from legendre._data.file import File
+from legendre._data.paths import as_files, is_many
 from legendre._data.source import Source
 from legendre.errors import DataError, SourceTypeError, listing
 
@@ -15,16 +14,20 @@ _EXAMPLE = "example:"
 
 
 def open_source(data: Any) -> Source:
-    """Open a path, ``"-"``, ``"example:NAME"``, a `File`, a dict, a frame or an Arrow stream.
+    """Open files, ``"-"``, ``"example:NAME"``, a dict, a frame or an Arrow stream.
 
     A source that is open already is returned, so that standard input can serve several readers.
     """
     if isinstance(data, str) and data.startswith(_EXAMPLE):
         data = _example(data.removeprefix(_EXAMPLE))
-    if isinstance(data, str | os.PathLike | File):
+    if (files := as_files(data)) is not None:
+        if isinstance(data, list | tuple) or is_many(files[0].path):
+            from legendre._data.many import Files
+
+            return Files(files)
         from legendre._data.formats import open_file
 
-        return open_file(data if isinstance(data, File) else File(data))
+        return open_file(files[0])
 
     from legendre._data import frames, streams
 

@@ -19,7 +19,7 @@ class File:
     """A file and how to read it. Whatever is left out is worked out from the file.
 
     Attributes:
-        path: The file, or ``"-"`` for standard input.
+        path: The file; a folder or a pattern, for many; or ``"-"`` for standard input.
         sep: The character between cells; ``"tab"``; or ``"space"`` for any run of blanks.
         decimal: The decimal mark, ``"."`` or ``","``.
         thousands: The mark between groups of digits, or ``""`` if there is none.

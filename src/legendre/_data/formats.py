@@ -14,7 +14,10 @@ _STATA = re.compile(rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01")
 
 
 def open_file(file: File) -> Source:
-    stored = Stored.at(file.path)
+    return open_stored(Stored.at(file.path), file)
+
+
+def open_stored(stored: Stored, file: File) -> Source:
     head = next(stored.blocks(4096), b"")
     if head.startswith(b"PAR1\x15"):
         from legendre._data.columnar import open_parquet

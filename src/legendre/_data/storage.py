@@ -81,15 +81,21 @@ class Stored:
     def reading(self) -> Iterator[None]:
         """Check that the file is as it was, and blame it for what a library raises of it."""
         try:
-            if self._current_state() != self._state:
-                raise DataError(f"{self.name} changed while it was being read")
+            self._require_unchanged()
             yield
+            self._require_unchanged()
         except LegendreError:
             raise
         except (pa.ArrowException, OSError, ValueError, zlib.error) as error:
             reason = str(error).strip().partition("\n")[0]
             raise DataError(f"cannot read {self.name}: {reason}") from error
 
-    def _current_state(self) -> tuple[int, int]:
-        status = Path(self.path).stat()
-        return status.st_size, status.st_mtime_ns
+    def _require_unchanged(self) -> None:
+        if self._current_state() != self._state:
+            raise DataError(f"{self.name} changed while it was being read")
+
+    def _current_state(self) -> tuple[int, ...]:
+        status = Path(
+            self.path
+        ).stat()  # Tools that copy can put the mtime back, but not the ctime.
+        return status.st_size, status.st_ino, status.st_mtime_ns, status.st_ctime_ns

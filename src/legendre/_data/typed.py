@@ -15,7 +15,7 @@ from legendre.errors import DataError, remark
 
 _MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 65_536, 1_024, 2**22
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
-_NOUNS = {"number": "numbers", "boolean": "booleans", "date": "dates", "text": "text"}
+NOUNS = {"number": "numbers", "boolean": "booleans", "date": "dates", "text": "text"}
 
 
 def rows_at_once(columns: int) -> int:
@@ -155,8 +155,8 @@ def _convert(name: str, settled: ColumnType, array: pa.Array, place: Place) -> p
     if mask(pc.is_null(array, nan_is_null=True)).all():
         return pa.nulls(len(array), pa.float64())
     raise DataError(
-        f"column {quoted(name)} must hold {_NOUNS[settled.kind]}, "
-        f"but it holds {_NOUNS[stored or 'text']}; convert it"
+        f"column {quoted(name)} must hold {NOUNS[settled.kind]}, "
+        f"but it holds {NOUNS[stored or 'text']}; convert it"
     )
 
 
@@ -173,7 +173,7 @@ def _parse(name: str, settled: ColumnType, cells: pa.Array, place: Place) -> pa.
     if values.null_count > cells.null_count:
         row = int(np.argmax(present(cells) & ~present(values)))
         raise DataError(
-            f"column {quoted(name)} must hold {_NOUNS[settled.kind]}, "
+            f"column {quoted(name)} must hold {NOUNS[settled.kind]}, "
             f"but {place(row)} holds the text {quoted(cells[row].as_py())}"
         )
     return values

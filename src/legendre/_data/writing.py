@@ -8,7 +8,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from legendre._data.file import File, expanded, is_path
+from legendre._data.file import expanded, is_path
+from legendre._data.paths import as_files, find
 from legendre.errors import FileError, LegendreError, OptionError
 
 
@@ -57,8 +58,8 @@ def _replacing(target: Path) -> Iterator[BinaryIO]:
 
 def require_other_file(output: str | os.PathLike[str], *inputs: object) -> None:
     """Refuse an `output` that is one of the `inputs` by any name, redirected input included."""
-    paths = (given.path if isinstance(given, File) else given for given in inputs)
-    if any(_same(output, path) for path in paths if isinstance(path, str | os.PathLike)):
+    files = (file for given in inputs for file in as_files(given) or ())
+    if any(_same(output, found.file.path) for found in find(files)):
         raise OptionError(f"{os.fsdecode(output)!r} is an input; give the output another name")
 
 

@@ -1,0 +1,90 @@
+"""One part of a table, such as a file or a day's rows, read as the earlier parts were."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from legendre._data.buffers import mask
+from legendre._data.source import Batch, ColumnType, Partition, Place, Selection, Want, quoted
+from legendre._data.text import marks
+from legendre._data.typed import NOUNS
+from legendre.errors import DataError
+
+
+@dataclass(frozen=True)
+class Precedent:
+    """How a column was asked for, and what it turned out to be."""
+
+    asked: Want
+    type: ColumnType
+    seen: Collection[str] = ()
+    """Some of its levels, which tell whether the likes of NA are levels too."""
+
+    @property
+    def want(self) -> Want:
+        """What to ask of a later part."""
+        if isinstance(self.asked, ColumnType) or self.asked == "verbatim":
+            return self.asked
+        if self.type.kind == "text":
+            others = set(self.seen) - marks.USUAL
+            spelled = marks.real_levels(others) | marks.USUAL.intersection(self.seen)
+            return ColumnType("text", tuple(sorted(spelled)))
+        if self.type.kind == "date":
+            return self.type
+        return "category" if self.asked == "category" else "number"
+
+
+def agree(ours: ColumnType, theirs: ColumnType) -> bool:
+    """Whether the values of the one mean the same as those of the other."""
+    return ours.kind == theirs.kind or {ours.kind, theirs.kind} == {"number", "boolean"}
+
+
+def open_ended(column: ColumnType) -> ColumnType:
+    """Without a declared order that is merely the usual one, so that new levels fall into place."""
+    usual = column.levels is not None and list(column.levels) == sorted(column.levels)
+    return replace(column, levels=None) if usual else column
+
+
+def has_values(array: pa.Array) -> bool:
+    return not mask(pc.is_null(array, nan_is_null=True)).all()
+
+
+def conformer(
+    precedents: Mapping[str, Precedent], types: Mapping[str, ColumnType]
+) -> Callable[[Batch], Batch]:
+    """Refuses a batch with values of other `types` than before. Missing ones have no type."""
+    odd = {
+        name: (precedent.type, types[name])
+        for name, precedent in precedents.items()
+        if name in types
+        and precedent.asked != "verbatim"
+        and not agree(precedent.type, types[name])
+    }
+
+    def conform(batch: Batch) -> Batch:
+        blanks = {n: _blank(n, *pair, batch.columns[n], batch.place) for n, pair in odd.items()}
+        return replace(batch, columns={**batch.columns, **blanks}) if odd else batch
+
+    return conform
+
+
+def _blank(name: str, was: ColumnType, now: ColumnType, array: pa.Array, place: Place) -> pa.Array:
+    if has_values(array):
+        raise DataError(
+            f"column {quoted(name)} holds {NOUNS[now.kind]} from {place(0)} on, but "
+            f"{NOUNS[was.kind]} in the earlier data; give it one type throughout, which for a "
+            "category in text files is done by --text"
+        )
+    return pa.nulls(len(array), pa.float64())
+
+
+def mapped(selection: Selection, function: Callable[[Batch], Batch]) -> Iterator[Partition]:
+    """The partitions of a selection, with `function` applied to each as it is loaded."""
+
+    def load(partition: Partition) -> Batch:
+        return function(partition.load())
+
+    return (Partition(partial(load, part), part.share) for part in selection.partitions())

@@ -1,0 +1,96 @@
+"""The files that a pattern, a folder or a list stands for, and what their folders' names say."""
+
+import glob
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+from legendre._data.file import File, expanded
+from legendre.errors import DataError, FileError, MissingFileError
+
+_BOOKKEEPING = re.compile(r"_(SUCCESS|(common_)?metadata|(committed|started)_\w+)")
+_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+
+
+@dataclass(frozen=True)
+class Found:
+    file: File
+    keys: Mapping[str, str | None]
+    """The columns that folders such as ``year=2020`` give it, as Hive and Spark write them."""
+
+
+def as_files(data: Any) -> list[File] | None:
+    """A path, a `File` or a list of either, as a list; None for anything else."""
+    given = data if isinstance(data, list | tuple) else [data]
+    if not all(isinstance(one, str | os.PathLike | File) for one in given):
+        return None
+    return [one if isinstance(one, File) else File(one) for one in given]
+
+
+def is_many(path: str | os.PathLike[str]) -> bool:
+    """Whether it is a folder or a pattern. A file with ``[`` or ``*`` in its name is neither."""
+    if path == "-":
+        return False
+    if os.path.lexists(expanded(path)):
+        return os.path.isdir(expanded(path))  # noqa: PTH112 (Path's raises for some faults)
+    return re.search(r"[*?]|\[.+\]", os.fsdecode(path)) is not None
+
+
+def find(files: Iterable[File]) -> Iterator[Found]:
+    """In the order given, and within a folder or a pattern by name, with 2 before 10."""
+    for file in files:
+        if not is_many(file.path):
+            yield Found(file, _keys(expanded(file.path)))
+            continue
+        name, given = os.fsdecode(file.path), expanded(file.path)
+        if given.is_dir():
+            root, paths, nothing = given, set(_below(given)), f"the folder {name!r} has no files"
+        else:
+            root, paths, nothing = None, set(_matches(given)), f"no file matches {name!r}"
+        if not paths:
+            raise MissingFileError(nothing)
+        for path in sorted(paths, key=_natural):
+            yield Found(replace(file, path=path), _keys(path.relative_to(root) if root else path))
+
+
+def _matches(pattern: Path) -> Iterator[Path]:
+    for path in map(Path, glob.iglob(str(pattern), recursive=True)):  # noqa: PTH207 (absolute too)
+        if path.is_dir():
+            yield from _below(path)
+        elif not _BOOKKEEPING.fullmatch(path.name):
+            yield path
+
+
+def _below(folder: Path) -> Iterator[Path]:
+    """The files at any depth, but for the hidden ones and those of the program that wrote them."""
+    try:
+        entries = list(folder.iterdir())
+    except OSError as error:
+        raise FileError(f"cannot read {str(folder)!r}: {error.strerror or error}") from error
+    for entry in entries:
+        if entry.name in ("_delta_log", ".hoodie"):
+            raise DataError(
+                f"{folder} is a Delta or Hudi table, whose files also hold rows that were deleted; "
+                "read it with Spark, Polars or DuckDB, and pass the frame"
+            )
+        if entry.name.startswith((".", "_")) and not re.match(r"_[^=]*=", entry.name):
+            continue
+        yield from _below(entry) if entry.is_dir() else [entry]
+
+
+def _natural(path: Path) -> list[tuple[list[str | int], str]]:
+    def pieces(part: str) -> list[str | int]:
+        return [int(p) if i % 2 else p for i, p in enumerate(re.split("([0-9]+)", part))]
+
+    return [(pieces(part), part) for part in path.parts]
+
+
+def _keys(path: Path) -> dict[str, str | None]:
+    pairs = (part.split("=", 1) for part in path.parent.parts if "=" in part[1:])
+    return {
+        unquote(key): None if text in ("", _HIVE_NULL) else unquote(text) for key, text in pairs
+    }
