@@ -12,6 +12,7 @@ from legendre.errors import LegendreError, LegendreWarning
 
 if TYPE_CHECKING:
     from legendre import datasets, errors, plot, solvers
+    from legendre._api.accumulator import Accumulator
     from legendre._api.fitting import fit, fit_arrays
     from legendre._api.groups import fit_groups
     from legendre._api.objective import Objective
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
+    "Accumulator",
     "File",
     "Fit",
     "LegendreError",
@@ -45,6 +47,7 @@ __all__ = [
 
 # Names are imported on first use, so that `legendre --help` does not wait for Numba.
 _HOMES = {
+    "Accumulator": "_api.accumulator",
     "File": "_data.file",
     "Fit": "_model.fit",
     "Objective": "_api.objective",

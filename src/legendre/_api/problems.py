@@ -90,7 +90,7 @@ def bound(
     replay: bool = False,
 ) -> Bound:
     """With `replay`, the batches can be read again whatever the source."""
-    _check(missing, threads)
+    check_options(missing, threads)
     for role, name in ("weights", weights), ("frequency", frequency), ("time", time):
         if not isinstance(name, str | None):
             raise OptionError(f"{role} must name a column, so that it stays in line with the rows")
@@ -127,7 +127,7 @@ def array_problem(
     **vectors: ArrayLike | None,
 ) -> tuple[ArraySchema, Problem]:
     """`vectors` are as for `Arrays.of`."""
-    _check(missing, threads)
+    check_options(missing, threads)
     require_choice("intercept", intercept, (True, False))
     if y is None:
         raise DataError("y must be an array with a value for each row of X, not None")
@@ -158,7 +158,7 @@ def as_numbers(name: str, values: Any, *, labels: bool) -> ArrayLike:
     return np.concatenate(parts)
 
 
-def _check(missing: Missing, threads: int | None) -> None:
+def check_options(missing: Missing, threads: int | None) -> None:
     require_choice("missing", missing, ("drop", "error"))
     if threads is not None and not (isinstance(threads, Integral) and threads >= 1):
         raise OptionError(f"threads must be a whole number of at least 1, not {threads!r}")

@@ -20,7 +20,9 @@ from legendre._cli.options import (
     refuse_unless_default,
 )
 from legendre._cli.outputs import Outputs, output_options
+from legendre._cli.state import FOR_STATE, accumulated
 from legendre._data import open_source
+from legendre._data.file import expanded
 
 _FOR_GROUPS = ("weights", "frequency", "missing", "threads")
 
@@ -36,6 +38,7 @@ _FOR_GROUPS = ("weights", "frequency", "missing", "threads")
 @output_options
 @click.option("--by", multiple=True, metavar="COLUMN", help="Fit each group apart; repeatable.")
 @click.option("-o", "--output", metavar="FILE", help="Where --by writes: .csv or .parquet.")
+@click.option("--state", metavar="FILE", help="Add DATA to the sums in FILE, and fit them all.")
 @level_option
 @json_option
 @reads_data
@@ -48,13 +51,15 @@ def fit(
     outputs: Outputs,
     by: Sequence[str],
     output: str | None,
+    state: str | None,
     level: float,
     as_json: bool,
     **options: Any,
 ) -> None:
     """Fit FORMULA to the table in DATA and print a summary.
 
-    DATA is a file, '-' for standard input, example:marathon or example:sprint.
+    DATA is a file, several files, a folder, '-' for standard input, example:marathon or
+    example:sprint.
 
     \b
     Examples:
@@ -63,19 +68,33 @@ def fit(
       legendre fit trial.parquet "y ~ dose * group" --cov HC3 --anova 2 --save model.json
       legendre fit panel.csv "wage ~ tenure | worker + year" --cluster worker --json
       legendre fit sales.csv "units ~ price" --by store -o stores.csv
+      legendre fit today.csv "units ~ price + store" --state so-far.json
     """
     if by:
-        others = {*options, *vars(outputs), "test", "combine", "anova", "level"} - {*_FOR_GROUPS}
-        refuse_unless_default(others, "cannot go with --by")
+        others = {*options, *vars(outputs), "test", "combine", "anova", "level", "state"}
+        refuse_unless_default(others - {*_FOR_GROUPS}, "cannot go with --by")
         shared = {name: options[name] for name in _FOR_GROUPS}
         fit_by(formula, data, by=by, output=output or "-", as_json=as_json, **shared)
         return
     refuse_unless_default({"output"}, "needs --by; --save writes the model")
     outputs.check(data)
 
-    source = open_source(data)
-    result = legendre.fit(formula, source, **options)
-    outputs.keep(result)
+    if state is not None:
+        needing_rows = {*options, *vars(outputs)} - {*FOR_STATE, "solver", "save"}
+        refuse_unless_default(needing_rows, "needs the rows, which --state does not keep")
+        if (
+            outputs.save is not None
+            and expanded(outputs.save).resolve() == expanded(state).resolve()
+        ):
+            raise click.UsageError("--save and --state need a file each")
+        with accumulated(state, formula, data, **{n: options[n] for n in FOR_STATE}) as total:
+            result = total.fit(solver=options["solver"])
+            answers(result, test, combine, anova, level)  # A run that fails must add nothing.
+            outputs.keep(result)
+    else:
+        source = open_source(data)
+        result = legendre.fit(formula, source, **options)
+        outputs.keep(result)
     if as_json:
         found = result.to_dict(level=level) | answers(result, test, combine, anova, level)
         print_answers(found, as_json=True)
@@ -84,4 +103,5 @@ def fit(
         if found := answers(result, test, combine, anova, level):
             click.echo()
             print_answers(found, as_json=False)
-    outputs.draw(result, source, level)
+    if state is None:
+        outputs.draw(result, source, level)

@@ -45,13 +45,14 @@ def read(path: str | os.PathLike[str], kind: str, build: Callable[[Field], T]) -
         raise OptionError(f"a saved {kind} is loaded from a path, not from {path!r:.60}")
     stored = Stored.at(path)
     content = _content(stored, kind)
+    flag = "--save" if kind == "model" else "--state"
     foreign = ModelError(
-        f"{stored.name} is not a saved {kind}; those are written by --save and by .save()"
+        f"{stored.name} is not a saved {kind}; those are written by {flag} and by .save()"
     )
     try:
         members = json.loads(content)
     except RecursionError:
-        raise ModelError(f"{stored.name} is nested far too deeply to be a {kind}") from None
+        raise ModelError(f"{stored.name} is nested far too deeply to be a saved {kind}") from None
     except ValueError as error:
         if b'"legendre' not in content[:200]:
             raise foreign from None

@@ -1,0 +1,134 @@
+"""What an accumulator holds: its options, and the moments of the rows so far."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import cast
+
+from legendre._data.alike import agree, open_ended
+from legendre._data.source import ColumnType, quoted
+from legendre._data.typed import NOUNS
+from legendre._design.block import Tally
+from legendre._design.schema import Schema, transforms_in
+from legendre._design.screening import Missing
+from legendre._formula.parser import parse
+from legendre._formula.syntax import CONSTANTS, Name
+from legendre._formula.terms import expand
+from legendre._problem.moments import Moments
+from legendre.errors import DataError, ModelError, OptionError, listing, require_choice
+
+_FIXED = {
+    "center": "subtract a number of your choice, as in I({x} - 10)",
+    "scale": "shift and divide by numbers of your choice, as in I(({x} - 10) / 2)",
+    "poly": "add raw=True, which fits the same curve",
+    "bs": "give its knots and boundary, as in bs({x}, knots=[3, 6], boundary=[0, 10])",
+    "ns": "give its knots and boundary, as in ns({x}, knots=[3, 6], boundary=[0, 10])",
+    "rbf": "give its centres, as in rbf({x}, centers=[0, 5, 10])",
+}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What is to be fitted. Two accumulators merge only if theirs are equal."""
+
+    formula: str
+    """In its standard spelling."""
+    weights: str | None
+    frequency: str | None
+    missing: Missing
+
+    @staticmethod
+    def of(formula: str, weights: str | None, frequency: str | None, missing: Missing) -> Recipe:
+        """Refuses a model that cannot be fitted from one look at each row."""
+        require_choice("missing", missing, ("drop", "error"))
+        for role, name in ("weights", weights), ("frequency", frequency):
+            if not isinstance(name, str | None):
+                raise OptionError(f"{role} must name a column, so that it stays with the rows")
+        sides = parse(formula)
+        names = {node.name for side in sides for node in side.walk() if isinstance(node, Name)}
+        expanded = expand(sides, sorted(names.difference(CONSTANTS)))
+        if expanded.absorbed:
+            raise ModelError(
+                "absorbing effects takes several passes over the rows, which an accumulator does "
+                f"not keep; write them as terms, as in + C({expanded.absorbed_columns[0]})"
+            )
+        for call, transform in transforms_in(expanded).values():
+            if transform.size:
+                remedy = _FIXED[call.function].format(x=call.arguments["x"].text)
+                call.span.refuse(
+                    f"{call.function}() must see all rows first, which in an accumulator it never "
+                    f"can; {remedy}"
+                )
+        return Recipe(expanded.text, weights, frequency, missing)
+
+    def difference(self, other: Recipe) -> str:
+        """The first way in which they differ, or nothing."""
+        for name, ours in vars(self).items():
+            if ours != (theirs := getattr(other, name)):
+                return f"{name} {ours!r}, not {theirs!r}"
+        return ""
+
+
+@dataclass(frozen=True)
+class Accumulated:
+    recipe: Recipe
+    moments: Moments | None = None
+    """None until a row has been used, since only then does every column show its type."""
+    dropped: Mapping[str, int] = field(default_factory=dict)
+    """The rows left out, for as long as there are no moments to count them."""
+
+    @staticmethod
+    def of(recipe: Recipe, moments: Moments | None) -> Accumulated:
+        if moments is None or not moments.tally.rows:
+            return Accumulated(recipe, None, moments.tally.dropped if moments else {})
+        schema = cast(Schema, moments.plan)
+        types = {name: open_ended(column) for name, column in schema.types.items()}
+        return Accumulated(recipe, replace(moments, plan=replace(schema, types=types)))
+
+    @property
+    def schema(self) -> Schema | None:
+        return None if self.moments is None else cast(Schema, self.moments.plan)
+
+    @property
+    def tally(self) -> Tally:
+        return Tally(0, 0, 0.0, self.dropped) if self.moments is None else self.moments.tally
+
+    def merge(self, other: Accumulated) -> Accumulated:
+        if difference := self.recipe.difference(other.recipe):
+            raise ModelError(f"only like accumulators merge, and this one has {difference}")
+        tally = self.tally.merge(other.tally)
+        if self.moments is None or other.moments is None:
+            moments = self.moments or other.moments
+            if moments is None:
+                return Accumulated(self.recipe, None, tally.dropped)
+            return Accumulated(self.recipe, replace(moments, tally=tally))
+        schema = _common(cast(Schema, self.moments.plan), cast(Schema, other.moments.plan))
+        return Accumulated(self.recipe, replace(self.moments.merge(other.moments), plan=schema))
+
+
+def _common(ours: Schema, theirs: Schema) -> Schema:
+    if ours.formula.dot != theirs.formula.dot:
+        raise ModelError(
+            f"'.' stands for {listing(ours.formula.dot)} in one accumulator, but for "
+            f"{listing(theirs.formula.dot)} in the other; write the terms out"
+        )
+    if ours.types.keys() != theirs.types.keys():
+        (name, *_) = ours.types.keys() ^ theirs.types.keys()
+        raise DataError(f"{name} is a column in some of the data, and a constant in the rest")
+    types = {name: _common_type(name, ours.types[name], theirs.types[name]) for name in ours.types}
+    return ours if types == ours.types else replace(ours, types=types)
+
+
+def _common_type(name: str, ours: ColumnType, theirs: ColumnType) -> ColumnType:
+    if not agree(ours, theirs):
+        raise DataError(
+            f"column {quoted(name)} held {NOUNS[ours.kind]} in one accumulator, but "
+            f"{NOUNS[theirs.kind]} in the other; give it one type throughout"
+        )
+    return ColumnType(
+        kind=ours.kind if ours.kind == theirs.kind else "number",
+        levels=tuple(dict.fromkeys([*(ours.levels or ()), *(theirs.levels or ())])) or None,
+        date_format=ours.date_format or theirs.date_format,
+        float32=ours.float32 or theirs.float32,
+    )

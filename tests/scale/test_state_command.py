@@ -1,0 +1,69 @@
+"""`legendre fit --state` adds all of today's rows to yesterday's, or none."""
+
+import json
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+import legendre as lg
+from tests.cli.test_fit_command import run
+from tests.exact import assert_exact, digits, solve
+from tests.samples import g
+from tests.scale.saved.make import DATA
+
+EXACT = solve([DATA["x"], g == "b", g == "c"], DATA["y"])
+STATE = "y ~ x + g", "--state", "state.json"
+
+
+@pytest.fixture(autouse=True)
+def _three_days(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for day in range(3):
+        pd.DataFrame(DATA)[20 * day : 20 * day + 20].to_csv(f"day{day}.csv", index=False)
+
+
+def test_each_run_reports_on_all_rows_so_far():
+    assert "starts with these rows" in run("fit", "day0.csv", *STATE).stderr
+    result = run("fit", "day1.csv", "day2.csv", *STATE, "--json", "--save", "model.json")
+    printed = json.loads(result.stdout)
+    assert (printed["nobs"], result.stderr) == (60, "")
+    assert digits([row["coef"] for row in printed["coefficients"]], EXACT.coef) >= 15
+    assert_exact(lg.load("model.json"), EXACT)
+    assert_exact(lg.Accumulator.load("state.json").fit(), EXACT)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        (["day1.csv", "bad.csv", *STATE], 1, "bad.csv: column 'x' is numeric"),
+        (["day1.csv", "y ~ x", *STATE[1:]], 1, "state.json has formula 'y ~ x + g', not 'y ~ x'"),
+        (["day1.csv", *STATE, "--weights", "k"], 1, "has weights None, not 'k'"),
+        (["day1.csv", *STATE, "--test", "nothing = 0"], 1, "nothing"),
+        (["day1.csv", *STATE, "--solver", "qr"], 1, "works on the rows"),
+        (["day1.csv", *STATE, "--cov", "HC1"], 2, "--cov needs the rows"),
+        (["day1.csv", *STATE, "--plot", "fit.png"], 2, "--plot needs the rows"),
+        (["day1.csv", *STATE, "--by", "g"], 2, "--state cannot go with --by"),
+        (["day1.csv", *STATE, "--save", "./state.json"], 2, "a file each"),
+        (["day1.csv", *STATE[:2], "day1.csv"], 2, "is an input"),
+        (["day1.csv", *STATE[:2], "day2.csv"], 1, "not a saved accumulator"),
+        (["day1.csv", *STATE[:2], "-"], 2, "regular file"),
+        (["day1.csv", *STATE[:2], "nowhere/state.json"], 1, "no folder 'nowhere'"),
+    ],
+)
+def test_a_run_that_fails_changes_no_file(tmp_path, arguments, status, message):
+    (tmp_path / "bad.csv").write_text("y,x,g\n1,2,a\n2,oops,b\n")
+    run("fit", "day0.csv", *STATE)
+    before = {path: path.read_bytes() for path in tmp_path.glob("[!.]*")}
+    result = run("fit", *arguments)
+    assert (result.exit_code, result.stdout) == (status, "")
+    assert message in result.stderr
+    assert {path: path.read_bytes() for path in tmp_path.glob("[!.]*")} == before
+
+
+def test_runs_at_the_same_time_lose_no_rows():
+    commands = ([sys.executable, "-m", "legendre", "fit", f"day{n}.csv", *STATE] for n in range(3))
+    running = [subprocess.Popen(command, stdout=subprocess.DEVNULL) for command in commands]
+    assert [process.wait() for process in running] == [0, 0, 0]
+    assert_exact(lg.Accumulator.load("state.json").fit(), EXACT)
