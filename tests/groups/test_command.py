@@ -50,3 +50,29 @@ def test_refusals(path):
         fit_by("y ~ x", path, by=["firm"], output=path)
     with pytest.raises(click.UsageError, match="--json"):
         fit_by("y ~ x", path, by=["firm"], output="fits.csv", as_json=True)
+
+
+def test_a_bad_output_is_refused_before_the_data_are_read(path):
+    with pytest.raises(OptionError, match="end its name in"):
+        fit_by("y ~ absent", path, by=["firm"], output="fits.xlsx")
+
+
+@pytest.mark.parametrize(
+    ("cell", "in_csv", "in_json"),
+    [
+        ("7", "7", 7),
+        ("123456789012345", "123456789012345", 123456789012345),
+        ("7.5", "7.5", 7.5),
+        ("007", "007", "007"),
+        ("2024-01-02", "2024-01-02", "2024-01-02"),
+        ("2024-01-02 10:30", "2024-01-02 10:30:00", "2024-01-02T10:30:00"),
+        ("2024-01-02 10:30:00.25", "2024-01-02 10:30:00.250000", "2024-01-02T10:30:00.250000"),
+        ("2024-01-02T02:00+02:00", "2024-01-02 00:00:00Z", "2024-01-02T00:00:00Z"),
+    ],
+)
+def test_keys_are_printed_plainly(cell, in_csv, in_json, tmp_path, capsys):
+    (tmp_path / "one.csv").write_text(f"key,y\n{cell},1\n{cell},2\n")
+    fit_by("y ~ 1", str(tmp_path / "one.csv"), by=["key"])
+    assert capsys.readouterr().out.splitlines()[1].split(",")[0] == in_csv
+    fit_by("y ~ 1", str(tmp_path / "one.csv"), by=["key"], as_json=True)
+    assert repr(json.loads(capsys.readouterr().out)[0]["key"]) == repr(in_json)

@@ -9,6 +9,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from pyarrow import parquet
 
 import legendre as lg
 from legendre._api.problems import bound
@@ -289,7 +290,6 @@ def test_summaries_pickle_and_grow_with_the_groups_alone(monkeypatch):
         ("y ~ z", {}, "G", "there is no column 'G'; did you mean 'g'"),
         ("y ~ z", {}, g, "by must name a column"),
         ("y ~ z", {}, [], "by must name a column"),
-        ("y ~ z", {"t": g}, "t", "two columns named 't'"),
         ("y ~ 0", {}, "g", "no terms"),
         ("y ~ z", {"z": np.full(60, np.nan)}, "g", "no usable rows"),
         ("y ~ z", {"y": [], "z": [], "g": []}, "g", "the data are empty"),
@@ -317,3 +317,55 @@ def test_other_outliers_cost_no_digit(in_x, in_y):
     x, y = z + in_x * (i == 9), e + z + in_y * (i == 9)
     table = lg.fit_groups("y ~ x + k", DATA | {"x": x, "y": y}, by="g")
     assert_group(rows_of(table, g="a"), [x[g == "a"], k[g == "a"]], y[g == "a"])
+
+
+def test_a_key_with_the_name_of_a_statistic_is_kept_beside_it():
+    with pytest.warns(lg.LegendreWarning, match="that key is under 't_key_key'"):
+        table = lg.fit_groups("y ~ 1", DATA | {"t": g, "t_key": h}, by=["t", "t_key"])
+    assert table.column_names[:3] == ["t_key_key", "t_key", "term"]
+    assert table["t_key_key"].to_pylist() == list("aabbcc")
+
+
+def test_a_key_may_be_in_a_pandas_index():
+    frame = pd.DataFrame(DATA).set_index(["h", "g"])
+    assert_as_alone(pa.table(lg.fit_groups("y ~ .", frame, by="g")), "y ~ k + z", DATA)
+    assert list(frame) == ["y", "k", "z"]
+
+
+def test_rows_left_out_are_counted_once(caplog):
+    data = DATA | {"g": [None, *g[1:]], "z": np.where(i < 3, np.nan, z), "w": 1 * (i != 9)}
+    with pytest.warns(lg.LegendreWarning, match="left out 1 row with no group"):
+        lg.fit_groups("y ~ z", data, by="g", weights="w")
+    assert "left out 2 rows (missing) and 1 row (zero weight)" in caplog.text
+
+
+def test_frequencies_too_great_to_count_are_refused():
+    with pytest.raises(lg.errors.DataError, match="more than nobs can hold"):
+        lg.fit_groups("y ~ z", DATA | {"f": np.full(60, 9e18)}, by="g", frequency="f")
+
+
+def files_with_keys(folder, *keys):
+    for n, key in enumerate(keys):
+        parquet.write_table(pa.table({"key": key, "y": [n, n]}), folder / f"{n}.parquet")
+    return str(folder / "*.parquet")
+
+
+def test_keys_of_different_widths_are_matched_across_files(tmp_path):
+    files = files_with_keys(tmp_path, pa.array([1, 2], pa.int8()), [1, 300], [2.0, 2.5])
+    table = lg.fit_groups("y ~ 1", files, by="key")
+    assert table["key"].to_pylist() == [1, 2, 2.5, 300]
+    assert table["coef"].to_pylist() == [0.5, 1, 2, 1]
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        ([1, 2**53 + 1], [1.0, 2.5]),
+        (pa.array([0.1, 2], pa.float32()), [0.1, 2]),
+        ([date(2024, 1, 1)] * 2, [datetime(2024, 1, 1, tzinfo=UTC)] * 2),
+    ],
+    ids=["rounded", "float32", "dates"],
+)
+def test_keys_that_cannot_be_matched_across_files_are_refused(keys, tmp_path):
+    with pytest.raises(lg.errors.DataError, match="the key 'key' is stored as"):
+        lg.fit_groups("y ~ 1", files_with_keys(tmp_path, *keys), by="key")

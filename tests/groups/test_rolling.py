@@ -1,4 +1,5 @@
 from datetime import timedelta
+from decimal import Decimal
 from fractions import Fraction
 from functools import partial
 
@@ -268,3 +269,53 @@ def test_the_ways_out_of_learning_work():
         "y ~ poly(k, 2, raw=True) + bs(z, knots=[0.5], boundary=[0, 1]) + rbf(k, centers=[0, 5])"
     )
     assert rolling(formula, DATA)["status"][-1] == "ok"
+
+
+@pytest.mark.parametrize("tenths", [1, 3, 7])
+@pytest.mark.parametrize(
+    "times",
+    [
+        i / 10,
+        i * 0.1 - 3,
+        1.7e9 + i / 10,
+        (100 + i / 10).astype(np.float32),
+        [Decimal(n) / 10 for n in range(60)],
+    ],
+    ids=["divided", "multiplied", "seconds", "float32", "decimal"],
+)
+def test_rounding_does_not_move_a_row_across_the_edge(times, tenths):
+    result = rolling("y ~ 1", DATA | {"t": times}, window=tenths / 10, on="t")
+    assert result["nobs"].tolist() == np.minimum(i + 1, tenths).tolist()
+
+
+@pytest.mark.parametrize(
+    ("times", "window", "nobs"),
+    [
+        ([1.7e9 + 0.1] * 3, 1e-9, [1, 2, 3]),
+        ([1700000000.000001, 1700000000.001, 1700000000.001001], 0.001, [1, 2, 2]),
+        ([8e15, 8e15 + 2999, 8e15 + 3000], 3000, [1, 2, 2]),
+    ],
+    ids=["ties", "microseconds", "whole"],
+)
+def test_a_row_just_inside_the_edge_stays(times, window, nobs):
+    result = rolling("y ~ 1", {"y": [1, 2, 3], "t": times}, window=window, on="t")
+    assert result["nobs"].tolist() == nobs
+
+
+def test_times_that_float64_has_rounded_are_pointed_out(tmp_path):
+    pd.DataFrame(DATA | {"t": 17 * 10**17 + i}).to_csv(tmp_path / "ticks.csv", index=False)
+    with pytest.warns(lg.LegendreWarning, match="column 't' was read as float64"):
+        rolling("y ~ z", tmp_path / "ticks.csv", window=5, on="t")
+
+
+def test_times_in_a_pandas_index_across_a_change_of_clocks():
+    days = pd.date_range("2024-03-01", periods=60, tz="America/New_York", name="day")
+    frame = pd.DataFrame(DATA, index=days)
+    result = lg.fit_rolling("y ~ z", frame, window="4d", on="day")
+    assert result.index.equals(days)
+    assert result["nobs"].tolist() == frame["y"].rolling("4D").count().tolist()
+    assert result["nobs"].max() == 5
+
+
+def test_a_term_with_the_name_of_a_statistic_has_a_way_out():
+    assert_row(rolling("y ~ I(r2)", DATA | {"r2": z}), 59, [z], y)

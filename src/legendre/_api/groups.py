@@ -13,6 +13,7 @@ import pyarrow as pa
 from legendre._api.problems import Bound, bound
 from legendre._data import _is
 from legendre._data.buffers import strings, wrap
+from legendre._design.block import Tally
 from legendre._design.design import Design
 from legendre._design.screening import Missing
 from legendre._engine.stream import Stream
@@ -49,7 +50,6 @@ def fit_groups(
         unless the group is degenerate. It is the kind of frame that `data` is, or else Arrow.
     """
     keys = key_names(by)
-    require_distinct([*keys, *_COLUMNS])
     options = {"weights": weights, "frequency": frequency, "missing": missing}
     ready = bound_without_effects(
         formula, data, keys=keys, threads=threads, progress=progress, **options
@@ -59,11 +59,9 @@ def fit_groups(
         remark(f"{listing(schema.learned)}: learned from all groups together, not from each")
 
     groups = ready.batches.map(partial(Groups.of, schema)).fold(Groups.merge)
-    if groups is None or not groups.tally.rows:
-        raise no_rows(groups.tally.dropped if groups else {})
-    if groups.keyless:
-        names = " or ".join(map(repr, keys))
-        warn(f"left out {counted(groups.keyless, 'row')} with no group, since {names} is missing")
+    require_rows(groups.tally if groups else None)
+    assert groups is not None
+    _report_left_out(groups, keys)
 
     run = groups.result()
     order = ascending(run.keys, [schema.types[name] for name in keys])
@@ -72,8 +70,29 @@ def fit_groups(
     chunks = np.split(order, range(step, len(order), step))
     tasks = [(partial(rows, chunk), len(chunk) / len(order)) for chunk in chunks]
     table = pa.concat_tables(Stream(lambda: tasks, threads, progress))
+    table = table.rename_columns([*_key_headings(keys), *_COLUMNS])
     # A pandas frame would lend its index, which belongs to the rows and not to the groups.
     return table.to_pandas() if _is(data, "pandas", "DataFrame") else ready.source.deliver(table)
+
+
+def _report_left_out(groups: Groups, keys: Sequence[str]) -> None:
+    if groups.keyless:
+        names = " or ".join(map(repr, keys))
+        warn(f"left out {counted(groups.keyless, 'row')} with no group, since {names} is missing")
+    if others := Counter(groups.tally.dropped) - Counter(missing=groups.keyless):
+        reasons = listing(f"{counted(count, 'row')} ({why})" for why, count in others.items())
+        remark(f"left out {reasons}; nobs counts the rows that each group used")
+
+
+def _key_headings(keys: Sequence[str]) -> list[str]:
+    """The keys' names, made distinct from those of the other columns."""
+    headings = list(keys)
+    for place, name in enumerate(keys):
+        if name in _COLUMNS:
+            while headings[place] in _COLUMNS or headings.count(headings[place]) > 1:
+                headings[place] += "_key"
+            warn(f"the table has its own column {name!r}, so that key is under {headings[place]!r}")
+    return headings
 
 
 def _long_rows(run: Run, design: Design, groups: Integers) -> pa.Table:
@@ -105,14 +124,22 @@ def key_names(by: str | Sequence[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(names))
 
 
-def require_distinct(names: Sequence[str]) -> None:
-    """Refuse a result in which a name from the data would hide another column."""
-    name, uses = Counter(names).most_common(1)[0]
-    if uses > 1:
-        raise DataError(f"the result would have two columns named {name!r}; rename it in the data")
+def require_rows(tally: Tally | None) -> None:
+    if tally is None or not tally.rows:
+        raise no_rows(tally.dropped if tally else {})
+    if tally.nobs >= 2**62:
+        raise DataError("the frequencies add up to more than nobs can hold; pass them as weights")
 
 
 def bound_without_effects(formula: str, data: Any, **options: Any) -> Bound:
+    """As `bound`, except that a key or the time may be a level of a pandas index."""
+    if _is(data, "pandas", "DataFrame"):
+        placing = [name for name in (*options["keys"], options.get("time")) if type(name) is str]
+        indexed = [name for name in placing if name in data.index.names and name not in data]
+        if indexed:
+            data = data.copy(deep=False)
+        for name in indexed:
+            data[name] = data.index.get_level_values(name)
     ready = bound(formula, data, **options)
     if absorbed := ready.schema.formula.absorbed_columns:
         raise FormulaError(

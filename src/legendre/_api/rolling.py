@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -12,7 +13,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from legendre._api.groups import bound_without_effects, key_names, require_distinct
+from legendre._api.groups import bound_without_effects, key_names, require_rows
 from legendre._api.spans import NANOSECONDS, Span, measured
 from legendre._data import columns
 from legendre._data.buffers import strings, wrap
@@ -21,13 +22,12 @@ from legendre._design.design import Design
 from legendre._design.schema import Schema
 from legendre._design.screening import Missing
 from legendre._engine.stream import Stream
-from legendre._kernels.double_double import DoubleDouble, Integers
+from legendre._kernels.double_double import DoubleDouble, Floats, Integers
 from legendre._kernels.ordering import by_code, window_starts
 from legendre._problem.placing import Placed, index, joined
-from legendre._problem.problem import no_rows
 from legendre._problem.stacking import STATUSES, Stack, arrangement, slot_count, union
 from legendre._problem.windows import Windows
-from legendre.errors import ModelError, OptionError, listing
+from legendre.errors import ModelError, OptionError, listing, warn
 
 
 def fit_rolling(
@@ -73,16 +73,15 @@ def fit_rolling(
     _refuse_learning(schema)
 
     batches = list(ready.batches.map(partial(Placed.of, schema)))
-    tally = reduce(Tally.merge, (batch.block.tally() for batch in batches), Tally(0, 0, 0.0, {}))
-    if not tally.rows:
-        raise no_rows(tally.dropped)
+    tallies = (batch.block.tally() for batch in batches)
+    require_rows(reduce(Tally.merge, tallies) if batches else None)
     levels = union(batch.block.levels for batch in batches)
     slot_count(schema.layout, levels)
     design = schema.design(levels)
-    names = [f"{name}{suffix}" for name in design.names for suffix in ("", "_stderr")]
-    require_distinct([*names, "nobs", "r2", "status"])
+    names = _column_names(design)
     if on is not None:
         _check_units(spans, on, any(_is_timed(batch.times) for batch in batches))
+        _check_precision(on, [batch.times for batch in batches])
 
     line = _Line.of(batches, grouped=bool(keys))
     tasks = [(partial(_stack, design, batch), None) for batch in batches]
@@ -90,7 +89,7 @@ def fit_rolling(
     del batches[:], tasks[:]
     rows = len(stack.counts)
     lengths = {option: length for option, (length, _) in spans.items()}
-    starts = line.starts(lengths.get("window"))
+    starts = line.starts(lengths.get("window"), single=on is not None and schema.types[on].float32)
     doublings = line.doublings(lengths["halflife"]) if "halflife" in lengths else None
     windows = Windows(design, stack if line.rows is None else stack[line.rows], starts, doublings)
 
@@ -140,6 +139,25 @@ def _check_units(spans: dict[str, tuple[Fraction, bool]], on: str, timed: bool) 
             )
 
 
+def _check_precision(on: str, times: Sequence[pa.Array]) -> None:
+    floats = (columns.numbers(part)[0] for part in times if part.type == pa.float64())
+    if any((np.abs(part) > 2**53).any() for part in floats):
+        warn(
+            f"column {on!r} was read as float64, which rounds whole numbers past 9e15, so a row "
+            "near a window's edge may be misplaced; give dates, or int64 in a frame or in Parquet"
+        )
+
+
+def _column_names(design: Design) -> list[str]:
+    names = [f"{name}{suffix}" for name in design.names for suffix in ("", "_stderr")]
+    name, uses = Counter([*names, "nobs", "r2", "status"]).most_common(1)[0]
+    if uses > 1:
+        raise ModelError(
+            f"the result would have two columns named {name!r}; write that term as I({name})"
+        )
+    return names
+
+
 def _refuse_learning(schema: Schema) -> None:
     if learners := [text for text, (_, transform) in schema.transforms.items() if transform.size]:
         raise ModelError(
@@ -166,6 +184,15 @@ def _instants(times: pa.Array) -> DoubleDouble:
         return DoubleDouble(*columns.numbers(times))
     ticks, unit = columns._ticks(times)
     return DoubleDouble(*columns.numbers(wrap(ticks))) * float(NANOSECONDS[unit])
+
+
+def _doubts(times: Floats, window: float, *, single: bool) -> Floats:
+    """How far rounding may have moved each time from the decimal that was meant.
+
+    A time near zero, as on a grid from −3 to 3, may carry the rounding of much larger numbers.
+    """
+    spacing = np.spacing(np.maximum(np.abs(times), 1024 * window)) * (2**29 if single else 1)
+    return np.where(times == np.rint(times), 0.0, spacing)
 
 
 @dataclass(frozen=True)
@@ -197,11 +224,12 @@ class _Line:
         order = np.lexsort((times.remainder, times.high, firsts))
         return _Line(order if rows is None else rows[order], firsts, times[order])
 
-    def starts(self, window: Fraction | None) -> Integers:
+    def starts(self, window: Fraction | None, *, single: bool) -> Integers:
         if window is None:
             return self.firsts
         if self.times is not None:
-            return window_starts(self.times, self.firsts, DoubleDouble.nearest([window])[0])
+            doubts = _doubts(self.times.high, float(window), single=single)
+            return window_starts(self.times, doubts, self.firsts, DoubleDouble.nearest([window])[0])
         count = len(self.firsts)
         return np.maximum(self.firsts, np.arange(count) - (min(int(window), count) - 1))
 

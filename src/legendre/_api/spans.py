@@ -3,7 +3,7 @@
 import re
 from datetime import timedelta
 from fractions import Fraction
-from numbers import Integral, Real
+from numbers import Real
 
 import numpy as np
 
@@ -34,7 +34,7 @@ def measured(option: str, span: Span) -> tuple[Fraction, bool]:
         if factor := NANOSECONDS.get("min" if unit == "m" else unit):
             length = Fraction(int(span.astype(np.int64)) * multiple * factor)
     elif isinstance(span, Real) and not isinstance(span, bool) and abs(span) < 1e300:
-        length = Fraction(int(span) if isinstance(span, Integral) else float(span))
+        length = Fraction(str(span))  # As it was typed, so 0.1 is a tenth.
     if length is None:
         hint = "; leave it out for windows that expand" if option == "window" else ""
         raise OptionError(f"{option} must be {_FORMS}, not {span!r:.60}{hint}")

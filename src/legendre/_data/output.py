@@ -16,7 +16,7 @@ from legendre._data.writing import atomic_file
 from legendre.errors import DataError, OptionError
 
 _CODECS = {".gz": "gzip", ".zst": "zstd", ".bz2": "bz2"}
-_PARQUET = (".parquet", ".pq")
+PARQUET = (".parquet", ".pq")
 _UNWRITTEN = (".xlsx", ".xls", ".ods", ".dta", ".json", ".jsonl", ".arrow", ".feather", ".zip")
 _FORMULA = r"^([\t\r]|\s*[-+=@])"
 _NUMBER = r"^ *[-+](\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?%? *$"
@@ -27,10 +27,10 @@ def write_tables(path: str | os.PathLike[str], tables: Iterable[pa.RecordBatch])
     name = PurePath(os.fsdecode(path).lower())
     codec = _CODECS.get(name.suffix)
     suffix = PurePath(name.stem).suffix if codec else name.suffix
-    if suffix in _UNWRITTEN or (codec and suffix in _PARQUET):
+    if suffix in _UNWRITTEN or (codec and suffix in PARQUET):
         raise OptionError(f"cannot write {name.name!r}; end its name in .csv, .tsv or .parquet")
     with atomic_file(path) as file:
-        if suffix in _PARQUET:
+        if suffix in PARQUET:
             _write_parquet(file, iter(tables))
             return
         for text in csv_text(tables, "\t" if suffix == ".tsv" else ","):

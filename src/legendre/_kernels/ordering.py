@@ -51,23 +51,29 @@ def _pair(starts: Integers, stops: Integers, found: Integers, singles: Integers)
     return distinct, used
 
 
-def window_starts(times: DoubleDouble, firsts: Integers, span: DoubleDouble) -> Integers:
+def window_starts(
+    times: DoubleDouble, doubts: Floats, firsts: Integers, span: DoubleDouble
+) -> Integers:
     """For each row, the earliest that is less than `span` older and not before its `firsts`.
 
-    Times must ascend from each first row on.
+    Times must ascend from each first row on. Rounding may have moved each by its `doubts`, so an
+    age that falls short of `span` by no more, and by under a thousandth, counts as equal to it.
     """
     starts = np.array(firsts)
-    _advance(*times.parts(), float(span), float(span.remainder), starts)
+    _advance(*times.parts(), frozen(doubts), float(span), float(span.remainder), starts)
     return starts
 
 
 @kernel
-def _advance(high: Floats, low: Floats, span: float, span_low: float, starts: Integers) -> None:
+def _advance(
+    high: Floats, low: Floats, doubts: Floats, span: float, span_low: float, starts: Integers
+) -> None:
     start = 0
     for row in range(len(starts)):
         start = max(start, starts[row])
         while start < row:
             age = add((high[row], low[row]), (-high[start], -low[start]))
+            age = add(age, (min(doubts[row] + doubts[start], span / 1024), 0.0))
             if age[0] < span or (age[0] == span and age[1] < span_low):
                 break
             start += 1

@@ -6,6 +6,7 @@ They stay Arrow arrays, so that keys come back with their own types and no label
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,12 +15,13 @@ import pyarrow.compute as pc
 
 from legendre._data import columns
 from legendre._data.buffers import Mask, present, view, whole, wrap
-from legendre._data.source import Batch, ColumnType
+from legendre._data.source import Batch, ColumnType, quoted
 from legendre._design.block import Block, positions
 from legendre._design.categories import column_uses
 from legendre._design.keys import Index, Key
 from legendre._design.schema import Schema
 from legendre._kernels.double_double import Integers
+from legendre.errors import DataError, listing
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,21 @@ def _plain(array: pa.Array) -> pa.Array:
 def joined(keys: Sequence[pa.Table]) -> pa.Table:
     """The keys of several batches, whose types may have been read narrower in some."""
     filled = [table for table in keys if table.num_rows] or keys[:1]
-    return pa.concat_tables(filled, promote_options="permissive")
+    names = keys[0].column_names
+    return pa.table([_column(name, [table[name] for table in filled]) for name in names], names)
+
+
+def _column(name: str, parts: Sequence[pa.ChunkedArray]) -> pa.ChunkedArray:
+    types = dict.fromkeys(part.type for part in parts)
+    # Widened, a float32 or a decimal 0.1 need not equal a float64 one, which would split a group.
+    if sum(pa.types.is_floating(kind) or pa.types.is_decimal(kind) for kind in types) < 2:
+        with suppress(pa.ArrowInvalid, pa.ArrowTypeError):
+            tables = [pa.table([part], [name]) for part in parts]
+            return pa.concat_tables(tables, promote_options="permissive")[0]
+    raise DataError(
+        f"the key {quoted(name)} is stored as {listing(map(str, types))} in different parts of "
+        "the data, whose values cannot be matched; give it one type throughout"
+    )
 
 
 def index(keys: pa.Table) -> Index:
