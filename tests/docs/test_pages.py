@@ -1,0 +1,61 @@
+"""The examples in the README and the docs run, and their links lead somewhere."""
+
+import re
+import shlex
+import warnings
+from pathlib import Path
+
+import matplotlib
+import pytest
+from click.testing import CliRunner
+
+from legendre._cli import main
+
+ROOT = Path(__file__).resolve().parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# The tutorial's page is built by running its source, which tests/examples does.
+WRITTEN = [page for page in PAGES if page.name != "tutorial.md"]
+FENCE = re.compile(r"(?ms)^```(\w*)\n(.*?)^```")
+
+
+def run_commands(block):
+    """Run each `$ legendre` line. Output that is shown below one must be what it prints."""
+    for command, shown in re.findall(r"(?m)^\$ (.*)\n((?:(?!\$ ).*\n)*)", block):
+        program, *arguments = shlex.split(command, comments=True)
+        assert program == "legendre", command
+        result = CliRunner().invoke(main, arguments)
+        assert result.exit_code == 0, (command, result.output, result.exception)
+        assert not shown.strip() or result.stdout.strip() == shown.strip(), command
+
+
+@pytest.mark.parametrize("page", WRITTEN, ids=lambda page: page.name)
+def test_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    matplotlib.use("agg")
+    namespace = {"__name__": "__main__"}
+    for language, block in FENCE.findall(page.read_text(encoding="utf-8")):
+        if language == "python":
+            with warnings.catch_warnings():
+                exec(compile(block, page.name, "exec"), namespace)
+        elif language == "console":
+            run_commands(block)
+
+
+def anchors(page):
+    prose = FENCE.sub("", page.read_text(encoding="utf-8"))
+    titles = re.findall(r"(?m)^#+ (.*)", prose)
+    return {re.sub(r"[^\w\- ]", "", title.lower()).replace(" ", "-") for title in titles}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    prose = re.sub(r"`[^`\n]*`", "", FENCE.sub("", page.read_text(encoding="utf-8")))
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        assert not anchor or anchor in anchors(target), (name, anchor)
+
+
+def test_the_readme_lists_every_page():
+    readme = PAGES[0].read_text(encoding="utf-8")
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
