@@ -276,7 +276,7 @@ def test_summaries_pickle_and_grow_with_the_groups_alone(monkeypatch):
     summarise = pickle.loads(pickle.dumps(partial(Groups.of, ready.schema)))
     one = pickle.dumps(summarise(next(iter(ready.batches))))
     total = reduce(Groups.merge, (pickle.loads(one) for _ in range(200)))
-    assert len(pickle.dumps(total)) <= 4 * len(one)  # Three runs may wait beside the first.
+    assert len(pickle.dumps(total)) < 3 * len(one)
     fits = total.result().fits(ready.schema.design(total.result().levels), np.arange(3))
     own = g == "a"
     problem = [z[own], 1.0 * (h[own] == "v")], DATA["y"][own]
@@ -369,3 +369,15 @@ def test_keys_of_different_widths_are_matched_across_files(tmp_path):
 def test_keys_that_cannot_be_matched_across_files_are_refused(keys, tmp_path):
     with pytest.raises(lg.errors.DataError, match="the key 'key' is stored as"):
         lg.fit_groups("y ~ 1", files_with_keys(tmp_path, *keys), by="key")
+
+
+@either_way
+def test_groups_that_come_now_together_and_now_scattered():
+    key = np.where(i // 14 % 2, i % 4, i // 28)
+    data = DATA | {"key": key, "late": np.where((i > 16) & (i % 3 == 0), "q", "p")}
+    table = lg.fit_groups("y ~ z + late", data, by="key")
+    for n in range(4):
+        own = key == n
+        assert_group(
+            rows_of(table, key=n), [z[own], 1.0 * (data["late"][own] == "q")], DATA["y"][own]
+        )

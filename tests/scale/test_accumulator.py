@@ -66,7 +66,9 @@ def test_a_first_batch_without_values_settles_no_type_but_its_rows_are_counted(t
 
 def test_a_later_file_is_read_as_the_first_was(tmp_path):
     first, second = tmp_path / "1.csv", tmp_path / "2.csv"
-    first.write_text("y,day,g\n13,13/01/2020,A1\n13,14/01/2020,A1\n15,14/01/2020,A1\n25,15/01/2020,07\n")
+    first.write_text(
+        "y,day,g\n13,13/01/2020,A1\n13,14/01/2020,A1\n15,14/01/2020,A1\n25,15/01/2020,07\n"
+    )
     second.write_text("y,day,g\n42,01/02/2020,07\n43.5,02/02/2020,7\n")
     total = lg.Accumulator("y ~ day + g").update(first)
     total.save(tmp_path / "state.json")

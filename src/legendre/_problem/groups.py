@@ -30,32 +30,56 @@ _FEW_VALUES = 2**21
 
 @dataclass(frozen=True)
 class Run:
-    """Distinct keys, and a triangle for each."""
+    """Distinct keys, and a triangle for each, or else the rows as they came."""
 
     layout: Layout
     levels: Levels
     keys: pa.Table
     triangles: Floats
+    owners: Integers | None = None
+    """Where the triangles are single rows: the place of each one's key."""
 
     @staticmethod
-    def of(layout: Layout, levels: Levels, keys: pa.Table, parts: Sequence[Floats]) -> Run:
-        """From arrays that between them hold a triangle for each row of `keys`."""
+    def of(layout: Layout, levels: Levels, keys: pa.Table, rows: Floats) -> Run:
+        """Rows are kept if their triangles would be larger, as when many groups are shuffled."""
+        groups, columns = index(keys), slot_count(layout, levels)
+        keys = keys.take(wrap(groups.firsts))
+        if len(groups) * size(columns) > rows.size:
+            return Run(layout, levels, keys, rows, groups.codes)
+        return Run(layout, levels, keys, of_runs(columns, [rows], *by_code(groups.codes)))
+
+    @staticmethod
+    def merged(runs: Sequence[Run]) -> Run:
+        """With one triangle for each key."""
+        layout, levels = runs[0].layout, union(run.levels for run in runs)
+        keys, columns = joined([run.keys for run in runs]), slot_count(layout, levels)
         groups = index(keys)
-        triangles = of_runs(slot_count(layout, levels), parts, *by_code(groups.codes))
+        ends = np.cumsum([len(run.keys) for run in runs])
+        wholes, whole_codes, rows, row_codes = [], [], [], []
+        for run, codes in zip(runs, np.split(groups.codes, ends[:-1]), strict=True):
+            if run.owners is None:
+                wholes.append(run.widened(levels))
+                whole_codes.append(codes)
+            else:
+                rows.append(run.widened(levels))
+                row_codes.append(codes[run.owners])
+        if rows:
+            members, lengths = by_code(np.concatenate(row_codes))
+            wholes.append(of_runs(columns, rows, members, lengths[lengths > 0]))
+            whole_codes.append(np.flatnonzero(lengths))
+        triangles = of_runs(columns, wholes, *by_code(np.concatenate(whole_codes)))
         return Run(layout, levels, keys.take(wrap(groups.firsts)), triangles)
 
     def widened(self, levels: Levels) -> Floats:
         """The triangles for more levels, which are in sorted order too."""
         if levels == self.levels:
             return self.triangles
-        columns, moved = (
-            slot_count(self.layout, levels),
-            self.layout.renumbering(self.levels, levels),
-        )
+        columns, whole = slot_count(self.layout, levels), self.owners is None
+        moved = self.layout.renumbering(self.levels, levels)
         old = np.triu_indices(len(moved))
-        wider = np.zeros((len(self.triangles), size(columns)))
+        places = _places(columns)[moved[old[0]], moved[old[1]]] if whole else moved
+        wider = np.zeros((len(self.triangles), size(columns, whole=whole)))
         wider[:, :ENTRIES] = self.triangles[:, :ENTRIES]
-        places = _places(columns)[moved[old[0]], moved[old[1]]]
         _entries(wider)[:, places] = _entries(self.triangles)[:, : len(places)]
         return wider
 
@@ -107,7 +131,7 @@ class Groups:
         if not placed.known.all():
             keys, stack = keys.filter(wrap(placed.known)), stack[np.flatnonzero(placed.known)]
         rows = stack.triangles(response=schema.layout.dense)
-        runs = (Run.of(schema.layout, levels, keys, [rows]),) if len(keys) else ()
+        runs = (Run.of(schema.layout, levels, keys, rows),) if len(keys) else ()
         return Groups(block.tally(), batch.rows - len(keys), runs)
 
     def merge(self, other: Groups) -> Groups:
@@ -115,13 +139,10 @@ class Groups:
         both = Groups(tally, keyless, self.runs + other.runs)
         # Runs wait until they outweigh the first, so that all merging takes linear time.
         sizes = [run.triangles.size for run in both.runs]
-        due = sum(sizes[1:]) > max(3 * sum(sizes[:1]), _FEW_VALUES)
+        due = sum(sizes[1:]) > max(2 * sum(sizes[:1]), _FEW_VALUES)
         return replace(both, runs=(both.result(),)) if due else both
 
     def result(self) -> Run:
         """Each group once. There must be one."""
-        if len(self.runs) == 1:
-            return self.runs[0]
-        levels = union(run.levels for run in self.runs)
-        parts = [run.widened(levels) for run in self.runs]
-        return Run.of(self.runs[0].layout, levels, joined([run.keys for run in self.runs]), parts)
+        done = len(self.runs) == 1 and self.runs[0].owners is None
+        return self.runs[0] if done else Run.merged(self.runs)
