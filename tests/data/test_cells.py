@@ -183,3 +183,19 @@ def test_a_late_label_that_is_no_number_names_the_way_out(column, small_blocks, 
     with pytest.raises(DataError, match=r"line 25,002.*--text v"):
         column(cells, "category")
     assert column(cells, "category", text="v") == cells
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [["1:30", "2:45"], ["2020-01", "2020-02"], ["'1", "'2"], ["5k", "1M"], ["1 g", "2 m", "3 s"]],
+)
+def test_a_category_that_looks_like_numbers_gets_a_note(column, caplog, cells):
+    assert column(cells, "category") == cells
+    assert not caplog.messages
+    assert column(cells) == cells
+    assert f"read as a category, with levels such as {cells[0]!r}" in caplog.text
+
+
+def test_the_century_of_a_short_year_is_said(column, caplog):
+    assert column(["31/01/68", "15/02/69"]) == ["2068-01-31", "1969-02-15"]
+    assert "years from 1969 to 2068" in caplog.text

@@ -2,11 +2,12 @@ import gc
 import gzip
 import io
 import os
+import re
 import sys
 import tempfile
 import threading
 import zipfile
-from datetime import date, datetime
+from datetime import date, datetime, time, timedelta
 
 import openpyxl
 import pandas as pd
@@ -15,7 +16,7 @@ import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
-from legendre._data import open_source, workbook
+from legendre._data import open_source, workbook_limits
 from legendre._data.describe import describe
 from legendre._data.file import File
 from legendre.errors import DataError, FileError, MissingExtraError, MissingFileError, OptionError
@@ -96,6 +97,39 @@ def test_a_stored_number_is_never_taken_for_thousands(saved):
         read(saved(book(s=rows)))
 
 
+def test_times_of_day_and_durations_in_a_workbook_are_days(saved):
+    rows = [
+        ["at", "took", "old"],
+        [time(0), timedelta(hours=36), date(1900, 5, 1)],
+        [time(18), timedelta(days=100, hours=6), date(1900, 5, 2)],
+        [None, "n/a", None],
+        [time(1, 30), timedelta(minutes=90), None],
+    ]
+    assert read(saved(book(s=rows))) == {
+        "at": [0, 0.75, None, 0.0625],
+        "took": [1.5, 100.25, None, 0.0625],
+        "old": ["1900-05-01", "1900-05-02", None, None],
+    }
+
+
+@pytest.mark.parametrize("declared", [True, False])
+def test_a_far_cell_is_refused_only_if_it_is_filled_and_its_sheet_is_read(saved, declared):
+    source, content = openpyxl.Workbook(), io.BytesIO()
+    for sheet in source.active, source.create_sheet("R&D"):
+        sheet.append(["x", "y"])
+        sheet.append([1, 2])
+        sheet["XFD1048576"].number_format = "0.0"
+    source["R&D"]["XFD1048576"] = "stray"
+    source.save(whole := io.BytesIO())
+    with zipfile.ZipFile(whole) as old, zipfile.ZipFile(content, "w") as new:
+        for name in old.namelist():
+            xml = old.read(name)
+            new.writestr(name, xml if declared else re.sub(rb"<dimension.*?>", b"", xml))
+    assert read(saved(content.getvalue())) == {"x": [1], "y": [2]}
+    with pytest.raises(DataError, match=r"'R&D' of .* reaches column XFD and row 1,048,576"):
+        read(saved(content.getvalue(), sheet=2))
+
+
 def test_sheets(saved, caplog):
     content = book(
         Notes=[["Read me"]], Early=[["x", "y"], [1, 2]], Late=[["x", "y"], [3, 4]], Void=[]
@@ -116,7 +150,7 @@ def test_archives_that_are_refused(saved, monkeypatch):
         archive.writestr("table.csv", "x\n1\n")
     with pytest.raises(DataError, match="must be unpacked"):
         read(saved(content.getvalue()))
-    monkeypatch.setattr(workbook, "_MOST_UNPACKED_BYTES", 100)
+    monkeypatch.setattr(workbook_limits, "_MOST_UNPACKED_BYTES", 100)
     with pytest.raises(DataError, match="limit of 2 GB"):
         read(saved(book(s=[["x"], [1]])))
 

@@ -1,5 +1,6 @@
 """What a column of text cells means: settled on a sample, then held to in every batch."""
 
+import re
 import shlex
 import unicodedata
 from collections.abc import Collection
@@ -14,10 +15,10 @@ from legendre._data.buffers import mask, present, strings, view, without, wrap
 from legendre._data.source import ColumnType, Place, Reading, Want, quoted
 from legendre._data.text import marks, quantities
 from legendre._data.text.context import Column, UnsettledError, among
-from legendre._data.text.numerals import has_unit
 from legendre.errors import DataError
 
 _TEXT = ColumnType("text")
+_NUMBER_LIKE = re.compile(r"(\W{0,3}|[A-Z]{1,2}\$|[A-Z]{3} )\d")  # 1:30, 2020-01, 5k, <2, ="7"
 _TRUE, _FALSE = ("true", "True", "TRUE"), ("false", "False", "FALSE")
 
 
@@ -35,7 +36,7 @@ def settle(column: Column, raw: pa.Array, place: Place, want: Want) -> Reading:
     values = without(cells, among(cells, marks.USUAL))
     reading = None if stored and textual else _as_value(column, values, place, want)
     if reading is None:
-        return _as_text(column, values, stored.levels or () if stored else ())
+        return _as_text(column, values, want)
     read = reading.convert(raw, place)  # A stray word fails here, before any work is done.
     if reading.type.kind == "number":
         quantities.note_sentinel(column, values, read)
@@ -82,11 +83,12 @@ def _as_dates(column: Column, values: pa.Array, place: Place, pattern: str | Non
                 f"that do not show which part is the day; pass {options}"
             )
         if pattern:
-            column.context.say(f"{column}: read dates as {pattern}")
+            century = ", with years from 1969 to 2068" if "%y" in pattern else ""
+            column.context.say(f"{column}: read dates as {pattern}{century}")
     return Reading(ColumnType("date", date_format=pattern), partial(_dates, column, pattern))
 
 
-def _as_text(column: Column, values: pa.Array, known_levels: Collection[str]) -> Reading:
+def _as_text(column: Column, values: pa.Array, want: Want) -> Reading:
     others = pc.unique(values).drop_null().slice(0, 1000).to_pylist()
     spellings: dict[str, str] = {}
     for other in (unicodedata.normalize("NFC", other) for other in others):
@@ -94,8 +96,10 @@ def _as_text(column: Column, values: pa.Array, known_levels: Collection[str]) ->
         if (first := spellings.setdefault(folded, other)) != other:
             column.context.say(f"{column}: {quoted(first)} and {quoted(other)} are two levels")
             break
-    if len(others) > 1 and all(map(has_unit, others)):
-        column.context.say(f"{column} is read as a category, with levels such as {others[0]!r}")
+    if want == "any" and len(others) > 1 and all(map(_NUMBER_LIKE.match, others)):
+        example = quoted(others[0])
+        column.context.say(f"{column} is read as a category, with levels such as {example}")
+    known_levels = want.levels or () if isinstance(want, ColumnType) else ()
     return Reading(_TEXT, partial(_text, column, marks.real_levels(others).union(known_levels)))
 
 

@@ -16,14 +16,15 @@ from legendre._data.source import Batch, quoted
 from legendre._data.text import marks
 from legendre._data.text.context import Context
 from legendre._data.text.decoding import Text
-from legendre._data.text.footer import footer
+from legendre._data.text.footer import table_end
 from legendre._data.text.layout import Layout, find_layout
 from legendre._data.text.records import Chunk, cut
-from legendre._data.text.sample import records_of
+from legendre._data.text.sample import Record, records_of
+from legendre._data.text.summaries import Summaries
 from legendre._data.text.table import Page, Request, TextTable
 from legendre.errors import DataError, counted, remark
 
-_MOST_FOOTER_RECORDS = 50
+_TAIL_RECORDS = 300
 
 
 def open_delimited(text: Text, file: File, *, workbook: bool = False) -> TextTable:
@@ -112,17 +113,20 @@ class _Parser:
         if not filled:
             return b""
         data = data[: data.index(b"\n", filled) + 1]
-        start = int(np.append(0, dialect.ends(data))[-_MOST_FOOTER_RECORDS - 1 :][0])
+        start = int(np.append(0, dialect.ends(data))[-_TAIL_RECORDS - 1 :][0])
         tail = list(records_of(data[start:], dialect))
-        notes = footer(self.layout.sample, tail)
-        if not notes:
+        line = chunk.line + data.count(b"\n", 0, start)
+        sample, entire = self.layout.sample, line == self.layout.skip + 1
+        end = table_end(sample, tail, whole=entire)
+        if suspect := Summaries(sample, tail[:end], entire).suspect():
+            self.context.say(f"kept the row {_cited(suspect)}; remove it if it sums up other rows")
+        if end == len(tail):
             return data
-        line = chunk.line + data.count(b"\n", 0, start) + notes[0].lines.start
         self.context.say(
-            f"left out {counted(len(notes), self.unit)} below the table, from {self.unit} "
-            f"{line:,}: {quoted(' '.join(filter(None, notes[0].cells)))}"
+            f"left out {counted(len(tail) - end, self.unit)} below the table, from {self.unit} "
+            f"{line + tail[end].lines.start:,}: {_cited(tail[end])}"
         )
-        kept = tail[-len(notes) - 1].lines.stop if len(notes) < len(tail) else 0
+        kept = tail[end - 1].lines.stop if end else 0
         return data[:start] + b"".join(data[start:].splitlines(keepends=True)[:kept])
 
     def _regular(self, data: bytes, line: int) -> bytes:
@@ -171,3 +175,7 @@ class _Parser:
             starts = starts[~np.isin(np.frombuffer(data, np.uint8)[starts], list(b"\r\n"))]
         line += data.count(b"\n", 0, starts[min(row, len(starts) - 1)])
         return f"{self.unit} {line:,}"
+
+
+def _cited(record: Record) -> str:
+    return quoted(" ".join(filter(None, record.cells)))

@@ -1,32 +1,28 @@
 """What people write below a table: sources, notes and totals."""
 
-import re
 from collections.abc import Sequence
-from itertools import takewhile
 
 from legendre._data.text.sample import Record, Sample
+from legendre._data.text.summaries import Summaries
 
-_TOTAL = re.compile(r"(?i)((grand )?totals?|sum|summe|gesamt|totaal|totale|итого|合計|合计):?")
 
+def table_end(sample: Sample, tail: Sequence[Record], *, whole: bool) -> int:
+    """How many of a file's last records are rows of the table that `sample` began.
 
-def footer(sample: Sample, tail: Sequence[Record]) -> list[Record]:
-    """Those of a file's last records that are not rows of the table that `sample` began."""
+    They may be the `whole` of what follows the header.
+    """
     last_block = max((record.block for record in tail if sample.is_data(record)), default=None)
-
-    def is_below(record: Record) -> bool:
+    end = len(tail)
+    while end:
+        record = tail[end - 1]
         apart = last_block is not None and record.block > last_block
-        return _is_total(sample, record, tail) or _is_note(sample, record, apart=apart)
-
-    return list(takewhile(is_below, reversed(tail)))[::-1]
-
-
-def _is_total(sample: Sample, record: Record, tail: Sequence[Record]) -> bool:
-    """A label such as Total that other rows have too is a level."""
-    position, label = next((i, cell) for i, cell in enumerate(record.cells) if cell)
-    if not _TOTAL.fullmatch(label) or not sample.tally(record.cells)[0]:
-        return False
-    rows = (row for row in (*sample.rows, *tail) if row is not sample.header)
-    return {row.text for row in rows if row.cells[position:][:1] == [label]} == {record.text}
+        if (start := Summaries(sample, tail[:end], whole).start()) < end:
+            end = start
+        elif _is_note(sample, record, apart=apart):
+            end -= 1
+        else:
+            break
+    return end
 
 
 def _is_note(sample: Sample, record: Record, *, apart: bool) -> bool:

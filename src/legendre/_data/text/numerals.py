@@ -66,10 +66,6 @@ NUMBER = (
 """What a number looks like in any notation."""
 
 
-def has_unit(cell: str) -> bool:
-    return len(cell) < 60 and _UNIT.fullmatch(cell) is not None
-
-
 def common_unit(cells: pa.Array) -> str:
     """A currency that some cells have, or any other unit that most have; or nothing."""
     sample = cells.drop_null().slice(0, 200).to_pylist()

@@ -1,0 +1,136 @@
+"""Rows that sum up the others. Fitted as an observation, one total can decide a whole slope."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from legendre._data.text.sample import Record, Sample
+
+_TOTAL = r"(grand[ -]?|sub[ -]?)?totals?|sum|summe|gesamt|totaal|totale|итого|合計|合计"
+_MEAN = r"mean|averages?|avg|mittelwert|durchschnitt|moyenne|m[eé]dia|promedio|среднее|平均值?"
+_OTHER = (
+    r"median|mode|min(imum)?|max(imum)?|range|count|n|var(iance)?|cv|s\.?[de]m?"
+    r"|std|st(andard|d)?\.? ?(dev(iation)?|err(or)?)"
+)
+_HINT = re.compile(rf"(?i)\b({_TOTAL}|{_MEAN}|all|overall)\b")
+_FEWEST_ROWS = 3  # With fewer, a row is the sum or the mean of the others too often by chance.
+_MOST_COLUMNS = 20
+
+
+@dataclass(frozen=True)
+class Summaries:
+    """Judges the last rows of the table that `sample` began."""
+
+    sample: Sample
+    rows: Sequence[Record]
+    whole: bool
+    """Whether those are all its rows, so that their sums can be checked."""
+
+    def start(self) -> int:
+        """The position from which all rows are summaries: a total or a mean, then any statistic."""
+        start = len(self.rows)
+        for position in reversed(range(start)):
+            if self._is_total_or_mean(position):
+                start = position
+            elif not self._is_labelled(self.rows[position], f"{_MEAN}|{_OTHER}"):
+                break
+        return start
+
+    def suspect(self) -> Record | None:
+        """A row that may be a summary, though too little says so to leave it out."""
+        for record in (*(() if self.whole else self.sample.rows), *self.rows):
+            if _is_called(record, _TOTAL) and self.sample.tally(record.cells)[0]:
+                return record
+        last = len(self.rows) - 1
+        if last < _FEWEST_ROWS:
+            return None
+        if self._is_labelled(self.rows[last], f"{_MEAN}|{_OTHER}"):
+            return self.rows[last]
+        for mark in ".,":
+            pairs = list(self._columns(last, mark))
+            if len(pairs) > 1 and all(self._may_be_sum(*pair) for pair in pairs):
+                return self.rows[last]
+        return None
+
+    def _is_total_or_mean(self, position: int) -> bool:
+        record = self.rows[position]
+        apart = position > 0 and self.rows[0].block == self.rows[position - 1].block < record.block
+        if self._is_labelled(record, _TOTAL):
+            return True
+        followed = any(_is_called(row, _OTHER) for row in self.rows[position + 1 :])
+        # Average is also a grade, which a short table may give to one row.
+        if self._is_labelled(record, _MEAN) and (apart or followed or not self.whole):
+            return True
+        if not self.whole or position < _FEWEST_ROWS:
+            return False
+        words = self._words(record)
+        if any(map(_HINT.search, words)):
+            return self._adds_up(position, sums=0)
+        unnamed = not words and all(map(self._words, self.rows[:position]))
+        return (apart or unnamed) and self._adds_up(position, sums=1)
+
+    def _words(self, record: Record) -> list[str]:
+        return [cell for cell in record.cells if self.sample.is_word(cell)]
+
+    def _is_labelled(self, record: Record, pattern: str) -> bool:
+        """A label that other rows have too is a level."""
+        if not _is_called(record, pattern) or not self.sample.tally(record.cells)[0]:
+            return False
+        place, label = next((i, cell) for i, cell in enumerate(record.cells) if cell)
+        # The sample and the last rows may overlap, and then hold this record twice.
+        first = (
+            r for r in self.sample.rows if r is not self.sample.header and r.text != record.text
+        )
+        return sum(row.cells[place:][:1] == [label] for row in (*first, *self.rows)) == 1
+
+    def _adds_up(self, position: int, sums: int) -> bool:
+        """Whether most of its numbers are sums or means of the rows above, and `sums` are sums."""
+        for mark in ".,":
+            found = [
+                (_is_sum(cell, above), cell.shows(fmean(above)))
+                for cell, above in self._columns(position, mark)
+            ]
+            if 2 * sum(map(any, found)) > len(found) and sum(s for s, _ in found) >= sums:
+                return True
+        return False
+
+    def _may_be_sum(self, cell: "_Number", above: Sequence[float]) -> bool:
+        return _is_sum(cell, above) if self.whole else 0 < sum(map(abs, above)) <= abs(cell.value)
+
+    def _columns(self, position: int, mark: str) -> Iterator[tuple["_Number", list[float]]]:
+        """Each number of a row, with those above it, if `mark` is the decimal mark."""
+        for place in sorted(self.sample.numeric)[:_MOST_COLUMNS]:
+            if last := _number(self.rows[position], place, mark):
+                above = (_number(row, place, mark) for row in self.rows[:position])
+                if values := [number.value for number in above if number]:
+                    yield last, values
+
+
+@dataclass(frozen=True)
+class _Number:
+    value: float
+    decimals: int
+
+    def shows(self, exact: float) -> bool:
+        """Whether it is that, but for its own rounding and a little in the rows."""
+        rounding = 0.5 * 10.0**-self.decimals
+        return math.isclose(self.value, exact, rel_tol=1e-3, abs_tol=rounding)
+
+
+def _number(record: Record, place: int, mark: str) -> _Number | None:
+    """A rough reading, which is only evidence. Signs of units and of thousands are passed over."""
+    cell = record.cells[place] if place < len(record.cells) else ""
+    digits = re.sub(f"[^-0-9{mark}]", "", cell.replace("(", "-")).replace(",", ".")
+    if found := re.fullmatch(r"-?(?=\.?\d)\d{0,30}(?:\.(\d*))?", digits):
+        return _Number(float(digits), len(found[1] or ""))
+    return None
+
+
+def _is_sum(cell: _Number, above: Sequence[float]) -> bool:
+    return sum(map(bool, above)) >= _FEWEST_ROWS and cell.shows(math.fsum(above))
+
+
+def _is_called(record: Record, pattern: str) -> bool:
+    return re.fullmatch(f"(?i)({pattern})[.:]?", next(filter(None, record.cells))) is not None
