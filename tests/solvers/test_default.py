@@ -72,6 +72,14 @@ def test_a_response_with_a_large_offset():
     assert_exact(lg.fit("y ~ g", {"y": y, "g": g}), solve([g == "b", g == "c"], y))
 
 
+@pytest.mark.parametrize("offset", [1e9, 1e12])
+@pytest.mark.parametrize("formula", ["y ~ x + g", "y ~ 0 + x + g", "y ~ x | g"])
+def test_r2_when_the_response_and_a_column_both_have_large_offsets(formula, offset):
+    data = {"x": offset + z, "y": offset + z + e, "g": g, "w": k}
+    exact = solve([data["x"], g == "b", g == "c"], data["y"], k)
+    assert digits(lg.fit(formula, data, weights="w").r2, 1 - exact.rss / exact.tss) >= 15
+
+
 def test_a_raw_polynomial_in_calendar_years_and_its_fitted_values():
     data = {"x": 1970 + i, "y": e + z}
     exact = solve([rational(data["x"]) ** power for power in range(1, 6)], data["y"])

@@ -10,12 +10,13 @@ import numpy as np
 
 from legendre._design.block import Block
 from legendre._kernels.double_double import DoubleDouble, Floats
-from legendre._kernels.gram import GRAM_ERROR, gram, lengths
+from legendre._kernels.gram import gram
 from legendre._problem.estimate import Estimate
 from legendre._problem.problem import Problem
 from legendre._problem.rank import NullSpace, describe_dependencies, float32_warnings
 from legendre.errors import DataError
 from legendre.solvers._solution import FEW_DIGITS, ROUNDING, Solution, correct_digits
+from legendre.solvers._total import total_norm
 
 _CHEAP_WHITENING = 1e11  # rows × columns², which takes some tens of seconds
 
@@ -101,18 +102,6 @@ def _in_data_units(problem: Problem, coef: DoubleDouble) -> DoubleDouble:
     return unscaled
 
 
-def _total_norm(problem: Problem, estimate: Estimate) -> DoubleDouble:
-    """√(RSS + ESS), with the explained part summed from its pieces, so that nothing cancels."""
-    matrix, norms = problem.gram.matrix, problem.factor.norms
-    products = matrix[-1, :-2]
-    if problem.factor.spans_constant:
-        products = products - matrix[-2, :-2] * (matrix[-1, -2] / matrix[-2, -2])
-    if (np.abs(products.high) <= GRAM_ERROR * norms[:-2] * norms[-1]).all():
-        return estimate.rss.sqrt()
-    explained = lengths((estimate.whitener @ products)[None])[0]
-    return (estimate.rss + explained * explained).sqrt()
-
-
 def _solution(problem: Problem, estimate: Estimate) -> Solution:
     factor, exponents = problem.factor, problem.gram.exponents
     coef = estimate.coef.high
@@ -126,7 +115,7 @@ def _solution(problem: Problem, estimate: Estimate) -> Solution:
         null_space=NullSpace.of(problem),
         norms=DoubleDouble(factor.norms[:-2]).ldexp(exponents[:-2]).high,
         residual_norm=estimate.rss.sqrt().ldexp(exponents[-1]),
-        total_norm=_total_norm(problem, estimate).ldexp(exponents[-1]),
+        total_norm=total_norm(problem, estimate).ldexp(exponents[-1]),
         centred=factor.spans_constant,
         digits=digits,
         warnings=(*rank_warnings(problem), *_accuracy_warnings(problem, estimate, digits)),
