@@ -42,6 +42,31 @@ def test_tests_keep_their_digits_on_a_raw_quintic():
     assert exact.digits(fit.anova(type=1)["sum_sq"], [*-np.diff(rss), rss[5]]) >= 13
 
 
+@pytest.mark.filterwarnings("ignore:aliased")
+def test_an_aliased_column_costs_the_analysis_no_digits():
+    x = exact.rational(1970 + i)
+    formula = "y ~ x + I(x^2) + I(2 * x) + I(x^3) + I(x^4) + I(x^5)"
+    table = lg.fit(formula, {"y": e + z, "x": 1970 + i}).anova(type=1)
+    rss = [exact.solve([x**power for power in range(1, d + 1)], e + z).rss for d in range(6)]
+    assert table["df"].tolist() == [1, 1, 0, 1, 1, 1, 54]
+    assert exact.digits(np.delete(table["sum_sq"], 2), [*-np.diff(rss), rss[5]]) >= 14
+
+
+@pytest.mark.parametrize("solver", ["default", "qr"])
+@pytest.mark.parametrize("weight", [1e-30, 1.0, 1e30])
+@pytest.mark.filterwarnings("ignore:aliased")
+def test_what_effects_leave_of_a_rounded_sum_is_not_tested_as_a_term(solver, weight):
+    a = k + 1e5 * (i % 3) + 0.1
+    data = TABLE | {"a": a, "b": e * e, "sum": a + e * e, "w": np.full(60, weight)}
+    fit = lg.fit("y ~ a + b + sum + z | g", data, weights="w", solver=solver)
+    columns = [g == "b", g == "c", a, e * e, z]
+    rss = [exact.solve(columns[:count], data["y"], data["w"]).rss for count in (4, 5)]
+    for kind, df in (1, [1, 1, 0, 1, 54]), (2, [0, 0, 0, 1, 54]):
+        table = fit.anova(type=kind)
+        assert table["df"].tolist() == df
+        assert exact.digits(table["sum_sq"][3], rss[0] - rss[1]) >= 13
+
+
 def test_a_combination_has_the_exact_estimate_and_error():
     solved = exact.solve([k, z], TABLE["y"])
     table = lg.fit("y ~ x + z", TABLE).combine("3 * (x - z / 7) + 0.1, Intercept")

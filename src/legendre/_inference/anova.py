@@ -6,6 +6,7 @@ import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 from itertools import product
 
 import numpy as np
@@ -15,10 +16,13 @@ from legendre._design.coding import Coding, Product
 from legendre._formula.terms import Term
 from legendre._inference.covariance import Covariance
 from legendre._inference.wald import Restrictions
-from legendre._kernels.double_double import DoubleDouble
+from legendre._kernels.double_double import DoubleDouble, Floats
 from legendre._kernels.elimination import RANK_TOLERANCE, eliminate
+from legendre._kernels.gram import gram
 from legendre._problem.moments import Gram
-from legendre.solvers._solution import Solution
+from legendre.solvers._solution import ROUNDING, Solution
+
+_MOST_CORRECTIONS = 6
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,7 @@ class Analysis:
     gram: Gram
     solution: Solution
     covariance: Covariance
+    rows: int
 
     def vanishing(self, rows: DoubleDouble, given: int = 0) -> Restrictions:
         return Restrictions.of(self.covariance, rows, rows @ self.solution.coef, given)
@@ -53,15 +58,41 @@ class Analysis:
         if len(before) + len(tested) + len(after) == size and self.full_rank:
             return self.zero([*after, *tested], len(after))
         order = np.array([*before, *tested, *after], dtype=np.int64)
-        matrix = self.gram.matrix
-        mix, _, kept = eliminate(matrix[np.ix_(order, order)], len(order), RANK_TOLERANCE)
+        columns = self._coordinates[order]
+        mix, _, kept = eliminate(gram([columns]), len(order), RANK_TOLERANCE, self._sizes[order])
         # Each restriction says that the fitted values are orthogonal to what a column adds.
-        ends = len(before), len(before) + len(tested)
-        own, later = np.split(np.flatnonzero(kept), np.searchsorted(np.flatnonzero(kept), ends))[1:]
-        rows = DoubleDouble.zeros(len(later) + len(own), len(matrix))
-        rows[:] = mix[np.concatenate([later, own])] @ matrix[order]
-        rows[:, order[: len(before)]] = 0.0
-        return self.vanishing(rows[:, :size].ldexp(self.gram.exponents[:size]), len(later))
+        directions = mix[kept] @ columns
+        fitted = self.solution.coef.ldexp(self.gram.exponents[:size]) @ self._coordinates[:size]
+        every = Restrictions.whitened(directions, directions @ fitted)
+        start, stop = (int(kept[:end].sum()) for end in (len(before), len(order) - len(after)))
+        return every.only([*range(stop, every.count), *range(start, stop)], every.count - stop)
+
+    @cached_property
+    def _coordinates(self) -> DoubleDouble:
+        """A row R for each column, in the whitened basis, so that F·R = I.
+
+        The Gram matrix gives them with an error of κ² roundings. The whitener F has been refined,
+        so Newton's steps for its inverse remove that.
+        """
+        size = len(self.solution.coef)
+        whitener = self.solution.whitener.ldexp(self.gram.exponents[:size])
+        found = whitener @ self.gram.matrix[:size, : size + 1]
+        for _ in range(_MOST_CORRECTIONS):
+            error = np.eye(len(whitener)) - whitener @ found[:, :size].T
+            if np.abs(error.high).max(initial=0) < ROUNDING:
+                break
+            found = found + error.T @ found
+        return found.T
+
+    @cached_property
+    def _sizes(self) -> Floats:
+        """What each column's rounding is relative to: for an aliased one, its whole dependency."""
+        null_space = self.solution.null_space
+        sizes: Floats = np.sqrt(self.gram.matrix.high.diagonal())
+        root_mean_weight = np.ldexp(sizes[-2], self.gram.exponents[-2]) / self.rows**0.5
+        aliased = [np.flatnonzero(vector)[-1] for vector in null_space.vectors.high]
+        sizes[aliased] = null_space.slack * root_mean_weight / RANK_TOLERANCE
+        return sizes
 
     def overall(self, *, intercept: bool) -> Restrictions:
         """That all coefficients vanish, but for a constant."""
@@ -82,7 +113,7 @@ def sequential(analysis: Analysis, terms: Sequence[Term]) -> Iterator[tuple[Term
         if backwards is None or backwards.count < size:
             yield term, analysis.adding(own, range(own[0]))
         else:
-            yield term, backwards.only(slice(size - 1 - own[-1], size - own[0]))
+            yield term, backwards.only(range(size - 1 - own[-1], size - own[0]))
 
 
 def marginal(analysis: Analysis, terms: Sequence[Term]) -> Iterator[tuple[Term, Restrictions]]:

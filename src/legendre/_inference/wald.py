@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,7 +37,13 @@ class Restrictions:
         covariance: Covariance, rows: DoubleDouble, departures: DoubleDouble, given: int = 0
     ) -> Restrictions:
         """From C and Cβ − r."""
-        directions = rows @ covariance.whitener.T
+        return Restrictions.whitened(rows @ covariance.whitener.T, departures, given)
+
+    @staticmethod
+    def whitened(
+        directions: DoubleDouble, departures: DoubleDouble, given: int = 0
+    ) -> Restrictions:
+        """From CFᵀ and Cβ − r."""
         sizes = lengths(directions)
         sizes = sizes + (sizes.high == 0).astype(np.float64)
         directions, departures = directions / sizes[:, None], departures / sizes
@@ -52,8 +59,9 @@ class Restrictions:
             given = int(kept[:given].sum())
         return Restrictions(directions, departures, given)
 
-    def only(self, some: slice) -> Restrictions:
-        return Restrictions(self.directions[some], self.departures[some])
+    def only(self, some: Sequence[int], given: int = 0) -> Restrictions:
+        places = np.array(some, dtype=np.int64)
+        return Restrictions(self.directions[places], self.departures[places], given)
 
     @property
     def count(self) -> int:

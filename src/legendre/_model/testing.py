@@ -46,7 +46,7 @@ class FTest:
 
 
 def analysis_of(fit: Fit) -> Analysis:
-    return Analysis(fit._gram, fit._solution, fit._covariance)
+    return Analysis(fit._gram, fit._solution, fit._covariance, fit._tally.rows)
 
 
 def require_noise(fit: Fit) -> None:

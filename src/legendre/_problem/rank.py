@@ -30,7 +30,7 @@ class NullSpace:
     def of(problem: Problem) -> NullSpace:
         factor, exponents = problem.factor, problem.gram.exponents
         root_mean_weight = np.ldexp(factor.norms[-2], exponents[-2]) / problem.tally.rows**0.5
-        slack = RANK_TOLERANCE * (np.abs(factor.dependencies.high) @ factor.norms[:-2])
+        slack = RANK_TOLERANCE * (np.abs(factor.dependencies.high) @ factor.sizes[:-2])
         return NullSpace(factor.dependencies.ldexp(-exponents[:-2]), slack / root_mean_weight)
 
     def violated(self, design: Design, block: Block) -> NDArray[np.bool_]:
