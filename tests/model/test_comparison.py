@@ -74,5 +74,8 @@ def test_show_prints_one_summary_or_a_table_of_several(fits, tmp_path):
         assert run("show", *models, "--format", "markdown").stdout == f"{report.to_markdown()}\n"
         assert ">R&#178;</td>" in run("show", *models, "--format", "html").stdout
     assert json.loads(run("show", paths[1], "--format", "json").stdout) == fits["panel"].to_dict()
+    for unused in [paths[0], "--no-stars"], [paths[0], "--digits", 6], [*paths, "--level", 0.9]:
+        result = run("show", *unused)
+        assert (result.exit_code, " is for " in result.stderr) == (2, True)
     printed = json.loads(run("show", paths[0], paths[0], "--format", "json").stdout)
     assert [model["model"] for model in printed] == ["(1)", "(2)"]

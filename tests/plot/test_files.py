@@ -107,9 +107,9 @@ def test_the_figure_of_a_small_table_has_its_residual_segments(tmp_path):
     assert group.count("<path") == 30
 
 
-@pytest.mark.parametrize("write", [save_figure, lg.plot.report])
-def test_a_failure_loses_nothing(tmp_path, write):
-    file, content = tmp_path / "table.png", "x,y\n1,2\n2,3\n3,5\n4,5\n"
+@pytest.mark.parametrize(("write", "name"), [(save_figure, "a.png"), (lg.plot.report, "a.html")])
+def test_a_failure_loses_nothing(tmp_path, write, name):
+    file, content = tmp_path / name, "x,y\n1,2\n2,3\n3,5\n4,5\n"
     file.write_text(content)
     fit = lg.fit("y ~ x", file)
     with pytest.raises(OptionError, match="is an input"):
@@ -117,7 +117,15 @@ def test_a_failure_loses_nothing(tmp_path, write):
     with pytest.raises(DataError, match="no column 'y'"):
         write(fit, {"x": z}, file)
     with pytest.raises(FileError, match="no folder"):
-        write(fit, file, tmp_path / "absent" / "a.png")
+        write(fit, file, tmp_path / "absent" / name)
     with pytest.raises(OptionError, match=r"end its name in \.png"):
         save_figure(fit, file, tmp_path / "a.docx")
     assert (list(tmp_path.iterdir()), file.read_text()) == ([file], content)
+
+
+@pytest.mark.parametrize(("write", "name"), [(lg.plot.report, "a.pdf"), (lg.plot.descent, "a.mp4")])
+def test_a_file_is_never_of_another_format_than_its_name_says(tmp_path, write, name):
+    fit = lg.fit("pace ~ year", "example:marathon", solver="gradient")
+    with pytest.raises(OptionError, match="so end the name"):
+        write(fit, "example:marathon", tmp_path / name)
+    assert not list(tmp_path.iterdir())

@@ -41,6 +41,22 @@ def test_the_band_is_the_textbook_interval(band, own_noise):
     assert abs(y - np.polyval(line, x)) == pytest.approx(reach)
 
 
+@pytest.mark.parametrize("days", [100, 2794, 4000])  # 2,793 days are 399 whole weeks.
+def test_a_short_cycle_is_drawn_at_its_own_period(days):
+    day = np.arange(days)
+    table = {"day": day, "y": np.sin(2 * np.pi * day / 7)}
+    line = part(drawn("y ~ fourier(day, 7)", table, band=None), "curve").get_data()
+    assert np.interp(day, *line) == pytest.approx(table["y"], abs=0.05)
+
+
+def test_the_legend_of_a_weak_fit_hides_no_row():
+    x, w, y = np.random.default_rng(0).random((3, 2000))
+    ax = drawn("y ~ x + w", {"x": x, "w": w, "y": y})
+    ax.figure.draw_without_rendering()
+    (words,) = ax.get_legend().get_texts()
+    assert not words.get_window_extent().count_contains(ax.transData.transform(points(ax)))
+
+
 def test_a_transformed_response_is_drawn_as_the_formula_spells_it():
     ax = drawn("log(y) ~ poly(x, 2) + offset(x / 7)", band=None)
     x, y = part(ax, "curve").get_data()

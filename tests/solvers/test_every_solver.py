@@ -195,3 +195,8 @@ def test_solvers_are_frozen_values():
 def test_a_senseless_option_is_named(options):
     with pytest.raises(OptionError, match=next(iter(options))):
         lg.solvers.SGD(**options)
+
+
+def test_a_class_is_not_a_solver():
+    with pytest.raises(lg.errors.OptionError, match=r"solver=SGD\(\)"):
+        lg.fit("pace ~ year", "example:marathon", solver=lg.solvers.SGD)

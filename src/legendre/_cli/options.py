@@ -82,7 +82,8 @@ def refuse_unless_default(names: Collection[str], complaint: str) -> None:
     for parameter in context.command.params:
         source = context.get_parameter_source(parameter.name or "")
         if parameter.name in names and source != ParameterSource.DEFAULT:
-            raise click.UsageError(f"{parameter.opts[-1]} {complaint}")
+            flag = "/".join([parameter.opts[-1], *parameter.secondary_opts])
+            raise click.UsageError(f"{flag} {complaint}")
 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, with every digit.")

@@ -46,9 +46,13 @@ class Outputs:
             if not (folder := expanded(path).parent).is_dir():
                 raise FileError(f"cannot write {path!r}: there is no folder {str(folder)!r}")
         if self.plot is not None:
-            from legendre.plot._saving import figure_format
+            from legendre.plot._formats import figure_format
 
             figure_format(self.plot)
+        if self.report is not None:
+            from legendre.plot._formats import require_page
+
+            require_page(self.report)
 
     def keep(self, fit: Fit) -> None:
         if self.save is not None:

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
-from legendre._cli.options import data_argument, level_option, reads_data
+from legendre._cli.options import data_argument, level_option, reads_data, refuse_unless_default
 from legendre._data import open_source
 from legendre._data.writing import require_other_file
 from legendre._report.escaping import printable
@@ -54,9 +53,8 @@ def predict(model: str, data: Any, output: str, keep: Sequence[str], **options: 
     from legendre._model.exporting import prediction_tables
     from legendre._model.saving import load
 
-    level_source = click.get_current_context().get_parameter_source("level")
-    if options["interval"] is None and level_source != ParameterSource.DEFAULT:
-        raise click.UsageError("--level needs --interval")
+    if options["interval"] is None:
+        refuse_unless_default({"level"}, "needs --interval")
     if options["interval"] != "prediction" and options["weights"] is not None:
         raise click.UsageError("--weights needs --interval prediction")
     if model == "-" == getattr(data, "path", data):

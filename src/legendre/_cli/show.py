@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from legendre._cli.console import print_json
-from legendre._cli.options import level_option
+from legendre._cli.options import level_option, refuse_unless_default
 
 
 @click.command()
@@ -38,6 +38,10 @@ def show(models: Sequence[str], form: str, level: float, digits: int, stars: boo
     from legendre._model.comparison import compare
     from legendre._model.saving import load
 
+    if len(models) == 1 or form == "json":
+        refuse_unless_default({"digits", "stars"}, "is for a table of several models")
+    else:
+        refuse_unless_default({"level"}, "is for one model, as a table of several has no intervals")
     fits = dict(zip(_headings(models), map(load, models), strict=True))
     first, *others = fits.values()
     if form == "json":

@@ -13,9 +13,10 @@ _PATIENCE = 1.0  # seconds
 
 
 class Progress:
-    """Counts shares of one pass over the rows. The bar is erased when the pass ends."""
+    """Counts shares of some work, such as a pass over the rows. The bar is erased at its end."""
 
-    def __init__(self, wanted: bool) -> None:
+    def __init__(self, wanted: bool, work: str = "reading rows") -> None:
+        self._work = work
         self._wanted = wanted and sys.stderr is not None and sys.stderr.isatty()
         self._start = time.monotonic()
         self._done = 0.0
@@ -29,7 +30,7 @@ class Progress:
             self._bar.stop()
 
     def advance(self, share: float | None) -> None:
-        """Count one partition. Without a `share`, the bar only shows that work goes on."""
+        """Count one part. Without a `share`, the bar only shows that work goes on."""
         self._done += share or 0.0
         if self._bar:
             self._bar.update(self._bar.task_ids[0], completed=self._done)
@@ -38,6 +39,6 @@ class Progress:
             from rich.progress import Progress as Bar
 
             self._bar = Bar(console=Console(stderr=True), transient=True, redirect_stdout=False)
-            task = self._bar.add_task("reading rows", total=None if share is None else 1.0)
+            task = self._bar.add_task(self._work, total=None if share is None else 1.0)
             self._bar.update(task, completed=self._done)
             self._bar.start()

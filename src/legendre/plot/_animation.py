@@ -20,6 +20,7 @@ from legendre._report.numbers import significant
 from legendre.errors import ModelError, OptionError
 from legendre.plot._canvas import GUIDE, MODEL, file_figure, legend, several_axes
 from legendre.plot._fitted import Scene
+from legendre.plot._formats import require_gif
 from legendre.plot._paths import trace_of
 from legendre.plot._rows import Rows
 from legendre.plot._surface import Surface
@@ -51,6 +52,7 @@ def descent(
     """
     rows, trace = Rows(fit, data, y, weights, frequency), trace_of(fit)
     require_other_file(path, data)
+    require_gif(path)
     surface, scene = Surface.of(rows), Scene.of(rows)
     if scene.curve is None or scene.curve.category:
         raise ModelError(

@@ -34,7 +34,7 @@ from legendre.plot._cloud import MOST_POINTS, Cloud, scatter
 from legendre.plot._curve import Curve
 from legendre.plot._rows import Rows, observed, require_rows, root_weights
 
-_CURVE_POINTS = 400
+_CURVE_POINTS = 400, 1601, 6403  # No period is in step with all of these.
 _GOLDEN = (5**0.5 - 1) / 2  # Its multiples spread rows evenly, and the same way each time.
 
 
@@ -150,6 +150,8 @@ class Scene:
     def _draw_diagonal(self, ax: Axes) -> None:
         ends = _span(self.whole, 2)
         (line,) = ax.plot(ends, ends, color=MODEL, gid="curve")
+        bottom, top = ax.get_ylim()
+        ax.set_ylim(top=top + 0.06 * (top - bottom))  # A weak fit fills the corners too.
         legend(ax, [(line, "observed = fitted")], loc="upper left")
 
     def _draw_means(self, ax: Axes, curve: Curve, band: Interval | None, level: float) -> None:
@@ -175,7 +177,7 @@ class Scene:
         for cloud, name, colour in zip(self.clouds, curve.levels, colours, strict=False):
             if not len(cloud):
                 continue
-            x = _span(cloud, _CURVE_POINTS)
+            x = _fine_span(curve, cloud, name)
             means, lower, upper = _intervals(curve, x, name, band, level)
             (line,) = ax.plot(x, means, color=colour, zorder=3, gid="curve")
             lines.append((line, name if curve.category else "fitted"))
@@ -196,6 +198,17 @@ class Scene:
 
 def _span(cloud: Cloud, count: int) -> Floats:
     return np.linspace(cloud.points[0].min(), cloud.points[0].max(), count)
+
+
+def _fine_span(curve: Curve, cloud: Cloud, name: str) -> Floats:
+    """Enough points to follow the curve. Too few would draw a weekly cycle as a slow wave."""
+    *coarser, finest = (_span(cloud, count) for count in _CURVE_POINTS)
+    exact = _intervals(curve, finest, name, None, 0)[0]
+    for x in coarser:
+        drawn = np.interp(finest, x, _intervals(curve, x, name, None, 0)[0])
+        if (np.abs(drawn - exact) > np.ptp(cloud.points[1]) / 100).mean() < 0.01:
+            return x
+    return finest
 
 
 def _intervals(curve: Curve, x: Floats, name: str, band: Interval | None, level: float) -> Floats:

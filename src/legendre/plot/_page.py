@@ -26,6 +26,7 @@ from legendre.plot._canvas import file_figure
 from legendre.plot._coefficients import draw_coefficients
 from legendre.plot._diagnostics import Panels
 from legendre.plot._fitted import Scene
+from legendre.plot._formats import require_page
 from legendre.plot._histogram import draw_histogram
 from legendre.plot._influence import Survey, has_noise
 from legendre.plot._rows import Rows
@@ -85,6 +86,7 @@ def report(
     rows = Rows(fit, data, y, weights, frequency)
     summary = fit.summary(level=level)
     require_other_file(path, data)
+    require_page(path)
     rows = replace(rows, data=open_source(data)) if fit.formula else rows
     with atomic_file(path) as file:
         survey = Survey.of(rows) if has_noise(fit) else None

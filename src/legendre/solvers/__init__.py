@@ -42,5 +42,7 @@ def _resolve(solver: str | Solver) -> Solver:
         return solver
     if isinstance(solver, str) and solver in _SOLVERS:
         return _SOLVERS[solver]()
+    if isinstance(solver, type):
+        raise OptionError(f"the solver is a class; call it, as in solver={solver.__name__}()")
     hint = did_you_mean(str(solver), NAMES) or f"; there are {listing(NAMES, most=len(NAMES))}"
     raise OptionError(f"there is no solver {solver!r}{hint}")

@@ -28,13 +28,15 @@ def descend(walk: Walk, advance: Advance, *, unstable: bool = False) -> bool:
     cost = gram.size + 20
     most = int(solver.steps or min(max(_PATIENCE // cost, 1000), 10**6))
     point, step = walk.first.copy(), 0
-    while step < most:
-        wanted = min(most - step, walk.next_mark - step, _BURST // cost + 1)
-        taken = advance(gram, target, point, wanted, stop_at)
-        step += taken
-        if taken < wanted or (unstable and walk.exploded(point)):
-            break
-        if step == walk.next_mark:
-            walk.record(step, point)
+    with walk.progress() as progress:
+        while step < most:
+            wanted = min(most - step, walk.next_mark - step, _BURST // cost + 1)
+            taken = advance(gram, target, point, wanted, stop_at)
+            step += taken
+            progress.advance(None if solver._stops_on_arrival else taken / most)
+            if taken < wanted or (unstable and walk.exploded(point)):
+                break
+            if step == walk.next_mark:
+                walk.record(step, point)
     walk.record(step, point)
     return bool(np.isfinite(point).all()) and advance(gram, target, point, 1, flat) == 0

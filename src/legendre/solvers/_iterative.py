@@ -11,6 +11,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from legendre._engine.progress import Progress
 from legendre._kernels.double_double import Floats
 from legendre._problem.problem import Problem
 from legendre.errors import (
@@ -135,6 +136,9 @@ class Walk:
     def next_mark(self) -> int:
         """The next step that the trace holds."""
         return int(marks()[self._next])
+
+    def progress(self) -> Progress:
+        return Progress(self.problem.blocks.progress, f"{self.solver.name} solver")
 
     def record(self, step: int, point: Floats) -> None:
         self._points[step] = point.copy()

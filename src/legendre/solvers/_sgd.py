@@ -79,13 +79,15 @@ class SGD(Iterative):
         walk = Walk(problem, self, Bowl.of(problem))
         run, test = _Run(self, walk), _Arrival(walk, self.tolerance or _TOLERANCE)
         next_test = 1.0
-        for epoch, pieces in enumerate(_epochs(walk), start=1):
-            if not run.through(pieces):
-                break
-            if self._stops_on_arrival and epoch >= next_test:
-                if test.passed(run.estimate):
+        with walk.progress() as progress:
+            for epoch, pieces in enumerate(_epochs(walk), start=1):
+                if not run.through(pieces):
                     break
-                next_test = epoch * 1.1
+                progress.advance(None if self._stops_on_arrival else run.epoch_share)
+                if self._stops_on_arrival and epoch >= next_test:
+                    if test.passed(run.estimate):
+                        break
+                    next_test = epoch * 1.1
         walk.record(run.step, run.estimate)
 
         if self.rate and test.worse_than_ever(run.estimate):
@@ -138,6 +140,7 @@ class _Run:
         self._per_epoch = -(-rows // self.batch_size)
         patience = min(max(_PATIENCE // (rows * (len(walk.first) + 10)), 200), 10**5)
         self._most = int(solver.steps or self._per_epoch * int(solver.epochs or patience))
+        self.epoch_share = self._per_epoch / self._most
         self._random = np.random.default_rng(solver.seed)
 
         automatic = solver.rate is None

@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 
 from legendre._kernels.double_double import Floats, Integers
+from legendre.errors import counted
 
 MOST_STEPS = 10**15
 _EVERY_STEP_UNTIL = 1000
@@ -38,7 +39,8 @@ class Trace:
 
     def __repr__(self) -> str:
         first, last = self.objective[[0, -1]]
-        return f"<Trace of {self.steps[-1]:,} steps; objective from {first:.6g} to {last:.6g}>"
+        steps = counted(int(self.steps[-1]), "step")
+        return f"<Trace of {steps}; objective from {first:.6g} to {last:.6g}>"
 
 
 @cache
