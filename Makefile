@@ -7,6 +7,11 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 demo: .venv/installed
 	$(BIN)/legendre fit example:marathon "pace ~ year"
 
+# Offline. FILMS may name a copy of the film table, if it is not in the cache.
+.PHONY: tutorial
+tutorial: .venv/installed-dev .venv/kernels
+	$(BIN)/python examples/build_tutorial.py
+
 test: .venv/installed-dev .venv/kernels
 	$(BIN)/python -m pytest
 

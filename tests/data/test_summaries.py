@@ -73,3 +73,7 @@ def test_long_tables(saved, caplog, small_blocks, top, below, rows, said):
     lines = "".join(f"s{i},{x},{y}\n" for i, (x, y) in enumerate(values))
     assert len(read(saved(f"shop,x,y\n{top}{lines}{below}"))["x"]) == rows
     assert [message[: len(said)] for message in caplog.messages] == [said]
+
+
+def test_an_ordinary_value_that_happens_to_be_the_sum_stays(saved):
+    assert read(saved("g,x\na,5\nb,-2\nc,1\n,4\n"))["x"] == [5, -2, 1, 4]

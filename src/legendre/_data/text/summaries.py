@@ -67,9 +67,9 @@ class Summaries:
             return False
         words = self._words(record)
         if any(map(_HINT.search, words)):
-            return self._adds_up(position, sums=0)
+            return self._adds_up(position, evident=False)
         unnamed = not words and all(map(self._words, self.rows[:position]))
-        return (apart or unnamed) and self._adds_up(position, sums=1)
+        return (apart or unnamed) and self._adds_up(position, evident=True)
 
     def _words(self, record: Record) -> list[str]:
         return [cell for cell in record.cells if self.sample.is_word(cell)]
@@ -85,14 +85,17 @@ class Summaries:
         )
         return sum(row.cells[place:][:1] == [label] for row in (*first, *self.rows)) == 1
 
-    def _adds_up(self, position: int, sums: int) -> bool:
-        """Whether most of its numbers are sums or means of the rows above, and `sums` are sums."""
+    def _adds_up(self, position: int, *, evident: bool) -> bool:
+        """Whether most of its numbers are sums or means of the rows above.
+
+        To be `evident`, one must be a sum that is too large to be an ordinary value.
+        """
         for mark in ".,":
-            found = [
-                (_is_sum(cell, above), cell.shows(fmean(above)))
-                for cell, above in self._columns(position, mark)
-            ]
-            if 2 * sum(map(any, found)) > len(found) and sum(s for s, _ in found) >= sums:
+            pairs = list(self._columns(position, mark))
+            sums = [(cell, above) for cell, above in pairs if _is_sum(cell, above)]
+            found = sum(_is_sum(cell, above) or cell.shows(fmean(above)) for cell, above in pairs)
+            large = any(abs(cell.value) > max(map(abs, above)) for cell, above in sums)
+            if 2 * found > len(pairs) and (large or not evident):
                 return True
         return False
 
