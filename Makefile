@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: demo test lint bench pins
+.PHONY: demo test test-spark java lint bench pins
 
 demo: .venv/installed
 	$(BIN)/legendre fit example:marathon "pace ~ year"
@@ -15,16 +16,24 @@ tutorial: .venv/installed-dev .venv/kernels
 test: .venv/installed-dev .venv/kernels
 	$(BIN)/python -m pytest
 
+# Apart from `test`, since Spark is a large install and needs Java.
+test-spark: .venv/installed-dev .venv/installed-spark .venv/kernels java
+	$(BIN)/python -m pytest tests/spark
+
+java:
+	java -version 2>/dev/null || $(AS_ROOT) sh -c \
+		'apt-get update -qq && apt-get install -qq --yes default-jre-headless'
+
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/installed-bench .venv/kernels
+bench: .venv/installed-bench .venv/installed-spark .venv/kernels java
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks $(ONLY)
 
-pins: .venv/installed-dev .venv/installed-bench
+pins: .venv/installed-dev .venv/installed-bench .venv/installed-spark
 	$(BIN)/python -m pip freeze --exclude-editable > constraints.txt
 
 $(BIN)/python:

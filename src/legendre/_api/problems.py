@@ -16,6 +16,7 @@ from legendre._data import columns, open_source
 from legendre._data.source import Batch, Selection, Source, Want
 from legendre._data.text import marks
 from legendre._design.arrays import Arrays, ArraySchema
+from legendre._design.bases import Spline
 from legendre._design.categories import column_uses
 from legendre._design.schema import Schema, transforms_in
 from legendre._design.screening import Missing
@@ -44,6 +45,9 @@ class Bound:
     def learned(self) -> Bound:
         """After the passes from which the transforms learn."""
         schema = self.schema
+        for text, (_, transform) in schema.transforms.items():
+            if isinstance(transform, Spline) and transform.quantiles:
+                self.batches.require_local(f"placing the knots of {text}", "give knots=[...]")
         while schema.ready_to_learn():
             schema = schema.taught(_lessons(schema, self.batches))
         return replace(self, schema=schema)

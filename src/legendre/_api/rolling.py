@@ -71,6 +71,7 @@ def fit_rolling(
     )
     schema = ready.schema
     _refuse_learning(schema)
+    ready.batches.require_local("a rolling fit")
 
     batches = list(ready.batches.map(partial(Placed.of, schema)))
     tallies = (batch.block.tally() for batch in batches)

@@ -57,7 +57,8 @@ def solved(
         )
     errors, doubts = covariance(problem, statistics, request or Request(), leverage)
     quartiles: tuple[float, ...] = ()
-    if problem.replayable and tally.rows * (len(design) + 1) <= _QUARTILE_VALUES:
+    at_hand = problem.replayable and problem.blocks.local
+    if at_hand and tally.rows * (len(design) + 1) <= _QUARTILE_VALUES:
         quartiles = residual_quartiles(problem.blocks, problem.design, solution.coef)
     said = (*warnings, *doubts)
     return Fit(schema, design, solution, tally, errors, problem.gram, said, quartiles, effects)

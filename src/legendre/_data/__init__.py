@@ -30,6 +30,7 @@ def open_source(data: Any) -> Source:
         return open_file(files[0])
 
     from legendre._data import frames, streams
+    from legendre._data.remote.source import Remote
 
     if isinstance(data, Mapping):
         return frames.from_mapping(data)
@@ -39,13 +40,23 @@ def open_source(data: Any) -> Source:
         return frames.from_polars(data)
     if _is(data, "pyarrow", "Table", "RecordBatch"):
         return frames.from_arrow(data)
+    if _is(data, "dask.dataframe", "DataFrame"):
+        from legendre._data.remote.dask_frame import DaskFrame
+
+        return Remote(DaskFrame(data))
+    if _is(data, "pyspark.sql", "DataFrame"):
+        from legendre._data.remote.spark_frame import SparkFrame
+
+        return Remote(SparkFrame(data))
+    if _is(data, "pyspark.pandas", "DataFrame"):
+        raise SourceTypeError("pass a pandas-on-Spark frame as frame.to_spark()")
     if hasattr(type(data), "__arrow_c_stream__"):
         return streams.Stream(data)
     if isinstance(data, Source):
         return data
     raise SourceTypeError(
-        "data must be a path, a dict of columns, a pandas, Polars or Arrow table, or an Arrow "
-        f"stream, not {type(data).__name__}"
+        "data must be a path, a dict of columns, a pandas, Polars, Arrow, Dask or Spark frame, or "
+        f"an Arrow stream, not {type(data).__name__}"
     )
 
 

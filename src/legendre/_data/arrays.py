@@ -21,6 +21,10 @@ _REFUSALS = (pa.ArrowException, OverflowError, TypeError, ValueError)
 
 def length(name: str, values: Any) -> int:
     """The length of what should be a column."""
+    if hasattr(type(values), "__dask_graph__"):
+        raise DataError(
+            f"column {quoted(name)} is distributed; pass its Dask DataFrame as the data"
+        )
     if isinstance(values, str | bytes | dict | set | frozenset) or not hasattr(values, "__len__"):
         kind = type(values).__name__
         raise DataError(f"column {quoted(name)} must be a list or an array, not {kind}")

@@ -45,8 +45,8 @@ def settle(name: str, sample: pa.Array, want: Want, levels: tuple[str, ...] | No
     elif kind == "text" and want == "number":
         kind = "number"
         _convert(name, ColumnType(kind), sample, partial(_row, 0))
-    elif kind == "text" and want == "any" and _is_string(sample.type):
-        _check_words(name, sample)
+    elif want == "any" and (doubt := check_words(name, sample, partial(_row, 0))):
+        remark(doubt)
     settled = ColumnType(kind, levels, float32=sample.type in (pa.float16(), pa.float32()))
     return Reading(settled, partial(_convert, name, settled))
 
@@ -81,10 +81,13 @@ def partition(
 
 
 def partitions_of(
-    readings: Mapping[str, Reading], batches: Iterable[pa.RecordBatch], total: int | None
+    readings: Mapping[str, Reading],
+    batches: Iterable[pa.RecordBatch],
+    total: int | None,
+    start: int = 0,
 ) -> Iterator[Partition]:
     """Batches of any sizes, cut where the same table in memory would be."""
-    size, start = rows_at_once(len(readings)), 0
+    size = rows_at_once(len(readings))
     held: list[pa.RecordBatch] = []
     count = 0
 
@@ -109,7 +112,7 @@ def _row(start: int, row: int) -> str:
     return f"row {start + row + 1:,}"
 
 
-def _is_string(dtype: pa.DataType) -> bool:
+def is_string(dtype: pa.DataType) -> bool:
     return dtype in (pa.string(), pa.large_string(), pa.string_view())
 
 
@@ -125,7 +128,7 @@ def _kind(dtype: pa.DataType) -> Kind | None:
     if any(test(dtype) for test in (*numeric, types.is_duration, types.is_time)):
         return "number"
     binary = (types.is_binary, types.is_large_binary, types.is_fixed_size_binary)
-    return "text" if _is_string(dtype) or any(test(dtype) for test in binary) else None
+    return "text" if is_string(dtype) or any(test(dtype) for test in binary) else None
 
 
 def _unwrapped(array: pa.Array) -> pa.Array:
@@ -145,12 +148,12 @@ def _convert(name: str, settled: ColumnType, array: pa.Array, place: Place) -> p
         return array
     if pa.types.is_dictionary(array.type):
         values = array.dictionary
-        values = values.cast(pa.large_string()) if _is_string(values.type) else values
+        values = values.cast(pa.large_string()) if is_string(values.type) else values
         array = values.take(array.indices)
     stored = _kind(array.type)
     if stored == settled.kind or {stored, settled.kind} == {"number", "boolean"}:
         return array
-    if _is_string(array.type):
+    if is_string(array.type):
         return _parse(name, settled, _trimmed(array), place)
     if mask(pc.is_null(array, nan_is_null=True)).all():
         return pa.nulls(len(array), pa.float64())
@@ -179,22 +182,23 @@ def _parse(name: str, settled: ColumnType, cells: pa.Array, place: Place) -> pa.
     return values
 
 
-def _check_words(name: str, sample: pa.Array) -> None:
+def check_words(name: str, sample: pa.Array, place: Place) -> str | None:
     """Do not let numbers pass for a category merely because they are stored as text."""
+    if not is_string(sample.type):
+        return None
     cells = _trimmed(sample)
     numeric = mask(pc.match_substring_regex(cells, _NUMBER))
     words = present(cells) & ~numeric
     if numeric.sum() < max(words.sum(), 1):
-        return
+        return None
     if not words.any():
-        remark(
+        return (
             f"column {quoted(name)} holds numbers stored as text, so it is a category; "
             "convert it if they are quantities"
         )
-        return
     row = int(np.argmax(words))
     raise DataError(
-        f"column {quoted(name)} is mostly numbers, but {_row(0, row)} holds "
+        f"column {quoted(name)} is mostly numbers, but {place(row)} holds "
         f"{quoted(cells[row].as_py())}; convert the column to numbers, or put it in C() "
         "if it is a category"
     )

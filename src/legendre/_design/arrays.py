@@ -130,6 +130,8 @@ def _assemble(values: Mapping[str, Floats], origin: Origin) -> Block:
 def _array(name: str, value: ArrayLike) -> NDArray[Any]:
     if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(value):
         raise SourceTypeError(f"{name} is sparse, and only dense arrays are read; use .toarray()")
+    if hasattr(type(value), "__dask_graph__"):
+        raise SourceTypeError(f"{name} is distributed; lg.fit takes a Dask DataFrame")
     try:
         array = value if isinstance(value, np.ma.MaskedArray) else np.asarray(value)
     except ValueError as error:

@@ -9,7 +9,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial, reduce
 from itertools import chain, islice
-from typing import Generic, TypeVar
+from typing import ClassVar, Generic, TypeVar
 
 from legendre._engine.progress import Progress
 
@@ -29,6 +29,9 @@ class Stream(Generic[T]):
     The partitions and the order of merging depend on the data alone, so the number of threads
     cannot change a single bit of a result.
     """
+
+    local: ClassVar[bool] = True
+    """Whether the rows come to this process, rather than stay on a cluster."""
 
     tasks: Callable[[], Iterable[Task[T]]]
     threads: int | None = None
@@ -52,7 +55,7 @@ class Stream(Generic[T]):
         first = next(values, None)
         return None if first is None else reduce(merge, values, first)
 
-    def require_local(self, work: str) -> None:
+    def require_local(self, work: str, remedy: str = "") -> None:
         """Refuse `work`, which gathers rows in this process, if they are on a cluster."""
 
     def __iter__(self) -> Iterator[T]:

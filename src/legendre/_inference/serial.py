@@ -80,7 +80,10 @@ def newey_west(scores: Scores, lags: int) -> Meat:
         return Meat(whole.meat())
 
     # The rows are out of order or share times, so their scores must be gathered and sorted.
-    scores.problem.blocks.require_local("Newey–West errors on rows that are not in order of time")
+    scores.problem.blocks.require_local(
+        "putting rows in order of time for Newey–West errors",
+        "sort the frame, with one row for each time",
+    )
     parts = scores.fold(lambda part: [(part.block.time, _scores(part))], add)
     time = DoubleDouble.concatenate([time for time, _ in parts if time is not None])
     order = np.lexsort([time.remainder, time.high])

@@ -21,10 +21,11 @@ from legendre._kernels.compiler import frozen
 from legendre._kernels.double_double import Floats
 from legendre._model.checking import Checks, check
 from legendre._model.columns import effects_table, inflation_factors, standardised
+from legendre._model.delivering import as_table, as_vector
 from legendre._model.describing import as_dict, summarise
 from legendre._model.diagnosing import COLUMNS, as_fitted, diagnosed
 from legendre._model.nesting import test_nested
-from legendre._model.prediction import INTERVAL_COLUMNS, Interval, Predictor, Unseen, gathered
+from legendre._model.prediction import INTERVAL_COLUMNS, Interval, Predictor, Unseen
 from legendre._model.reading import read_new
 from legendre._model.testing import FTest, anova, combinations, overall_f, test_hypotheses
 from legendre._problem.effects import Effects
@@ -256,15 +257,18 @@ class Fit:
         parts = self._schema, self._design, self._solution, self._covariance
         return Predictor(*parts, self._effects, unseen)
 
-    def predict(self, data: Any, *, unseen: Unseen = "error") -> Floats:
+    def predict(self, data: Any, *, unseen: Unseen = "error") -> Any:
         """The fitted mean of the response, as the formula spells it, for each row of `data`.
 
         A row with a missing input gets NaN. So does one with a level that the fit never saw, if
         `unseen` is "nan". A fit of arrays takes a matrix.
+
+        The result is an array. For a Dask frame it is a lazy series, and for a Spark frame it is
+        that frame with a column `prediction`.
         """
         predictor = self._predictor(unseen)
         blocks = read_new(self._schema, self._design, data).blocks
-        return gathered(blocks.map(partial(predictor.evaluate, predictor.means)))
+        return as_vector("prediction", blocks.map(partial(predictor.evaluate, predictor.means)))
 
     def predict_interval(
         self,
@@ -287,25 +291,25 @@ class Fit:
         new = read_new(
             self._schema, self._design, data, weighted=kind == "prediction", weights=weights
         )
-        return new.table(INTERVAL_COLUMNS, gathered(new.blocks.map(compute), len(INTERVAL_COLUMNS)))
+        return as_table(new, INTERVAL_COLUMNS, new.blocks.map(compute))
 
-    def residuals(self, data: Any, y: Any = None, *, unseen: Unseen = "error") -> Floats:
+    def residuals(self, data: Any, y: Any = None, *, unseen: Unseen = "error") -> Any:
         """The response less its prediction, unweighted. A fit of arrays takes X and y."""
         predictor = self._predictor(unseen)
         blocks = read_new(self._schema, self._design, data, y, response=True).blocks
-        return gathered(blocks.map(partial(predictor.evaluate, predictor.residuals)))
+        return as_vector("residual", blocks.map(partial(predictor.evaluate, predictor.residuals)))
 
     # The rows that were fitted. A fit of arrays takes X, y and its weights again.
 
     def diagnostics(self, data: Any, y: Any = None, *, weights: Any = None) -> Any:
         """A table of `fitted`, `residual`, `leverage`, `studentized` and `cooks_d` for each row."""
         parts, new = diagnosed(self, data, y, weights)
-        return new.table(COLUMNS, gathered(as_fitted(self, parts), len(COLUMNS)))
+        return as_table(new, COLUMNS, parts, partial(as_fitted, self))
 
     def dfbetas(self, data: Any, y: Any = None, *, weights: Any = None) -> Any:
         """A table of how far each row moves each coefficient, in its standard errors."""
         parts, new = diagnosed(self, data, y, weights, dfbetas=True)
-        return new.table(self.names, gathered(as_fitted(self, parts), len(self.names)))
+        return as_table(new, self.names, parts, partial(as_fitted, self))
 
     def checks(
         self, data: Any, y: Any = None, *, weights: Any = None, frequency: Any = None

@@ -24,6 +24,12 @@ from legendre.errors import DataError, OptionError, SourceTypeError, counted
 def batches(
     selection: Selection, threads: int | None = None, progress: bool = False
 ) -> Stream[Batch]:
+    from legendre._data.remote.source import RemoteSelection
+    from legendre._engine.scattered import Scattered
+
+    if isinstance(selection, RemoteSelection):
+        return Scattered.of(selection)
+
     def tasks() -> Iterator[Task[Batch]]:
         return ((partition.load, partition.share) for partition in selection.partitions())
 

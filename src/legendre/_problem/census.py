@@ -48,7 +48,7 @@ class Census:
             return a[0] + b[0], a[1] + b[1] if several else a[1].merge(b[1])
 
         if several:
-            batches.require_local("absorbing several factors")
+            batches.require_local("absorbing several factors", "write all but one as C() terms")
         dropped, found = batches.map(summarise).fold(merge) or (Counter(), None)
         cells = found and (_Cells.concatenate(found) if several else _Cells.of_totals(names, found))
         if not cells:

@@ -59,6 +59,7 @@ class Rows:
 
     def blocks(self) -> Stream[Block]:
         new = read_fitted(self.fit, self.data, self.y, self.weights, self.frequency)
+        new.blocks.require_local("drawing")
         return replace(new.blocks, progress=True)
 
     def blocks_with(self, column: str) -> Stream[tuple[Block, Floats]]:
@@ -73,7 +74,9 @@ class Rows:
             block = reader.block(batch)
             return block, block.origin.take(DoubleDouble(numbers(batch.columns[column])[0])).high
 
-        return batches(source.select(reader.wanted), progress=True).map(read)
+        stream = batches(source.select(reader.wanted), progress=True)
+        stream.require_local("drawing")
+        return stream.map(read)
 
     def per_row(self, compute: Callable[[Predictor, Block], Floats], block: Block) -> Floats:
         """What `compute` gives for the rows of a block, under the checks of a prediction."""

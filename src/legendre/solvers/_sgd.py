@@ -76,6 +76,7 @@ class SGD(Iterative):
         return not (self.steps or self.epochs) or self.tolerance is not None
 
     def solve(self, problem: Problem) -> Solution:
+        problem.blocks.require_local("stochastic gradient descent", "use another solver")
         walk = Walk(problem, self, Bowl.of(problem))
         run, test = _Run(self, walk), _Arrival(walk, self.tolerance or _TOLERANCE)
         next_test = 1.0

@@ -1,0 +1,1 @@
+"""Frames whose rows are on a cluster. Work is sent to the rows, and only summaries come back."""

@@ -1,0 +1,103 @@
+"""A Dask DataFrame, on whichever scheduler is the current one."""
+
+from __future__ import annotations
+
+import uuid
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, TypeVar
+
+import cloudpickle
+import dask
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from dask.dataframe.utils import has_known_categories
+
+from legendre._data.arrays import to_arrow
+from legendre._data.buffers import whole
+from legendre._data.columns import Floats
+from legendre._data.remote.source import Shard
+
+S = TypeVar("S")
+
+_FAN_IN = 8
+
+
+@dataclass(frozen=True)
+class DaskFrame:
+    frame: Any
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(map(str, self.frame.columns))
+
+    def specimens(self, positions: Sequence[int]) -> list[pa.Array]:
+        return [self._specimen(position) for position in positions]
+
+    def reduce(
+        self, positions: Sequence[int], summarise: Callable[[Shard], S], merge: Callable[[S, S], S]
+    ) -> S | None:
+        summariser, merger = _shared(summarise), _shared(merge)
+        level = [
+            dask.delayed(_summarise)(summariser, number, part)
+            for number, part in enumerate(self._columns(positions).to_delayed())
+        ]
+        while len(level) > 1:
+            runs = (level[start : start + _FAN_IN] for start in range(0, len(level), _FAN_IN))
+            level = [dask.delayed(_merge)(merger, *run) for run in runs]
+        return level[0].compute() if level else None
+
+    def extend(
+        self, positions: Sequence[int], compute: Callable[[Shard], Floats], names: Sequence[str]
+    ) -> Any:
+        """A frame of the results alone, with the index and the partitions of this one."""
+        columns = self._columns(positions)
+        meta = pd.DataFrame(np.empty((0, len(names))), columns._meta.index, list(names))
+        return columns.map_partitions(_results, cloudpickle.dumps(compute), list(names), meta=meta)
+
+    def _columns(self, positions: Sequence[int]) -> Any:
+        """By label, which lets Dask leave the others unread."""
+        return self.frame[[self.frame.columns[position] for position in positions]]
+
+    def _specimen(self, position: int) -> pa.Array:
+        name, empty = self.names[position], self.frame._meta.iloc[:, position]
+        if isinstance(empty.dtype, pd.CategoricalDtype) and not has_known_categories(empty):
+            return pa.nulls(0, pa.dictionary(pa.int32(), pa.string()))
+        if not pd.api.types.is_object_dtype(empty.dtype):
+            return whole(to_arrow(name, empty))
+        # Python objects may be anything, so a worker looks at the first that there are.
+        types = (dask.delayed(_type)(part) for part in self._columns([position]).to_delayed())
+        found = (dtype for dtype in (task.compute() for task in types) if dtype != pa.null())
+        return pa.nulls(0, next(found, pa.null()))
+
+
+def _shared(function: Callable[..., Any]) -> Any:
+    """As one piece of data that all tasks use, since it may hold millions of absorbed effects."""
+    return dask.delayed(cloudpickle.dumps(function), name=f"legendre-{uuid.uuid4().hex}")
+
+
+def _shard(number: int, part: pd.DataFrame) -> Shard:
+    columns = [to_arrow(str(label), column) for label, column in part.items()]
+    counted = pa.table([*columns, pa.nulls(len(part))], names=[*map(str, part.columns), ""])
+    return Shard(number, counted.select(range(len(columns))).to_batches())
+
+
+def _type(part: pd.DataFrame) -> pa.DataType:
+    return to_arrow(str(part.columns[0]), part.iloc[:, 0]).type
+
+
+def _summarise(summarise: bytes, number: int, part: pd.DataFrame) -> Any:
+    return cloudpickle.loads(summarise)(_shard(number, part))
+
+
+def _merge(merge: bytes, *summaries: Any) -> Any:
+    return reduce(cloudpickle.loads(merge), summaries)
+
+
+def _results(
+    part: pd.DataFrame, compute: bytes, names: list[str], partition_info: Any = None
+) -> pd.DataFrame:
+    values = cloudpickle.loads(compute)(_shard((partition_info or {}).get("number", 0), part))
+    return pd.DataFrame(values.T, part.index, names)

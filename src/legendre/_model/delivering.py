@@ -1,0 +1,42 @@
+"""Results with a value for each row, in the form that suits the data that they are for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from legendre._engine.stream import Stream
+from legendre._kernels.double_double import Floats
+from legendre._model.prediction import Results, announced, gathered
+from legendre._model.reading import NewData
+
+
+def as_vector(name: str, parts: Stream[Results]) -> Any:
+    """An array; for Dask a lazy series; for Spark the frame with one more column."""
+    if parts.local:
+        return gathered(parts)
+    frame = _lazily([name], parts)
+    return frame[name] if hasattr(type(frame), "__dask_graph__") else frame
+
+
+def as_table(
+    new: NewData,
+    names: Sequence[str],
+    parts: Stream[Results],
+    watch: Callable[[Stream[Results]], Iterable[Results]] = iter,
+) -> Any:
+    """The kind of frame that was given. Results that come to this process pass through `watch`."""
+    if parts.local:
+        return new.table(names, gathered(watch(parts), len(names)))
+    return _lazily(names, parts)
+
+
+def _lazily(names: Sequence[str], parts: Stream[Results]) -> Any:
+    values: Any = parts.map(_values)
+    return values.as_columns(names)
+
+
+def _values(part: Results) -> Floats:
+    """Any warning is issued by the worker, since no caller is waiting for the result."""
+    (part,) = announced([part], lambda part: part)
+    return part.values
