@@ -1,5 +1,6 @@
 """A CSV larger than is comfortable, as whole processes; then what larger ones would take."""
 
+import compileall
 import json
 import os
 import pickle
@@ -101,6 +102,7 @@ def summary(numbers: int, levels: int) -> list[str]:
 
 
 def run() -> None:
+    compileall.compile_dir(Path(lg.__file__).parent, quiet=1)  # As pip has done for the peers.
     with tempfile.TemporaryDirectory() as name:
         write(folder := Path(name))
         beside_peers(folder / "rows.csv")

@@ -31,6 +31,12 @@ def subroutine(function: Function) -> Function:
     return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
+def fragment(function: Function) -> Function:
+    """A `subroutine` of an inner loop: inlined, counting no references and making no array."""
+    options = {"no_cpython_wrapper": True, "forceinline": True, "_nrt": False}
+    return cast(Function, numba.njit(**options, **_OPTIONS)(function))
+
+
 def frozen(array: Array) -> Array:
     """A contiguous read-only view. Numba would compile apart for writable and read-only input."""
     view = array.view() if array.flags.c_contiguous and array.flags.aligned else array.copy()

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from legendre._data.buffers import whole
+from legendre._data.buffers import whole, wrap
 from legendre._data.file import SPACES, File
 from legendre._data.source import Batch, quoted
 from legendre._data.text import marks
@@ -25,6 +25,7 @@ from legendre._data.text.table import Page, Request, TextTable
 from legendre.errors import DataError, counted, remark
 
 _TAIL_RECORDS = 300
+_SCANNED_BYTES = 2**20
 
 
 def open_delimited(text: Text, file: File, *, workbook: bool = False) -> TextTable:
@@ -83,6 +84,9 @@ class _Parser:
         if not data:
             return pa.table({key: pa.nulls(0, dtype) for key, dtype in as_bytes.items()})
         direct = () if self.layout.resaved else request.numbers
+        # A small file is not worth loading a kernel for.
+        if direct and len(data) >= _SCANNED_BYTES and (table := self._scan(data, request)):
+            return table
         as_numbers = as_bytes | {self._keys[name]: pa.float64() for name in direct}
         read = csv.ReadOptions(
             use_threads=False,
@@ -105,6 +109,25 @@ class _Parser:
             except pa.ArrowInvalid:
                 continue
         return None
+
+    def _scan(self, data: bytes, request: Request) -> pa.Table | None:
+        """What Arrow would give, sooner; or None if the text is not plain."""
+        from legendre._kernels.scanning import scan
+
+        if self.context.file.marks:
+            return None
+        positions = dict(self.layout.columns)
+        numbers = [positions[name] for name in request.names if name in request.numbers]
+        texts = [positions[name] for name in request.names if name not in request.numbers]
+        sep, width = self.layout.dialect.sep, self.layout.width
+        found = scan(data, sep, request.decimal, width, numbers, texts)
+        if found is None:
+            return None
+        columns = [wrap(values, np.isnan(values)) for values in found.numbers]
+        for offsets, cells in found.texts:
+            buffers = [None, pa.py_buffer(offsets), pa.py_buffer(cells)]
+            columns.append(pa.Array.from_buffers(pa.binary(), len(offsets) - 1, buffers))
+        return pa.table(columns, names=list(map(str, numbers + texts)))
 
     def _without_footer(self, chunk: Chunk) -> bytes:
         dialect, data = self.layout.dialect, chunk.data

@@ -1,0 +1,158 @@
+"""Delimited text as programs write it, read in one sweep. Anything less plain is left to Arrow.
+
+Arrow first copies every cell and then converts it, which is most of the time that a fit takes.
+"""
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from legendre._kernels.arithmetic import multiply
+from legendre._kernels.compiler import fragment, frozen, kernel
+from legendre._kernels.double_double import DoubleDouble, Floats, Integers
+
+Bytes = NDArray[np.uint8]
+Position = np.uint64  # Unsigned, which spares Numba's test for wrapping.
+
+_LINE_FEED, _RETURN, _QUOTE, _PLUS, _MINUS, _ZERO, _N, _A, _E, _SMALL_E = b'\n\r"+-0NAEe'
+_ONE = np.uint64(1)
+_MOST_POWER = 60
+_FULL = 10**17  # One more digit after this many could overflow.
+_MARGIN = 1 + 2.0**-30
+
+
+@dataclass(frozen=True)
+class Scanned:
+    numbers: Floats
+    """A row for each numeric column: the nearest float64, or NaN for an empty cell or NA."""
+    texts: list[tuple[NDArray[np.int32], Bytes]]
+    """For each text column, the offsets of its cells in their bytes, as Arrow has them."""
+
+
+def scan(
+    data: bytes, sep: str, decimal: str, width: int, numbers: list[int], texts: list[int]
+) -> Scanned | None:
+    """The columns at some positions of whole lines, or None if those are not plain."""
+    codes = np.frombuffer(data, np.uint8)
+    rows = _lines(codes)
+    if sep in (decimal, "-", "+") or not data.endswith(b"\n") or rows * width > len(data):
+        return None
+    number_of, text_of = np.full((2, width), -1)
+    number_of[numbers], text_of[texts] = range(len(numbers)), range(len(texts))
+    values, spans = np.empty((len(numbers), rows)), np.empty((len(texts), rows, 2), np.int64)
+    if not _scan(codes, ord(sep), ord(decimal), number_of, text_of, _powers(), values, spans):
+        return None
+    return Scanned(values, [_gathered(codes, column) for column in spans])
+
+
+@cache
+def _powers() -> Floats:
+    powers = DoubleDouble.nearest([Fraction(10) ** k for k in range(-_MOST_POWER, _MOST_POWER + 1)])
+    return frozen(np.column_stack([powers.high, powers.remainder]))
+
+
+def _gathered(codes: Bytes, spans: Integers) -> tuple[NDArray[np.int32], Bytes]:
+    offsets = np.zeros(len(spans) + 1, np.int32)
+    np.cumsum(spans[:, 1] - spans[:, 0], out=offsets[1:])
+    cells = np.empty(offsets[-1], np.uint8)
+    _gather(codes, spans, cells)
+    return offsets, cells
+
+
+@kernel
+def _lines(codes: Bytes) -> int:
+    count = 0
+    for i in range(len(codes)):
+        count += codes[i] == _LINE_FEED
+    return count
+
+
+@kernel
+def _gather(codes: Bytes, spans: Integers, cells: Bytes) -> None:
+    filled = 0
+    for row in range(len(spans)):
+        for i in range(spans[row, 0], spans[row, 1]):
+            cells[filled] = codes[i]
+            filled += 1
+
+
+@kernel
+def _scan(
+    codes: Bytes,
+    sep: int,
+    decimal: int,
+    number_of: Integers,
+    text_of: Integers,
+    powers: Floats,
+    values: Floats,
+    spans: Integers,
+) -> bool:
+    """No cell reaches past a line feed and there is one for each row, so `i` stays in range."""
+    i, width = np.uint64(0), len(number_of)
+    for row in range(values.shape[1]):
+        for column in range(width):
+            if number_of[column] < 0:
+                start, stop, i, plain = _text(codes, i, sep)
+                if text_of[column] >= 0:
+                    spans[text_of[column], row, 0], spans[text_of[column], row, 1] = start, stop
+            else:
+                values[number_of[column], row], i, plain = _number(codes, i, decimal, powers)
+            last = column == width - 1
+            if last and codes[i] == _RETURN:
+                i += _ONE
+            if not plain or codes[i] != (_LINE_FEED if last else sep):
+                return False
+            i += _ONE
+    return True
+
+
+@fragment
+def _text(codes: Bytes, i: Position, sep: int) -> tuple[Position, Position, Position, bool]:
+    """Where the cell's content starts and stops, where the cell ends, and whether it is plain."""
+    quoted = codes[i] == _QUOTE
+    start = i = i + np.uint64(quoted)
+    end = _QUOTE if quoted else sep
+    while codes[i] != end and codes[i] != _LINE_FEED and codes[i] != _RETURN:
+        i += _ONE
+    closed = quoted and codes[i] == _QUOTE
+    return start, i, i + np.uint64(closed), closed == quoted
+
+
+@fragment
+def _number(
+    codes: Bytes, i: Position, decimal: int, powers: Floats
+) -> tuple[float, Position, bool]:
+    """The cell's value, where it ends, and whether it is plain."""
+    negative = codes[i] == _MINUS
+    start = i + np.uint64(negative)
+    digits, i = _digits(codes, start, 0)
+    if i == start:
+        marked = codes[i] == _N and codes[i + _ONE] == _A
+        return math.nan, i + np.uint64(2 * marked), not negative
+    exponent, plain = 0, True
+    if codes[i] == decimal:
+        start = i + _ONE
+        digits, i = _digits(codes, start, digits)
+        exponent = -int(np.int64(i - start))
+    if codes[i] == _E or codes[i] == _SMALL_E:
+        sign = codes[i + _ONE]
+        start = i + _ONE + np.uint64(sign in (_MINUS, _PLUS))
+        power, i = _digits(codes, start, 0)
+        exponent, plain = exponent + (-power if sign == _MINUS else power), bool(i > start)
+    k, whole = np.uint64(max(0, min(exponent + _MOST_POWER, 2 * _MOST_POWER))), float(digits)
+    high, low = multiply((whole, float(digits - int(whole))), (powers[k, 0], powers[k, 1]))
+    # The product errs by under 2⁻¹⁰⁰, so `high` is the nearest float64 unless it is almost a tie.
+    plain &= (abs(exponent) <= _MOST_POWER) & (high + low * _MARGIN == high)
+    return high * (1.0 - 2.0 * negative), i, plain
+
+
+@fragment
+def _digits(codes: Bytes, i: Position, value: int) -> tuple[int, Position]:
+    """`value` with as many more digits as there is room for, and where those end."""
+    while _ZERO <= codes[i] <= _ZERO + 9 and value < _FULL:
+        value, i = 10 * value + (int(np.int64(codes[i])) - _ZERO), i + _ONE
+    return value, i
