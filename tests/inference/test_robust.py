@@ -155,6 +155,19 @@ def test_rows_that_share_a_time_count_as_one():
     scores = solved.X * solved.residuals[:, None]
     sums = np.array([scores[firm == FIRM].sum(axis=0) for firm in range(12)])
     assert exact.digits(fit.stderr, sandwich(solved, sums)) >= 14
+    assert fit.test("z").df == (1, 11)
+
+
+def test_one_time_gives_no_errors():
+    with pytest.warns(LegendreWarning, match="all rows have the same time"):
+        fit = lg.fit("y ~ z", TABLE | {"day": np.ones(60)}, lags=1, time="day")
+    assert np.isnan(fit.stderr).all()
+    assert "same time" in str(fit)
+
+
+def test_lags_that_span_the_series_are_said_to_shrink_the_errors():
+    with pytest.warns(LegendreWarning, match="60 lags reach across all 60 times"):
+        lg.fit("y ~ z", TABLE, lags=60)
 
 
 @pytest.mark.parametrize(

@@ -36,7 +36,8 @@ def covariance(
         meat, counts = clustered(scores, statistics, request)
         found = replace(found, clusters=counts, df=min(counts.values()) - 1)
     elif request.lags is not None:
-        meat = newey_west(scores, request.lags)
+        meat, times = newey_west(scores, request.lags)
+        found = replace(found, df=times - 1) if times < statistics.tally.rows else found
     else:
         meat = heteroskedastic(scores, statistics, request.kind)
     found = replace(found, shape=meat.root(), undefined=meat.undefined)

@@ -15,6 +15,7 @@ import numpy as np
 from legendre._inference.meat import Meat, Scores, outer
 from legendre._inference.whitening import Whitened
 from legendre._kernels.double_double import DoubleDouble, Floats
+from legendre.errors import counted
 
 
 @dataclass(frozen=True)
@@ -74,10 +75,31 @@ def _scores(part: Whitened) -> Floats:
     return part.rows.high * part.residuals.high
 
 
-def newey_west(scores: Scores, lags: int) -> Meat:
+def newey_west(scores: Scores, lags: int) -> tuple[Meat, int]:
+    """The meat, and the number of different times."""
+    matrix, times = _summed(scores, lags)
+    rows, warnings = scores.problem.tally.rows, []
+    if times == 1:
+        warning = "there are no standard errors: all rows have the same time"
+        return Meat(DoubleDouble.zeros(*matrix.shape), np.eye(len(matrix)), (warning,)), times
+    if times < rows:
+        warnings.append(
+            f"the {rows:,} rows have only {times:,} different times, so the rows of each time "
+            "count as one, which gives Driscoll and Kraay's errors for a panel, on "
+            f"{counted(times - 1, 'degree')} of freedom"
+        )
+    if lags >= times:
+        warnings.append(
+            f"{lags:,} lags reach across all {times:,} times, over which the residuals cancel, so "
+            "the standard errors are too small; use far fewer lags"
+        )
+    return Meat(matrix, None, tuple(warnings)), times
+
+
+def _summed(scores: Scores, lags: int) -> tuple[DoubleDouble, int]:
     whole = scores.fold(lambda p: _Stretch.of(_scores(p), lags, p.block.time), _Stretch.merge)
     if whole.ordered:
-        return Meat(whole.meat())
+        return whole.meat(), scores.problem.tally.rows
 
     # The rows are out of order or share times, so their scores must be gathered and sorted.
     scores.problem.blocks.require_local(
@@ -90,11 +112,4 @@ def newey_west(scores: Scores, lags: int) -> Meat:
     time = time[order]
     starts = np.flatnonzero(np.append(True, (time[1:] - time[:-1]).high > 0))
     sums = np.add.reduceat(np.hstack([values for _, values in parts])[:, order], starts, axis=1)
-    meat = _Stretch.of(sums, lags).meat()
-    if len(starts) == len(time):
-        return Meat(meat)
-    warning = (
-        f"the {len(time):,} rows have only {len(starts):,} different times, so the rows of each "
-        "time count as one, which gives Driscoll and Kraay's errors for a panel"
-    )
-    return Meat(meat, None, (warning,))
+    return _Stretch.of(sums, lags).meat(), len(starts)
