@@ -135,6 +135,41 @@ def test_nested_fits_of_different_rows_are_refused():
         lg.fit("y ~ x + z", TABLE).test(lg.fit("exp(y) ~ x", TABLE))
 
 
+def test_nested_fits_need_the_same_response_and_offsets():
+    with pytest.raises(ModelError, match="different rows, weights or responses"):
+        lg.fit("y ~ x + z", TABLE).test(lg.fit("I(y + 1) ~ 0", TABLE))
+    with pytest.raises(ModelError, match="different offsets"):
+        lg.fit("y ~ x + z", TABLE).test(lg.fit("y ~ x + offset(z)", TABLE))
+
+
+def test_nested_fits_of_a_response_with_a_large_offset():
+    data = TABLE | {"y": 1e12 + z + e, "w": k}
+    larger, smaller = (exact.solve(c, data["y"], k) for c in ([z, g == "b", g == "c"], [z]))
+    found = lg.fit("y ~ z | g", data, weights="w").test(lg.fit("y ~ z", data, weights="w"))
+    assert exact.digits(found.f, (smaller.rss - larger.rss) / 2 / larger.variance) >= 13
+
+
+@pytest.mark.parametrize("units", [1e-170, 1e170])
+def test_a_nested_test_does_not_depend_on_units(units):
+    data = TABLE | {"y": units * TABLE["y"]}
+    larger, smaller = exact.solve([k, z], data["y"]), exact.solve([k], data["y"])
+    found = lg.fit("y ~ x + z", data).test(lg.fit("y ~ x", data))
+    assert exact.digits(found.f, (smaller.rss - larger.rss) / larger.variance) >= 14
+
+
+def test_two_perfect_fits_have_no_f():
+    data = TABLE | {"y": 2 * k}
+    perfect = lg.fit("y ~ x + z", data)
+    assert np.isnan(perfect.test(lg.fit("y ~ x", data)).f)
+    assert perfect.test(lg.fit("y ~ z", data)).f == np.inf
+
+
+def test_a_nested_test_of_redundant_effects_warns_of_its_degrees_of_freedom():
+    data = TABLE | {"firm": i % 12}
+    with pytest.warns(LegendreWarning, match="miscounted"):
+        lg.fit("y ~ z | firm + g", data).test(lg.fit("y ~ z | g", data))
+
+
 def test_nesting_that_the_columns_do_not_show_is_flagged():
     line, curve = lg.fit("y ~ x", TABLE), lg.fit("y ~ poly(x, 2)", TABLE)
     with pytest.warns(LegendreWarning, match="holds only if"):

@@ -6,10 +6,11 @@ Fits hold no rows, so whether they used the same ones is read from their sums of
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from legendre._design.schema import Schema
 from legendre._kernels.double_double import Floats
 from legendre._model.testing import FTest, analysis_of, f_test, require_noise
 from legendre.errors import ModelError, warn
@@ -27,8 +28,10 @@ def test_nested(one: Fit, other: Fit) -> FTest:
     shared = _shared_columns(larger, smaller) if same_effects else None
     require_noise(larger)
     added = smaller.df_resid - larger.df_resid
-    gain = smaller._solution.residual_norm**2 - larger._solution.residual_norm**2
-    if not added or float(gain) < -1e-12 * smaller.rss:
+    ours, theirs = larger._solution.residual_norm, smaller._solution.residual_norm
+    # As a share of the larger's sum of squares, which itself may be out of float64's range.
+    gain = float((theirs / ours) ** 2 - 1) if float(ours) else float(theirs) * math.inf
+    if not added or gain < -1e-12:
         cause = "the larger fits worse" if added else "they have equally many parameters"
         raise ModelError(f"neither model lies within the other: {cause}")
 
@@ -50,24 +53,59 @@ def test_nested(one: Fit, other: Fit) -> FTest:
             "the smaller model has columns that the larger lacks, so the test holds only if "
             "those are combinations of the larger's, as x is of poly(x, 2)"
         )
-    f = max(float(gain / added / larger._statistics.sigma**2), 0.0) if larger.rss else math.inf
+    unconnected = (fit._effects and fit._effects.unconnected for fit in (larger, smaller))
+    if not same_effects and any(unconnected):
+        warn(
+            "some absorbed effects follow from others, so the test's degrees of freedom are "
+            "miscounted; leave out a factor that another contains, or write them as C() terms"
+        )
+    f = max(gain, 0.0) * larger.df_resid / added
     return FTest(hypothesis, f, (added, larger.df_resid))
 
 
 def _require_same_rows(larger: Fit, smaller: Fit) -> None:
     if larger.nobs != smaller.nobs:
         raise ModelError(f"the fits used {larger.nobs:,} and {smaller.nobs:,} rows; {_REMEDY}")
-    (weight, spread), (other_weight, other_spread) = map(_response, (larger, smaller))
-    scale = max(spread, other_spread)
-    if abs(weight - other_weight) > 1e-12 * weight or abs(spread - other_spread) > 1e-9 * scale:
+    if _offsets(larger) != _offsets(smaller):
+        raise ModelError(
+            "the fits have different offsets; to test one, fit it as a term and test 'x = 1'"
+        )
+    ours, theirs = map(_response, (larger, smaller))
+    # Sums of products leave the spread's square in doubt by about that of a rounding of the mean.
+    rounding = 1e-14 * max(abs(ours.level), abs(theirs.level))
+    spread = max(ours.spread, theirs.spread, rounding)
+    allowed = spread and 1e-9 * spread + rounding * (rounding / spread)
+    absorbed = bool(larger.absorbed or smaller.absorbed)
+    if (
+        abs(ours.weight - theirs.weight) > 1e-12 * ours.weight
+        or abs(ours.spread - theirs.spread) > allowed
+        or (not absorbed and abs(ours.level - theirs.level) > allowed + rounding)
+    ):
         raise ModelError(f"the fits used different rows, weights or responses; {_REMEDY}")
 
 
-def _response(fit: Fit) -> tuple[float, float]:
-    """The root of the rows' total weight, and the response's length about its mean."""
+def _offsets(fit: Fit) -> set[str]:
+    offsets = fit._schema.formula.offsets if isinstance(fit._schema, Schema) else ()
+    return {offset.text for offset in offsets}
+
+
+class _Response(NamedTuple):
+    weight: float
+    """The root of the rows' total weight."""
+    level: float
+    """That times the mean; 0 if effects were absorbed."""
+    spread: float
+    """The length about the mean."""
+
+
+def _response(fit: Fit) -> _Response:
     gram, effects = fit._gram, fit._effects
-    spread = math.hypot(float(gram.spreads()[-1]), float(effects.between_norm) if effects else 0)
-    return float(gram.matrix[-2, -2].sqrt().ldexp(gram.exponents[-2])), spread
+    root = gram.matrix[-2, -2].sqrt()
+    return _Response(
+        float(root.ldexp(gram.exponents[-2])),
+        float((gram.matrix[-1, -2] / root).ldexp(gram.exponents[-1])),
+        math.hypot(float(gram.spreads()[-1]), float(effects.between_norm) if effects else 0),
+    )
 
 
 def _shared_columns(larger: Fit, smaller: Fit) -> list[int] | None:
