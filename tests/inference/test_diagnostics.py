@@ -68,6 +68,9 @@ def test_other_rows_than_were_fitted_are_noticed():
     fit = lg.fit("y ~ x", TABLE)
     with pytest.warns(LegendreWarning, match="used 60 rows and these data have 2"):
         fit.diagnostics({"y": [1, 2], "x": [1980, 1990]})
+    for method in fit.diagnostics, fit.dfbetas:
+        with pytest.warns(LegendreWarning, match="other residuals"):
+            method(TABLE | {"y": e})
     with pytest.raises(DataError, match="very 60 rows"):
         fit.checks(TABLE | {"y": e})
 

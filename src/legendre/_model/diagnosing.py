@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -97,27 +98,45 @@ def examine(fit: Fit, blocks: Stream[Block]) -> Examiner:
     return Examiner(fit, predictor, whitening, within)
 
 
+@dataclass(frozen=True)
+class Diagnosed(Results):
+    squares: float
+    """The rows' weighted sum of squared residuals, over σ²."""
+
+
 def diagnosed(
     fit: Fit, data: Any, y: Any = None, weights: Any = None, *, dfbetas: bool = False
-) -> tuple[Stream[Results], NewData]:
+) -> tuple[Stream[Diagnosed], NewData]:
     """The `COLUMNS`, or the DFBETAS, batch by batch, with NaN for a row that was left out."""
     new = read_fitted(fit, data, y, weights)
     examiner = examine(fit, new.blocks)
-    compute = examiner.dfbetas if dfbetas else examiner.diagnostics
-    return new.blocks.map(partial(examiner.predictor.evaluate, compute, bounded=False)), new
+    compute, predictor = examiner.dfbetas if dfbetas else examiner.diagnostics, examiner.predictor
+    sigma = fit.sigma or math.nan
+
+    def diagnose(block: Block) -> Diagnosed:
+        results = predictor.evaluate(compute, block, bounded=False)
+        roots = block.root_weights()
+        residuals = predictor.residuals(predictor.with_known_levels(block)[0]) / sigma
+        residuals = residuals if roots is None else residuals * roots.high
+        return Diagnosed(**vars(results), squares=float(np.einsum("i,i", residuals, residuals)))
+
+    return new.blocks.map(diagnose), new
 
 
-def as_fitted(fit: Fit, parts: Stream[Results]) -> Iterator[Results]:
+def as_fitted(fit: Fit, parts: Stream[Diagnosed]) -> Iterator[Results]:
     """Pass `parts` on, and warn at their end if they cannot be the rows that were fitted."""
-    rows = 0
+    rows, squares = 0, 0.0
     for part in parts:
-        rows += part.rows
+        rows, squares = rows + part.rows, squares + part.squares
         yield part
+    caution = "what is said of leaving a row out holds only for rows that were fitted"
+    # A fit of arrays is not given its frequencies again.
+    comparable = isinstance(fit._schema, Schema) or not fit._schema.frequency
     if rows != fit._tally.rows:
-        warn(
-            f"the fit used {counted(fit._tally.rows, 'row')} and these data have {rows:,}; what is "
-            "said of leaving a row out holds only for rows that were fitted"
-        )
+        used = counted(fit._tally.rows, "row")
+        warn(f"the fit used {used} and these data have {rows:,}; {caution}")
+    elif comparable and abs(squares - fit.df_resid) > 1e-6 * fit.df_resid:
+        warn(f"these data leave other residuals than the fit's; {caution}")
 
 
 def diagnostic_tables(fit: Fit, data: Any, *, dfbetas: bool) -> Iterator[Any]:
