@@ -34,6 +34,7 @@ def assert_close(actual, expected, tolerance=1e-9):
 
 
 @cases("robust")
+@pytest.mark.filterwarnings("ignore:.*Driscoll")
 def test_robust_errors(case):
     fit = fitted(case)
     kept = ~np.isnan(fit.coef)

@@ -32,6 +32,9 @@ jackknife <- function(case, rows, fitter) {
 }
 
 covariance <- function(case, fit, rows = rows_of(case)) {
+  if (identical(case$cov, "CR3") && length(case$cluster) > 1) {
+    return(vcovJK(fit, rows[case$cluster], center = "estimate"))
+  }
   if (identical(case$cov, "CR3")) return(jackknife(case, rows, fitted_by_lm))
   if (length(case$cluster) == 1) return(vcovCL(fit, rows[[case$cluster]], type = "HC1"))
   if (length(case$cluster) > 1) {
@@ -39,6 +42,7 @@ covariance <- function(case, fit, rows = rows_of(case)) {
   }
   if (!is.null(case$lags)) {
     order <- if (is.null(case$time)) NULL else rows[[case$time]]
+    if (anyDuplicated(order)) return(vcovPL(fit, order.by = order, lag = case$lags, adjust = FALSE))
     return(NeweyWest(fit, case$lags, order.by = order, prewhite = FALSE, adjust = FALSE))
   }
   if (is.null(case$cov)) vcov(fit, complete = FALSE) else vcovHC(fit, type = case$cov)
@@ -50,6 +54,9 @@ robust <- function(case) {
   rows <- rows_of(case)
   df <- if (is.null(case$cluster)) fit$df.residual else
     min(sapply(case$cluster, function(name) length(unique(rows[[name]])))) - 1
+  if (!is.null(case$time) && anyDuplicated(rows[[case$time]])) { # as fixest counts them
+    df <- length(unique(rows[[case$time]])) - 1
+  }
   coef <- na.omit(coef(fit))
   slopes <- names(coef) != "(Intercept)"
   f <- drop(coef[slopes] %*% solve(V[slopes, slopes], coef[slopes])) / sum(slopes)
@@ -146,6 +153,8 @@ results <- list(
     across(plain, errors),
     across(plain[1:2], list(list(lags = 0), list(lags = 4), list(lags = 3, time = "time"))),
     list(case("y ~ x + z", cluster = c("firm", "year")),
+         case("y ~ x + z", cluster = c("firm", "year"), cov = "CR3"),
+         case("y ~ x + z", weights = "w", lags = 2, time = "year"),
          case("y ~ x + gappy", weights = "w0", cluster = c("firm", "year")))
   ), robust),
   absorbed = lapply(c(
