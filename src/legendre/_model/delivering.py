@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from legendre._engine.stream import Stream
 from legendre._kernels.double_double import Floats
 from legendre._model.prediction import Results, announced, gathered
 from legendre._model.reading import NewData
+
+R = TypeVar("R", bound=Results)
 
 
 def as_vector(name: str, parts: Stream[Results]) -> Any:
@@ -22,8 +24,8 @@ def as_vector(name: str, parts: Stream[Results]) -> Any:
 def as_table(
     new: NewData,
     names: Sequence[str],
-    parts: Stream[Results],
-    watch: Callable[[Stream[Results]], Iterable[Results]] = iter,
+    parts: Stream[R],
+    watch: Callable[[Stream[R]], Iterable[Results]] = iter,
 ) -> Any:
     """The kind of frame that was given. Results that come to this process pass through `watch`."""
     if parts.local:
@@ -31,7 +33,7 @@ def as_table(
     return _lazily(names, parts)
 
 
-def _lazily(names: Sequence[str], parts: Stream[Results]) -> Any:
+def _lazily(names: Sequence[str], parts: Stream[R]) -> Any:
     values: Any = parts.map(_values)
     return values.as_columns(names)
 
