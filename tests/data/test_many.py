@@ -229,3 +229,13 @@ def test_an_output_cannot_be_one_of_many_inputs(tmp_path, data):
     before = split(tmp_path / "d")[1].read_bytes()
     result = run("fit", *data, FORMULA, "--save", "d/part-1.csv")
     assert (result.exit_code, (tmp_path / "d/part-1.csv").read_bytes()) == (2, before)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [(["a.csv", "y", "~", "x"], "in quotes"), (["a.csv"], "give DATA and FORMULA")],
+)
+def test_a_formula_that_is_absent_or_unquoted_is_not_taken_for_files(arguments, message):
+    result = run("fit", *arguments)
+    assert result.exit_code == 2
+    assert message in result.stderr

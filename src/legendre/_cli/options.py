@@ -34,7 +34,7 @@ _file_options = together(
 )
 
 
-data_argument = click.argument("data", nargs=-1, required=True)
+data_argument = click.argument("data", nargs=-1, metavar="DATA...")
 """Several, since the shell expands a pattern that is not in quotes."""
 
 
@@ -43,6 +43,10 @@ def reads_data(command: Command) -> Command:
 
     @functools.wraps(command)
     def with_file(data: tuple[str, ...], **arguments: Any) -> None:
+        if not data:
+            raise click.UsageError(f"give DATA{' and FORMULA' * ('formula' in arguments)}")
+        if len(data) > 1 and "~" not in arguments.get("formula", "~"):
+            raise click.UsageError("FORMULA comes last, and in quotes, as in \"y ~ x\"")
         options = {field.name: arguments.pop(field.name) for field in fields(File)[1:]}
         given = {name: value for name, value in options.items() if value not in (None, ())}
         files = [File(path, **given) if given else path for path in data]

@@ -114,7 +114,7 @@ class Files:
     """The rows of some files, one file after another. Columns are matched by name."""
 
     def __init__(self, files: Sequence[File]) -> None:
-        self._members = _with_content(list(find(files)))
+        self._members = _with_content(find(files))
         headers: dict[tuple[str, ...], tuple[str, ...]] = {}
         self._headers = [
             headers.setdefault(names, names)
@@ -219,7 +219,7 @@ class Files:
         return settled, strings(texts) if settled.kind == "text" else reading.convert(raw, place)
 
 
-def _with_content(found: Sequence[Found]) -> list[_Member]:
+def _with_content(found: Iterable[Found]) -> list[_Member]:
     said: dict[str, object] = {}
     members = [_Member(one.file, one.keys, Stored.at(one.file.path), said) for one in found]
     empty = [member.stored.name for member in members if not member.stored.size]

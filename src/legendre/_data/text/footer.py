@@ -11,7 +11,7 @@ def table_end(sample: Sample, tail: Sequence[Record], *, whole: bool) -> int:
 
     They may be the `whole` of what follows the header.
     """
-    last_block = max((record.block for record in tail if sample.is_data(record)), default=None)
+    last_block = next((record.block for record in reversed(tail) if sample.is_data(record)), None)
     end = len(tail)
     while end:
         record = tail[end - 1]

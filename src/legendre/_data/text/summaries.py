@@ -49,8 +49,8 @@ class Summaries:
         if self._is_labelled(self.rows[last], f"{_MEAN}|{_OTHER}"):
             return self.rows[last]
         for mark in ".,":
-            pairs = list(self._columns(last, mark))
-            if len(pairs) > 1 and all(self._may_be_sum(*pair) for pair in pairs):
+            sums = (self._may_be_sum(*pair) for pair in self._columns(last, mark))
+            if next(sums, False) and next(sums, False) and all(sums):  # Two at least, and all.
                 return self.rows[last]
         return None
 
