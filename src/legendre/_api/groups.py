@@ -58,7 +58,8 @@ def fit_groups(
     if schema.learned:
         remark(f"{listing(schema.learned)}: learned from all groups together, not from each")
 
-    groups = ready.batches.map(partial(Groups.of, schema)).fold(Groups.merge)
+    parts = ready.batches.map(partial(Groups.of, schema))
+    groups = (parts if parts.local else parts.map(Groups.settled)).fold(Groups.merge)
     require_rows(groups.tally if groups else None)
     assert groups is not None
     _report_left_out(groups, keys)

@@ -46,7 +46,7 @@ def reads_data(command: Command) -> Command:
         if not data:
             raise click.UsageError(f"give DATA{' and FORMULA' * ('formula' in arguments)}")
         if len(data) > 1 and "~" not in arguments.get("formula", "~"):
-            raise click.UsageError("FORMULA comes last, and in quotes, as in \"y ~ x\"")
+            raise click.UsageError('FORMULA comes last, and in quotes, as in "y ~ x"')
         options = {field.name: arguments.pop(field.name) for field in fields(File)[1:]}
         given = {name: value for name, value in options.items() if value not in (None, ())}
         files = [File(path, **given) if given else path for path in data]

@@ -140,7 +140,11 @@ class Groups:
         # Runs wait until they outweigh the first, so that all merging takes linear time.
         sizes = [run.triangles.size for run in both.runs]
         due = sum(sizes[1:]) > max(2 * sum(sizes[:1]), _FEW_VALUES)
-        return replace(both, runs=(both.result(),)) if due else both
+        return both.settled() if due else both
+
+    def settled(self) -> Groups:
+        """With no rows waiting."""
+        return replace(self, runs=(self.result(),)) if self.runs else self
 
     def result(self) -> Run:
         """Each group once. There must be one."""
