@@ -50,6 +50,8 @@ def test_the_files_give_the_exact_fit_and_keep_their_order(tmp_path, given):
     paths = split(tmp_path / "d")
     (tmp_path / "d" / "_SUCCESS").touch()
     (tmp_path / "d" / ".part-0.csv.crc").write_bytes(b"\0\1")
+    (tmp_path / "d" / "_temporary").mkdir()
+    FRAME.to_csv("d/_temporary/part-0.csv", index=False)
     data = paths if given == "list" else given
     fit = lg.fit(FORMULA, data)
     assert_exact(fit, EXACT)
@@ -156,6 +158,13 @@ def test_a_remark_is_made_once_for_all_files(caplog):
         assert lg.fit("y ~ x", "*.csv", cov="HC1").nobs == 9
     assert sum("separated by semicolons" in message for message in caplog.messages) == 1
     assert sum(".csv: read ',' as the decimal" in message for message in caplog.messages) == 1
+
+
+def test_a_file_that_is_reached_twice_is_pointed_out(tmp_path, caplog):
+    FRAME.to_csv("a.csv", index=False)
+    (tmp_path / "latest.csv").symlink_to("a.csv")
+    assert lg.fit(FORMULA, "*.csv").nobs == 120
+    assert "a.csv and latest.csv are the same file" in caplog.text
 
 
 def test_a_name_with_brackets_is_a_file_before_it_is_a_pattern():

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -227,6 +228,12 @@ def _with_content(found: Iterable[Found]) -> list[_Member]:
         raise DataError(f"there are no data in {listing(empty, 3) or 'an empty list of files'}")
     if empty:
         remark(f"left out {counted(len(empty), 'empty file')}: {listing(empty, 3)}")
+    firsts: dict[Path, _Member] = {}
+    for member in members:
+        if (first := firsts.setdefault(Path(member.stored.path).resolve(), member)) is not member:
+            names = f"{first.stored.name} and {member.stored.name}"
+            remark(f"{names} are the same file, so its rows count more than once")
+            break
     return [member for member in members if member.stored.size]
 
 

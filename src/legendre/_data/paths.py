@@ -12,7 +12,7 @@ from urllib.parse import unquote
 from legendre._data.file import File, expanded
 from legendre.errors import DataError, FileError, MissingFileError
 
-_BOOKKEEPING = re.compile(r"_(SUCCESS|(common_)?metadata|(committed|started)_\w+)")
+_BOOKKEEPING = re.compile(r"_(SUCCESS|temporary|(common_)?metadata|(committed|started)_\w+)")
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -59,10 +59,8 @@ def find(files: Iterable[File]) -> Iterator[Found]:
 
 def _matches(pattern: Path) -> Iterator[Path]:
     for path in map(Path, glob.iglob(str(pattern), recursive=True)):  # noqa: PTH207 (absolute too)
-        if path.is_dir():
-            yield from _below(path)
-        elif not _BOOKKEEPING.fullmatch(path.name):
-            yield path
+        if not any(map(_BOOKKEEPING.fullmatch, set(path.parts) - set(pattern.parts))):
+            yield from _below(path) if path.is_dir() else [path]
 
 
 def _below(folder: Path) -> Iterator[Path]:
