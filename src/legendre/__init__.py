@@ -22,16 +22,20 @@ if TYPE_CHECKING:
     from legendre._model.comparison import compare
     from legendre._model.fit import Fit
     from legendre._model.saving import load
+    from legendre._problem.penalty import ElasticNet, Lasso, Ridge
 
 __version__ = "0.1.0"
 
 __all__ = [
     "Accumulator",
+    "ElasticNet",
     "File",
     "Fit",
+    "Lasso",
     "LegendreError",
     "LegendreWarning",
     "Objective",
+    "Ridge",
     "compare",
     "compare_solvers",
     "datasets",
@@ -48,9 +52,12 @@ __all__ = [
 # Names are imported on first use, so that `legendre --help` does not wait for Numba.
 _HOMES = {
     "Accumulator": "_api.accumulator",
+    "ElasticNet": "_problem.penalty",
     "File": "_data.file",
     "Fit": "_model.fit",
+    "Lasso": "_problem.penalty",
     "Objective": "_api.objective",
+    "Ridge": "_problem.penalty",
     "compare": "_model.comparison",
     "compare_solvers": "_api.solver_comparison",
     "fit": "_api.fitting",

@@ -31,6 +31,7 @@ def test_a_stored_model_agrees_with_a_new_fit(version, name):
     old, new, data = stored(version, name), FITS[name](), X if name == "arrays" else DATA
     for fact in "formula", "names", "nobs", "cov_type", "clusters", "absorbed":
         assert getattr(old, fact) == getattr(new, fact)
-    for number in "coef", "stderr", "p", "r2", "f":
+    assert old.penalty == new.penalty
+    for number in "coef", "r2", *(() if new.penalty else ("stderr", "p", "f")):
         np.testing.assert_allclose(getattr(old, number), getattr(new, number), rtol=1e-10)
     np.testing.assert_allclose(old.predict(data), new.predict(data), rtol=1e-10)

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import legendre as lg
+from legendre._api.arrays import array_problem
 from legendre._api.fitting import solved
-from legendre._api.problems import array_problem
 from tests.exact import assert_exact, digits, rational, solve
 from tests.samples import conditioned, e, g, i, k, z
 

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, NoReturn, Self
 
 from legendre._api.problems import bound, check_options
-from legendre._api.solving import announced, solved
+from legendre._api.solving import announced, require_compatible, solved
 from legendre._data import open_source
 from legendre._data.alike import Precedent, conformer
 from legendre._data.source import Batch
@@ -17,12 +17,14 @@ from legendre._design.categories import column_uses
 from legendre._design.schema import Schema
 from legendre._design.screening import Missing
 from legendre._engine.stream import Stream
+from legendre._inference.request import Request
 from legendre._model.accumulated import Accumulated, Recipe
 from legendre._model.fit import Fit
 from legendre._model.reading import batches
 from legendre._model.saving import document
 from legendre._model.saving.accumulators import read_accumulated, write_accumulated
 from legendre._problem.moments import Moments
+from legendre._problem.penalty import Penalty, Restraint
 from legendre._problem.problem import Problem, no_rows
 from legendre.errors import OptionError, SolverError, counted
 from legendre.solvers import Solver, _resolve
@@ -87,13 +89,23 @@ class Accumulator:
             raise OptionError("merging an accumulator with itself would count each row twice")
         return self._add(other._state)
 
-    def fit(self, *, solver: str | Solver = "default") -> Fit:
+    def fit(
+        self,
+        *,
+        solver: str | Solver = "default",
+        penalty: Penalty | None = None,
+        nonnegative: bool = False,
+    ) -> Fit:
         """The fit of the rows so far, by a solver that needs only their sums. More may follow."""
         algorithm, state = _resolve(solver), self._state
+        restraint = Restraint.of(penalty, nonnegative, None)
+        require_compatible(restraint, algorithm, Request())
+        if restraint and restraint.validation:
+            raise OptionError("an accumulator keeps no folds, so its penalty needs a single alpha")
         if state.moments is None or state.schema is None:
             raise no_rows(state.dropped)
         problem = Problem(state.moments, Stream(partial(_gone, algorithm.name)), replayable=False)
-        return announced(solved(state.schema, problem, algorithm))
+        return announced(solved(state.schema, problem, algorithm, restraint=restraint))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the sums as JSON that `load` reads. The file appears whole or not at all."""

@@ -3,17 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from inspect import signature
 from typing import Any
 
 from numpy.typing import ArrayLike
 
-from legendre._api.problems import array_problem, as_numbers, bound
-from legendre._api.solving import announced, solved
+from legendre._api.arrays import BoundArrays, as_numbers, response_names
+from legendre._api.problems import bound
+from legendre._api.solving import all_announced, announced, require_compatible, solved
 from legendre._design.screening import Missing
+from legendre._formula.syntax import Targets, label
 from legendre._inference.request import Request
 from legendre._model.fit import Fit
+from legendre._problem.folds import Folding
+from legendre._problem.penalty import Penalty, Restraint, Validation
 from legendre.errors import ModelError, OptionError
 from legendre.solvers import Default, Solver, _resolve
+
+_RESERVED = {"X", "y", "weights", "frequency", "time", *signature(BoundArrays.of).parameters}
 
 
 def fit(
@@ -27,14 +34,19 @@ def fit(
     lags: int | None = None,
     time: str | None = None,
     solver: str | Solver = "default",
+    penalty: Penalty | None = None,
+    nonnegative: bool = False,
+    cv: Validation | None = None,
+    folds: str | None = None,
     missing: Missing = "drop",
     threads: int | None = None,
     progress: bool = True,
-) -> Fit:
+) -> Fit | Any:
     """Fit a linear model to a table by least squares.
 
     Args:
         formula: The model, as in R: ``"y ~ x + I(x^2) + g"``. Factors after a ``|`` are absorbed.
+            ``"cbind(y1, y2) ~ x"`` gives a dict with a `Fit` for each response.
         data: A path, a `File`, ``"example:marathon"``, a dict of arrays, a pandas, Polars or
             Arrow table, or any Arrow stream. Files are read in batches, never whole.
         weights: The column of inverse variances. A row of weight zero is left out.
@@ -45,6 +57,11 @@ def fit(
         lags: How many rows apart the noise may be correlated, for Newey–West errors.
         time: The column that orders the rows for those. Without it, they are taken as they come.
         solver: A name from `solvers.NAMES`, or a configured value from `solvers`.
+        penalty: A `Ridge`, `Lasso` or `ElasticNet`. It never touches the intercept.
+        nonnegative: Whether all coefficients but the intercept are held at or above zero.
+        cv: The number of folds that choose the penalty's alpha, by default 5; or for ridge,
+            ``"loo"`` for leave-one-out.
+        folds: In place of `cv`, the column whose values are the folds.
         missing: ``"drop"`` leaves out and counts the rows that lack a value that the model uses;
             ``"error"`` refuses them.
         threads: How many to use; by default, one per processor. It cannot change the result.
@@ -59,29 +76,46 @@ def fit(
     request = Request.of(
         cov, clusters, lags, timed=time is not None, repeated=frequency is not None
     )
+    restraint = Restraint.of(penalty, nonnegative, cv, folded=folds is not None)
+    require_compatible(restraint, algorithm, request)
+    if not isinstance(folds, str | None):
+        raise OptionError("folds must name a column, so that it stays in line with the rows")
     ready = bound(
         formula,
         data,
         weights=weights,
         frequency=frequency,
-        keys=request.clusters,
+        keys=request.clusters if folds is None else [folds],
         time=time,
         missing=missing,
         threads=threads,
         progress=progress,
-        replay=request.robust or not isinstance(algorithm, Default),
+        replay=request.robust or cv == "loo" or not isinstance(algorithm, Default),
+        several=True,
     )
+    if restraint and restraint.validation and ready.schema.formula.absorbed:
+        raise ModelError(
+            "absorbed effects are fitted to all rows, which would leak into cross-validation; "
+            "give a single alpha, or write the factors as C() terms"
+        )
     if request.kind in ("HC2", "HC3") and len(ready.schema.formula.absorbed) > 1:
         raise ModelError(
             f"{request.kind} needs each row's leverage, which is not known with several absorbed "
             "factors; use HC1, or write all but the largest as C() terms"
         )
-    schema, problem, absorption = ready.posed()
-    return announced(solved(schema, problem, algorithm, request, absorption))
+    fits = {
+        label(schema.formula.response): solved(
+            schema, problem, algorithm, request, absorption, restraint
+        )
+        for schema, problem, absorption in ready.posed(Folding.of(restraint, folds))
+    }
+    if isinstance(ready.schema.formula.response, Targets):
+        return all_announced(fits)
+    return announced(*fits.values())
 
 
 def fit_arrays(
-    X: ArrayLike,
+    X: Any,
     y: ArrayLike,
     *,
     intercept: bool = True,
@@ -92,24 +126,32 @@ def fit_arrays(
     lags: int | None = None,
     time: ArrayLike | None = None,
     solver: str | Solver = "default",
+    penalty: Penalty | None = None,
+    nonnegative: bool = False,
+    cv: Validation | None = None,
+    folds: ArrayLike | None = None,
     missing: Missing = "error",
     threads: int | None = None,
     progress: bool = True,
-) -> Fit:
+) -> Fit | Any:
     """Fit y ≈ Xβ by least squares, reading X where it lies, in any order and of any real type.
 
     The columns are named ``Intercept, x1, x2, ...``, and a one-dimensional X is a single column.
-    `weights`, `frequency`, `cluster` and `time` are arrays here, and several clusterings are a dict
-    of arrays. The other arguments are as for `fit`.
+    X may be a SciPy sparse matrix, which is never made dense. A two-dimensional y gives a dict with
+    a `Fit` for each of its columns. `weights`, `frequency`, `cluster`, `time` and `folds` are
+    arrays here, and several clusterings are a dict of arrays. The rest is as for `fit`.
     """
     algorithm = _resolve(solver)
     named = cluster if isinstance(cluster, Mapping) else {"cluster": cluster}
     keys = {str(n): as_numbers(str(n), v, labels=True) for n, v in named.items() if v is not None}
-    for name in keys.keys() & {"X", "y", "weights", "frequency", "time"}:
+    for name in keys.keys() & _RESERVED:
         raise OptionError(f"{name!r} is the name of an argument; give that clustering another")
     request = Request.of(cov, [*keys], lags, timed=time is not None, repeated=frequency is not None)
     keys |= {} if time is None else {"time": as_numbers("time", time, labels=False)}
-    schema, problem = array_problem(
+    restraint = Restraint.of(penalty, nonnegative, cv, folded=folds is not None)
+    require_compatible(restraint, algorithm, request)
+    keys |= {} if folds is None else {"folds": as_numbers("folds", folds, labels=True)}
+    ready = BoundArrays.of(
         X,
         y,
         intercept=intercept,
@@ -118,6 +160,11 @@ def fit_arrays(
         missing=missing,
         threads=threads,
         progress=progress,
+        several=True,
         **keys,
     )
-    return announced(solved(schema, problem, algorithm, request))
+    problems = ready.problems(Folding.of(restraint, None if folds is None else "folds"))
+    fits = [solved(ready.schema, p, algorithm, request, restraint=restraint) for p in problems]
+    if ready.arrays.vectors["y"].ndim == 1:
+        return announced(*fits)
+    return all_announced(dict(zip(response_names(y, len(fits)), fits, strict=True)))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from legendre._api.problems import array_problem
+from legendre._api.arrays import array_problem
 from legendre._kernels.double_double import Floats
 from legendre.errors import OptionError, counted, listing
 from legendre.solvers._bowl import Bowl

@@ -3,19 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from numbers import Integral
 from typing import Any
 
-import numpy as np
-from numpy.typing import ArrayLike
-
-from legendre._data import columns, open_source
+from legendre._data import open_source
 from legendre._data.source import Batch, Selection, Source, Want
 from legendre._data.text import marks
-from legendre._design.arrays import Arrays, ArraySchema
 from legendre._design.bases import Spline
 from legendre._design.categories import column_uses
 from legendre._design.schema import Schema, transforms_in
@@ -23,12 +18,15 @@ from legendre._design.screening import Missing
 from legendre._design.transform import Summary
 from legendre._engine.stream import Stream
 from legendre._formula.parser import parse
+from legendre._formula.syntax import Targets
 from legendre._formula.terms import expand
 from legendre._model.reading import batches
 from legendre._problem.census import Census
 from legendre._problem.effects import Absorption
+from legendre._problem.folds import Folding
 from legendre._problem.problem import Problem, no_rows
-from legendre.errors import DataError, OptionError, require_choice
+from legendre._problem.targets import read_each
+from legendre.errors import OptionError, require_choice
 
 _PRECEDENCE: tuple[Want, ...] = ("number", "any", "category")
 
@@ -52,20 +50,27 @@ class Bound:
             schema = schema.taught(_lessons(schema, self.batches))
         return replace(self, schema=schema)
 
-    def posed(self) -> tuple[Schema, Problem, Absorption | None]:
-        """The schema that a fit keeps, and the problem that its solver is given."""
+    def posed(
+        self, folding: Folding | None = None
+    ) -> Iterator[tuple[Schema, Problem, Absorption | None]]:
+        """For each response: the schema that its fit keeps, and the problem for its solver."""
         if not self.schema.formula.absorbed:
-            schema = self.learned().schema
-            return schema, self._problem(schema), None
+            for schema, problem in self._problems(self.learned().schema, folding):
+                yield schema, problem, None
+            return
         census = Census.take(self.schema, self.batches)
         singletons = tuple(factor for factor in census.factors if factor.used < len(factor))
-        schema = replace(self, schema=replace(self.schema, singletons=singletons)).learned().schema
-        absorption = Absorption.of(self._problem(schema), census)
-        return _remembering(schema, census), absorption.problem, absorption
+        joint = replace(self, schema=replace(self.schema, singletons=singletons)).learned().schema
+        for schema, problem in self._problems(joint, folding):
+            absorption = Absorption.of(problem, census)
+            yield _remembering(schema, census), absorption.problem, absorption
 
-    def _problem(self, schema: Schema) -> Problem:
-        blocks = self.batches.map(schema.block)
-        return Problem.read(schema, blocks, lambda: self.selection.replayable)
+    def _problems(self, joint: Schema, folding: Folding | None) -> Iterable[tuple[Schema, Problem]]:
+        reading = self.batches.map(joint.block), lambda: self.selection.replayable, folding
+        if not isinstance(response := joint.formula.response, Targets):
+            return [(joint, Problem.read(joint, *reading))]
+        schemas = [joint.with_response(target) for target in response.operands]
+        return zip(schemas, read_each(schemas, *reading), strict=True)
 
 
 def _remembering(schema: Schema, census: Census) -> Schema:
@@ -92,13 +97,14 @@ def bound(
     threads: int | None = None,
     progress: bool = False,
     replay: bool = False,
+    several: bool = False,
 ) -> Bound:
-    """With `replay`, the batches can be read again whatever the source."""
+    """With `replay`, the batches can be read again whatever the source; `several` allows cbind."""
     check_options(missing, threads)
     for role, name in ("weights", weights), ("frequency", frequency), ("time", time):
         if not isinstance(name, str | None):
             raise OptionError(f"{role} must name a column, so that it stays in line with the rows")
-    sides = parse(formula)
+    sides = parse(formula, several=several)
     source = open_source(data)
     numbers = [name for name in (weights, frequency, time) if name is not None]
     expanded = expand(sides, source.names, [*numbers, *keys])
@@ -117,49 +123,7 @@ def bound(
 
 
 def formula_problem(formula: str, data: Any, **options: Any) -> tuple[Schema, Problem]:
-    return bound(formula, data, **options).posed()[:2]
-
-
-def array_problem(
-    X: ArrayLike,
-    y: ArrayLike,
-    *,
-    intercept: bool,
-    missing: Missing = "error",
-    threads: int | None = None,
-    progress: bool = False,
-    **vectors: ArrayLike | None,
-) -> tuple[ArraySchema, Problem]:
-    """`vectors` are as for `Arrays.of`."""
-    check_options(missing, threads)
-    require_choice("intercept", intercept, (True, False))
-    if y is None:
-        raise DataError("y must be an array with a value for each row of X, not None")
-    arrays = Arrays.of(X, y=y, **vectors)
-    schema = arrays.schema(intercept=bool(intercept))
-    schema.require_narrow()
-    blocks = Stream(partial(arrays.tasks, missing), threads, progress)
-    return schema, Problem.read(schema, blocks, lambda: True)
-
-
-def as_numbers(name: str, values: Any, *, labels: bool) -> ArrayLike:
-    """A vector of dates or, with `labels`, of anything as numbers; NaN where it is missing."""
-    if isinstance(values, str):
-        raise OptionError(f"{name} must be an array with a value for each row of X, not a name")
-    if isinstance(values, np.ndarray) and values.dtype.kind in "biu":
-        exact = values.ndim > 1 or not labels or np.abs(values).max(initial=0) < 2**53
-        return values if exact else np.unique(values, return_inverse=True)[1]
-    selection = open_source({name: values}).select({name: "category" if labels else "number"})
-    codes: dict[str, int] = {}
-    parts = [np.empty(0)]
-    for batch in batches(selection):
-        if labels:
-            places, texts = columns.labels(batch.columns[name])
-            shared = [codes.setdefault(text, len(codes)) for text in texts]
-            parts.append(np.array([*shared, np.nan])[places])
-        else:
-            parts.append(columns.numbers(batch.columns[name])[0])
-    return np.concatenate(parts)
+    return next(bound(formula, data, **options).posed())[:2]
 
 
 def check_options(missing: Missing, threads: int | None) -> None:

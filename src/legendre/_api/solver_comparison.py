@@ -9,7 +9,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
-from legendre._api.problems import array_problem, formula_problem
+from legendre._api.arrays import array_problem
+from legendre._api.problems import formula_problem
 from legendre._design.screening import Missing
 from legendre._inference.statistics import Statistics
 from legendre._problem.problem import Problem

@@ -12,9 +12,14 @@ from legendre._inference.statistics import Statistics
 from legendre._model.fit import Fit
 from legendre._model.prediction import residual_quartiles
 from legendre._problem.effects import Absorption
+from legendre._problem.penalty import Restraint
 from legendre._problem.problem import Problem
-from legendre.errors import counted, warn
-from legendre.solvers import Solver
+from legendre.errors import OptionError, counted, listing, warn
+from legendre.solvers import Default, Solver
+from legendre.solvers._penalised.by_moments import ByMoments
+from legendre.solvers._penalised.other_solvers import require_able
+from legendre.solvers._penalised.route import restrained_solution
+from legendre.solvers._solution import Solution
 
 _QUARTILE_VALUES = 1_000_000  # Up to this many rows × columns, another pass goes unnoticed.
 
@@ -30,9 +35,26 @@ def solved(
     solver: Solver,
     request: Request | None = None,
     absorption: Absorption | None = None,
+    restraint: Restraint | None = None,
 ) -> Fit:
     """The fit of a problem, whose warnings are yet to be issued."""
-    solution = solver.solve(problem)
+    if restraint is None:
+        solution = solver.solve(problem)
+    else:
+        solution = restrained_solution(ByMoments(problem, restraint.standardize, solver), restraint)
+    return completed(schema, problem, solution, request, absorption)
+
+
+def completed(
+    schema: Schema | ArraySchema,
+    problem: Problem,
+    solution: Solution,
+    request: Request | None = None,
+    absorption: Absorption | None = None,
+) -> Fit:
+    """Likewise, from its solution."""
+    if isinstance(schema, ArraySchema) and schema.sparse and solution.solver == Default.name:
+        solution = replace(solution, route="sparse moments")
     design, tally, effects, leverage = problem.design, problem.tally, None, None
     warnings = list(solution.warnings)
     if absorption is not None:
@@ -49,7 +71,7 @@ def solved(
                 warnings.append(
                     f"{category.name} is {levels[0]!r} in every row used, so it has no effect"
                 )
-    if not statistics.df_resid:
+    if not (statistics.df_resid or solution.no_errors):
         parameters = counted(statistics.parameters, "coefficient")
         warnings.append(
             f"there are no standard errors or tests: with {parameters} for "
@@ -68,3 +90,24 @@ def announced(fit: Fit) -> Fit:
     for message in fit.warnings:
         warn(message)
     return fit
+
+
+def all_announced(fits: dict[str, Fit]) -> dict[str, Fit]:
+    """A warning that several responses share is issued once."""
+    concerned: dict[str, list[str]] = {}
+    for name, fit in fits.items():
+        for message in fit.warnings:
+            concerned.setdefault(message, []).append(name)
+    for message, names in concerned.items():
+        warn(message if len(names) == len(fits) else f"for {listing(names)}, {message}")
+    return fits
+
+
+def require_compatible(restraint: Restraint | None, solver: Solver, request: Request) -> None:
+    if restraint is not None:
+        require_able(solver, restraint)
+        if request.robust:
+            raise OptionError(
+                "a penalised or non-negative fit has no standard errors, so it takes no cov, "
+                "cluster or lags; folds= keeps groups of rows together in cross-validation"
+            )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import click
 
@@ -20,10 +20,17 @@ from legendre._cli.options import (
     refuse_unless_default,
 )
 from legendre._cli.outputs import Outputs, output_options
+from legendre._cli.penalties import penalty_options
 from legendre._cli.state import FOR_STATE, accumulated
 from legendre._data import open_source
 from legendre._data.file import expanded
+from legendre._formula.parser import parse
+from legendre._formula.syntax import Targets
 
+if TYPE_CHECKING:
+    from legendre._model.fit import Fit
+
+_FOR_SOLVING = ("solver", "penalty", "nonnegative")
 _FOR_GROUPS = ("weights", "frequency", "missing", "threads")
 
 
@@ -33,6 +40,7 @@ _FOR_GROUPS = ("weights", "frequency", "missing", "threads")
 @model_options
 @error_options
 @click.option("--solver", default="default", metavar="NAME", help="The algorithm; see 'solvers'.")
+@penalty_options
 @click.option("--test", multiple=True, metavar="TEXT", help='Test hypotheses: "x = 0, z = w".')
 @question_options
 @output_options
@@ -67,6 +75,7 @@ def fit(
       legendre fit houses.csv "log(price) ~ area + I(area^2) + district" --report houses.html
       legendre fit trial.parquet "y ~ dose * group" --cov HC3 --anova 2 --save model.json
       legendre fit panel.csv "wage ~ tenure | worker + year" --cluster worker --json
+      legendre fit spectra.csv "fat ~ ." --penalty lasso --standardize --cv 10
       legendre fit sales.csv "units ~ price" --by store -o stores.csv
       legendre fit today.csv "units ~ price + store" --state so-far.json
     """
@@ -79,8 +88,28 @@ def fit(
     refuse_unless_default({"output"}, "needs --by; --save writes the model")
     outputs.check(data)
 
+    def report(result: Fit) -> dict[str, Any]:
+        """Print the results; or for JSON, return them."""
+        if as_json:
+            return result.to_dict(level=level) | answers(result, test, combine, anova, level)
+        click.echo(result.summary(level=level))  # It stands, even if a question is refused.
+        if found := answers(result, test, combine, anova, level):
+            click.echo()
+            print_answers(found, as_json=False)
+        return {}
+
+    if state is None and isinstance(parse(formula, several=True)[0], Targets):
+        refuse_unless_default(vars(outputs), "takes one response, so it cannot go with cbind()")
+        found: dict[str, Any] = {}
+        for name, result in cast(dict[str, "Fit"], legendre.fit(formula, data, **options)).items():
+            click.echo(nl=bool(found) and not as_json)
+            found[name] = report(result)
+        if as_json:
+            print_answers(found, as_json=True)
+        return
+
     if state is not None:
-        needing_rows = {*options, *vars(outputs)} - {*FOR_STATE, "solver", "save"}
+        needing_rows = {*options, *vars(outputs)} - {*FOR_STATE, *_FOR_SOLVING, "save"}
         refuse_unless_default(needing_rows, "needs the rows, which --state does not keep")
         if (
             outputs.save is not None
@@ -88,20 +117,14 @@ def fit(
         ):
             raise click.UsageError("--save and --state need a file each")
         with accumulated(state, formula, data, **{n: options[n] for n in FOR_STATE}) as total:
-            result = total.fit(solver=options["solver"])
+            result = total.fit(**{name: options[name] for name in _FOR_SOLVING})
             answers(result, test, combine, anova, level)  # A run that fails must add nothing.
             outputs.keep(result)
     else:
         source = open_source(data)
         result = legendre.fit(formula, source, **options)
         outputs.keep(result)
-    if as_json:
-        found = result.to_dict(level=level) | answers(result, test, combine, anova, level)
-        print_answers(found, as_json=True)
-    else:
-        click.echo(result.summary(level=level))  # It stands, even if a question is refused.
-        if found := answers(result, test, combine, anova, level):
-            click.echo()
-            print_answers(found, as_json=False)
+    if values := report(result):
+        print_answers(values, as_json=True)
     if state is None:
         outputs.draw(result, source, level)

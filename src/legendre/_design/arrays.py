@@ -18,6 +18,7 @@ from legendre._design.layout import Layout
 from legendre._design.screening import Missing, without_missing, without_weightless
 from legendre._formula.terms import MAX_COLUMNS
 from legendre._kernels.double_double import DoubleDouble, Floats
+from legendre._kernels.sparse import SparseRows
 from legendre.errors import DataError, ModelError, SourceTypeError
 
 _ROLES = ("weights", "frequency", "time")
@@ -35,6 +36,7 @@ class ArraySchema:
     weights: str | None = None
     frequency: str | None = None
     time: str | None = None
+    sparse: bool = False
 
     @property
     def layout(self) -> Layout:
@@ -55,57 +57,75 @@ class ArraySchema:
 class Arrays:
     """A matrix and the vectors that go with it, checked for shape but not yet read."""
 
-    matrix: NDArray[Any]
+    matrix: Any
+    """An array, or a SciPy matrix in canonical CSR format."""
     vectors: Mapping[str, NDArray[Any]]
 
     @staticmethod
-    def of(X: ArrayLike, **given: ArrayLike | None) -> Arrays:
-        """`given` may hold `y`, `weights`, `frequency` and `time`; any other is a key's codes."""
-        matrix = _array("X", X)
+    def of(X: Any, *, several: bool = False, **given: ArrayLike | None) -> Arrays:
+        """`given` may hold `y`, `weights`, `frequency` and `time`; any other is a key's codes.
+
+        With `several`, y may have a column for each of several responses.
+        """
+        matrix = _canonical(X) if _is_sparse(X) else _array("X", X)
         if matrix.ndim not in (1, 2):
             raise DataError(f"X must have one or two dimensions, but its shape is {matrix.shape}")
         vectors = {name: _array(name, value) for name, value in given.items() if value is not None}
         for name, vector in vectors.items():
-            if vector.ndim != 1:
+            responses = several and name == "y" and vector.ndim == 2 and vector.shape[1]
+            if vector.ndim != 1 and not responses:
                 raise DataError(f"{name} must have one dimension, but its shape is {vector.shape}")
-            if len(vector) != len(matrix):
-                raise DataError(f"X has {len(matrix):,} rows, but {name} has {len(vector):,}")
+            if len(vector) != matrix.shape[0]:
+                raise DataError(f"X has {matrix.shape[0]:,} rows, but {name} has {len(vector):,}")
         return Arrays(matrix[:, None] if matrix.ndim == 1 else matrix, vectors)
 
+    @property
+    def sparse(self) -> bool:
+        return not isinstance(self.matrix, np.ndarray)
+
     def schema(self, *, intercept: bool) -> ArraySchema:
-        float32 = self.matrix.dtype.kind == "f" and self.matrix.itemsize <= 4
-        roles = (role if role in self.vectors else None for role in _ROLES)
-        return ArraySchema(self.matrix.shape[1], intercept, float32, *roles)
+        float32 = self.matrix.dtype.kind == "f" and self.matrix.dtype.itemsize <= 4
+        weights, frequency, time = (role if role in self.vectors else None for role in _ROLES)
+        return ArraySchema(
+            self.matrix.shape[1], intercept, float32, weights, frequency, time, self.sparse
+        )
 
     def tasks(self, missing: Missing) -> Iterator[tuple[Callable[[], Block], float]]:
         """The work that yields each partition's block, and its share of the rows."""
         rows, width = self.matrix.shape
-        size = max(_LEAST_ROWS, _PARTITION_VALUES // (width + 2) // 512 * 512)
+        held = self.matrix.nnz // max(rows, 1) if self.sparse else width
+        size = max(_LEAST_ROWS, _PARTITION_VALUES // (held + 2) // 512 * 512)
         for first in range(0, rows, size):
             last = min(first + size, rows)
             yield partial(self._block, first, last, missing), (last - first) / rows
 
     def _block(self, first: int, last: int, missing: Missing) -> Block:
-        arrays = {"X": self.matrix, **self.vectors}
+        sparse = SparseRows.of(self.matrix, first, last) if self.sparse else None
+        arrays = self.vectors if self.sparse else {"X": self.matrix, **self.vectors}
         values = {name: _floats(name, array[first:last]).T for name, array in arrays.items()}
         whole = Origin(last - first, lambda row: f"the row at index {first + row:,}")
         plain = not values.keys() & {"weights", "frequency"} and not any(
             np.isnan(array).any() for name, array in values.items() if name not in ("X", "y")
         )
         if missing == "drop" or not plain:
-            return _screened(values, whole, missing)
+            return _screened(values, sparse, whole, missing)
         # A bad value shows in the Gram matrix, which saves a search through every good block.
-        return replace(_assemble(values, whole), explain=partial(_screened, values, whole, missing))
+        explain = partial(_screened, values, sparse, whole, missing)
+        return replace(_assemble(values, sparse, whole), explain=explain)
 
 
-def _screened(values: Mapping[str, Floats], origin: Origin, missing: Missing) -> Block:
+def _screened(
+    values: Mapping[str, Floats], sparse: SparseRows | None, origin: Origin, missing: Missing
+) -> Block:
     suspect: dict[str, Floats] = {}
+    if sparse is not None and (faulty := ~np.isfinite(sparse.values)).any():
+        rows = sparse.rows_of_entries()[faulty]
+        suspect["X"] = np.bincount(rows, abs(sparse.values[faulty]), len(sparse)).astype(float)
     for name, array in values.items():
         finite = np.isfinite(array)
-        if name == "X" and not finite.all():
-            suspect |= {
-                f"column x{j + 1} of X": array[j] for j in np.flatnonzero(~finite.all(axis=1))
-            }
+        if array.ndim == 2 and not finite.all():
+            columns = np.flatnonzero(~finite.all(axis=1))
+            suspect |= {f"column {name.lower()}{j + 1} of {name}": array[j] for j in columns}
         elif not finite.all():
             suspect[name] = array
     absent = {name: mask for name, array in suspect.items() if (mask := np.isnan(array)).any()}
@@ -115,21 +135,46 @@ def _screened(values: Mapping[str, Floats], origin: Origin, missing: Missing) ->
             origin = without_weightless(origin, name, values[name], whole=name == "frequency")
     for name, array in suspect.items():
         origin.require_finite(name, origin.take(DoubleDouble(array)).high)
-    return _assemble(values, origin)
+    return _assemble(values, sparse, origin)
 
 
-def _assemble(values: Mapping[str, Floats], origin: Origin) -> Block:
+def _assemble(values: Mapping[str, Floats], sparse: SparseRows | None, origin: Origin) -> Block:
     kept = {name: origin.take(DoubleDouble(array)) for name, array in values.items()}
     weights, frequency = (kept[n].high if n in kept else None for n in ("weights", "frequency"))
-    dense = ones(origin.rows), kept["X"]
+    dense = (ones(origin.rows), kept["X"]) if sparse is None else (ones(origin.rows),)
+    sparse = sparse if sparse is None or origin.kept is None else sparse[origin.kept]
     keys = {n: Key(kept[n].high.astype(np.int64)) for n in kept if n not in ("X", "y", *_ROLES)}
-    extras: dict[str, Any] = {"keys": keys, "time": kept.get("time")}
+    extras: dict[str, Any] = {"keys": keys, "time": kept.get("time"), "sparse": sparse}
     return Block(dense, kept.get("y"), origin, weights=weights, frequency=frequency, **extras)
 
 
+def _is_sparse(value: object) -> bool:
+    return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(value)
+
+
+def _canonical(matrix: Any) -> Any:
+    """In CSR format, with each row's columns in order and once each. Kernels rely on that."""
+    if matrix.dtype.kind not in "biuf":
+        raise SourceTypeError(f"X must hold real numbers, not {matrix.dtype}")
+    matrix = matrix.reshape(-1, 1) if matrix.ndim == 1 else matrix
+    try:
+        if matrix.format == "coo":  # Its repeated entries must not be added up as small integers.
+            matrix = matrix.astype(np.float64)
+        elif matrix.format in ("csr", "csc"):
+            parts = matrix.data, matrix.indices, matrix.indptr
+            type(matrix)(parts, shape=matrix.shape).check_format()
+        rows = matrix.tocsr()
+    except ValueError as error:
+        raise DataError(f"X is not a sound sparse matrix: {error}") from error
+    if not rows.has_canonical_format:
+        rows = rows.astype(np.float64, copy=True)
+        rows.sum_duplicates()
+    return rows
+
+
 def _array(name: str, value: ArrayLike) -> NDArray[Any]:
-    if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(value):
-        raise SourceTypeError(f"{name} is sparse, and only dense arrays are read; use .toarray()")
+    if _is_sparse(value):
+        raise SourceTypeError(f"{name} is sparse, which only X may be; use .toarray()")
     if hasattr(type(value), "__dask_graph__"):
         raise SourceTypeError(f"{name} is distributed; lg.fit takes a Dask DataFrame")
     try:

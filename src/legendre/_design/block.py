@@ -10,7 +10,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from legendre._design.keys import Key
+from legendre._kernels.combining import combine
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
+from legendre._kernels.sparse import SparseRows
 from legendre.errors import DataError
 
 Levels = tuple[tuple[str, ...], ...]
@@ -105,6 +107,13 @@ class Block:
     time: DoubleDouble | None = None
     explain: Callable[[], object] | None = None
     """Raises the error about a value that is not finite, if none was looked for at first."""
+    sparse: SparseRows | None = None
+    """Columns that count among the dense ones, right after the constant, but are mostly zero."""
+
+    @property
+    def width(self) -> int:
+        """The number of dense columns."""
+        return sum(map(len, self.dense)) + (0 if self.sparse is None else self.sparse.width)
 
     @property
     def rows(self) -> int:
@@ -137,20 +146,43 @@ class Block:
         )
 
     def magnitudes(self) -> Block:
-        return replace(self, dense=tuple(abs(part) for part in self.dense))
+        return replace(
+            self,
+            dense=tuple(map(abs, self.dense)),
+            sparse=None if self.sparse is None else abs(self.sparse),
+        )
+
+    def filled(self) -> Block:
+        """With the zeros of its sparse columns written out. Use it on `pieces`."""
+        if self.sparse is None:
+            return self
+        dense = self.dense[0], DoubleDouble(self.sparse.written_out()), *self.dense[1:]
+        return replace(self, dense=dense, sparse=None)
+
+    def combine(
+        self, by_slot: DoubleDouble, *entries: Integers, exact: bool = True
+    ) -> DoubleDouble:
+        """A row of results for each row of coefficients. `entries` are as `Layout` gives them."""
+        entries = entries or (np.empty((0, self.rows), np.int64), np.empty(0, np.int64))
+        if self.sparse is None:
+            return combine(by_slot, self.dense, *entries, exact=exact)
+        others = np.r_[0, self.sparse.width + 1 : self.width]
+        start = combine(by_slot[:, others], self.dense, *entries, exact=exact)
+        return self.sparse.combine(by_slot[:, 1 : self.sparse.width + 1], start)
 
     def pieces(self, columns: int) -> Iterator[Block]:
         """This block in parts small enough to be written out in full, `columns` wide."""
         size = max(256, _PIECE_VALUES // max(columns, 1))
         for start in range(0, max(self.rows, 1), size):
-            yield self._slice(slice(start, start + size))
+            yield self.take(slice(start, start + size))
 
-    def _slice(self, rows: slice) -> Block:
-        first, last, _ = rows.indices(self.rows)
+    def take(self, rows: slice | Integers) -> Block:
+        """Some of its rows. None of those that were left out of it count against them."""
+        places = range(self.rows)[rows] if isinstance(rows, slice) else rows
         return Block(
             dense=tuple(part[:, rows] for part in self.dense),
-            response=None if self.response is None else self.response[rows],
-            origin=Origin(last - first, lambda row: self.origin.place(first + row)),
+            response=None if self.response is None else self.response[..., rows],
+            origin=Origin(len(places), lambda row: self.origin.place(places[row])),
             codes=tuple(codes[rows] for codes in self.codes),
             levels=self.levels,
             offset=None if self.offset is None else self.offset[rows],
@@ -158,6 +190,8 @@ class Block:
             frequency=None if self.frequency is None else self.frequency[rows],
             keys={name: key[rows] for name, key in self.keys.items()},
             time=None if self.time is None else self.time[rows],
+            explain=self.explain,
+            sparse=None if self.sparse is None else self.sparse[rows],
         )
 
 

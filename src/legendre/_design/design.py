@@ -7,7 +7,6 @@ import numpy as np
 
 from legendre._design.block import Block, Levels, positions
 from legendre._design.layout import Layout
-from legendre._kernels.combining import combine
 from legendre._kernels.double_double import DoubleDouble, Integers
 from legendre.errors import DataError
 
@@ -58,7 +57,7 @@ class Design:
 
     def columns(self, block: Block) -> DoubleDouble:
         """Xᵀ for a block, written out in full. Use it on `Block.pieces`."""
-        dense = DoubleDouble.concatenate(block.dense)
+        dense = DoubleDouble.concatenate(block.filled().dense)
         if not self.layout.groupings:
             return dense[self.slots]
         matrix = DoubleDouble.zeros(len(self) + 1, block.rows)
@@ -73,7 +72,7 @@ class Design:
         """C·Xᵀ for a block, where each row of C holds a coefficient for every column."""
         by_slot = DoubleDouble.zeros(len(coefficients), len(self._columns))
         by_slot[:, self.slots] = coefficients
-        return combine(by_slot, block.dense, *self.layout.entries(self.recode(block)), exact=exact)
+        return block.combine(by_slot, *self.layout.entries(self.recode(block)), exact=exact)
 
     def residuals(self, block: Block, coefficients: DoubleDouble) -> DoubleDouble:
         """y − Xβ for a block."""

@@ -24,8 +24,8 @@ from legendre._design.layout import Layout
 from legendre._design.polynomials import Polynomial, Standardise
 from legendre._design.screening import Missing, without_missing, without_weightless
 from legendre._design.transform import Learner, Summary, Transform
-from legendre._formula.syntax import Call, Name, Node
-from legendre._formula.terms import Formula
+from legendre._formula.syntax import Call, Name, Node, Targets
+from legendre._formula.terms import Formula, restored
 from legendre._kernels.double_double import DoubleDouble, Floats
 
 _TRANSFORMS: Mapping[str, Callable[[Call], Transform]] = {
@@ -104,6 +104,16 @@ class Schema:
             if place not in self.categories and any(t.float32 for t in self._types_in(variable))
         }
         return self.coding.design(levels, float32)
+
+    def with_response(self, target: Node) -> Schema:
+        """The schema of one of several responses."""
+        right = self.formula.text.removeprefix(self.formula.response.text)
+        formula = restored(target.text + right, self.formula.dot)
+        roles = self.weights, self.frequency, self.time, *self.keys, *formula.absorbed_columns
+        used, calls = {*column_uses(formula, self.types), *roles}, transforms_in(formula)
+        types = {name: column for name, column in self.types.items() if name in used}
+        learned = {text: values for text, values in self.learned.items() if text in calls}
+        return replace(self, formula=formula, types=types, learned=learned)
 
     def _types_in(self, node: Node) -> Iterable[ColumnType]:
         names = (inner.name for inner in node.walk() if isinstance(inner, Name))
@@ -204,7 +214,7 @@ class Schema:
 
         offsets = [rows.finite(offset) for offset in formula.offsets]
         offset = sum(offsets[1:], start=offsets[0]) if offsets else None
-        target = rows.finite(formula.response) if response else None
+        target = _response(rows, formula.response) if response else None
         coded = [category.coded(rows) for category in self.categories.values()]
         return Block(
             dense=tuple(dense),
@@ -218,6 +228,13 @@ class Schema:
             keys=rows.keys,
             time=rows.numbers.get(self.time) if self.time is not None else None,
         )
+
+
+def _response(rows: Rows, node: Node) -> DoubleDouble:
+    """Several responses have a row each."""
+    if isinstance(node, Targets):
+        return DoubleDouble.concatenate([rows.finite(target)[None] for target in node.operands])
+    return rows.finite(node)
 
 
 def _column(rows: Rows, name: str | None) -> Floats | None:

@@ -16,6 +16,7 @@ from legendre._formula.syntax import (
     Number,
     Parentheses,
     Span,
+    Targets,
     Text,
     Unary,
     Vector,
@@ -47,8 +48,8 @@ class _Token(NamedTuple):
     span: Span
 
 
-def parse(source: str) -> tuple[Node, Node]:
-    """The two sides of a formula."""
+def parse(source: str, *, several: bool = False) -> tuple[Node, Node]:
+    """The two sides of a formula, which may have `several` responses."""
     parser = Parser(source)
     if parser.sees("~"):
         parser.refuse("the formula has no response; write it before the '~', as in 'y ~ x'")
@@ -58,6 +59,13 @@ def parse(source: str) -> tuple[Node, Node]:
     parser.expect("~")
     predictors = parser.expression()
     parser.finish()
+    for node in (*response.walk(), *predictors.walk()):
+        if isinstance(node, Targets) and node is not response:
+            node.span.refuse(
+                "cbind() joins responses, so it must be all that stands before the '~'"
+            )
+        if isinstance(node, Targets) and not several:
+            node.span.refuse("this takes one response at a time, so it cannot take cbind()")
     return response, predictors
 
 
@@ -162,18 +170,22 @@ class Parser:
             self.expect(")")
             return Parentheses(f"({inner.text})", span, (inner,))
         if text == "[" or (text == "c" and self.accept("(")):
-            return self._vector(span, "]" if text == "[" else ")")
+            items = self._items("]" if text == "[" else ")")
+            return Vector(f"[{', '.join(item.text for item in items)}]", span, items)
+        if text == "cbind" and self.accept("("):
+            items = self._items(")")
+            return Targets(f"cbind({', '.join(item.text for item in items)})", span, items)
         if self.accept("("):
             return self._call(text, span)
         name = text[1:-1].replace("``", "`") if text.startswith("`") else text
         return Name(quoted(name), span, name)
 
-    def _vector(self, span: Span, closing: str) -> Vector:
+    def _items(self, closing: str) -> tuple[Node, ...]:
         items = [self.expression()]
         while self.accept(","):
             items.append(self.expression())
         self.expect(closing)
-        return Vector(f"[{', '.join(item.text for item in items)}]", span, tuple(items))
+        return tuple(items)
 
     def _call(self, function: str, span: Span) -> Call:
         if function not in FUNCTIONS:

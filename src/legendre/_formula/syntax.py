@@ -105,6 +105,11 @@ class Vector(Compound):
 
 
 @dataclass(frozen=True, eq=False)
+class Targets(Compound):
+    """Several responses, written cbind(y1, y2)."""
+
+
+@dataclass(frozen=True, eq=False)
 class Unary(Compound):
     operator: str
 

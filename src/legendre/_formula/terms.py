@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from legendre._formula.parser import quoted
+from legendre._formula.parser import parse, quoted
 from legendre._formula.syntax import (
     COMPARISONS,
     CONSTANTS,
@@ -16,6 +16,7 @@ from legendre._formula.syntax import (
     Node,
     Number,
     Parentheses,
+    Targets,
     Unary,
     is_call,
     label,
@@ -23,6 +24,7 @@ from legendre._formula.syntax import (
 from legendre.errors import FormulaError, did_you_mean, listing
 
 MAX_COLUMNS = 5_000
+_MAX_RESPONSES = 1_000
 _MAX_WORK = 2_000_000  # pairs of terms multiplied, which keeps any formula's expansion brief
 
 Term = tuple[int, ...]
@@ -79,10 +81,17 @@ def expand(
         used |= product
     places = {bit: place for place, bit in enumerate(_bits(used))}
     variables = tuple(expansion.variables[bit] for bit in places)
+    responses: set[str] = set()
+    for target in response.operands if isinstance(response, Targets) else [response]:
+        if target.text in responses:
+            target.span.refuse(f"{label(target)!r} is a response twice")
+        responses.add(target.text)
+    if len(responses) > _MAX_RESPONSES:
+        response.span.refuse(f"cbind() takes {_MAX_RESPONSES:,} responses at most")
     for variable in variables:
-        if variable.text == response.text:
+        if variable.text in responses:
             variable.span.refuse(
-                f"{label(response)!r} is the response, so it cannot be a predictor"
+                f"{label(variable)!r} is the response, so it cannot be a predictor"
             )
     terms = [tuple(places[bit] for bit in _bits(product)) for product in products]
     return Formula(
@@ -94,6 +103,14 @@ def expand(
         dot=tuple(expansion.dot),
         absorbed=absorbed,
     )
+
+
+def restored(text: str, dot: Sequence[str]) -> Formula:
+    """A formula that was expanded before, without the data: '.' stood for the columns `dot`."""
+    sides = parse(text)
+    named = {node.name for side in sides for node in side.walk() if isinstance(node, Name)}
+    others = named.difference(dot)
+    return expand(sides, [*dot, *others], reserved=others)
 
 
 def _split(right: Node, columns: Collection[str]) -> tuple[Node, tuple[tuple[str, ...], ...]]:

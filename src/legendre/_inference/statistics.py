@@ -47,7 +47,8 @@ class Statistics:
 
     @property
     def df_resid(self) -> int:
-        return max(self.tally.nobs - self.parameters, 0)
+        """Zero where they are not known, which leaves undefined all that depends on them."""
+        return 0 if self.solution.no_errors else max(self.tally.nobs - self.parameters, 0)
 
     @property
     def df_model(self) -> int:
@@ -88,6 +89,8 @@ class Statistics:
     def loglik(self) -> float:
         """The Gaussian log-likelihood at the maximum-likelihood variance, RSS / n."""
         norm, n = float(self.solution.residual_norm), self.tally.nobs
+        if self.solution.no_errors:
+            return math.nan
         if not norm:
             return math.inf
         per_row = math.log(norm / math.sqrt(n)) + (math.log(2 * math.pi) + 1) / 2

@@ -99,6 +99,7 @@ def _summarise(fit: Fit, examiner: Examiner | None, block: Block) -> _Sums:
 
 
 def check(fit: Fit, data: Any, y: Any, weights: Any, frequency: Any) -> Checks:
+    fit._require_errors()
     if not fit.sigma > 0:
         raise ModelError("the fit is perfect, so it has no residuals to check")
     blocks = read_fitted(fit, data, y, weights, frequency).blocks

@@ -9,6 +9,7 @@ import numpy as np
 
 from legendre._design.keys import Key
 from legendre._design.schema import Schema
+from legendre._kernels.double_double import Floats
 from legendre._kernels.elimination import eliminate
 from legendre._kernels.gram import gram
 from legendre._problem.effects import Effects
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 def inflation_factors(fit: Fit) -> Table:
     """Fox and Monette's det(Cₜₜ)·det((C⁻¹)ₜₜ) for each term t, with C the centred Gram."""
+    fit._require_errors()
     design, solution = fit._design, fit._solution
     if solution.unidentified.any():
         raise ModelError("some columns are aliased, so their inflation is infinite; leave them out")
@@ -41,10 +43,18 @@ def inflation_factors(fit: Fit) -> Table:
     return Table(columns, digits={"vif": 4}, notes=notes)
 
 
+def errors_or_nan(fit: Fit, level: float = 0.95) -> dict[str, Floats]:
+    """Each coefficient's `stderr`, `t`, `p`, `lower` and `upper`; NaN if the fit has none."""
+    keys = "stderr", "t", "p", "lower", "upper"
+    if fit._solution.no_errors:
+        return dict.fromkeys(keys, np.full(len(fit.names), np.nan))
+    return dict(zip(keys, (fit.stderr, fit.t, fit.p, *fit.conf_int(level).T), strict=True))
+
+
 def standardised(fit: Fit) -> Table:
     spreads, first = fit._gram.spreads(), int(fit._design.intercept)
     ratios = (spreads[:-1] / spreads[-1]).high
-    coef, errors = (fit.coef * ratios)[first:], (fit.stderr * ratios)[first:]
+    coef, errors = (fit.coef * ratios)[first:], (errors_or_nan(fit)["stderr"] * ratios)[first:]
     within = ", once the absorbed effects are taken out" * bool(fit.absorbed)
     note = f"Standard deviations of the response for each one of the column{within}."
     columns: dict[str, Any] = {"term": fit.names[first:], "coef": coef, "stderr": errors}

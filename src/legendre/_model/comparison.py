@@ -10,7 +10,9 @@ import numpy as np
 
 from legendre._design.schema import Schema
 from legendre._formula.syntax import label
+from legendre._model.columns import errors_or_nan
 from legendre._model.fit import Fit
+from legendre._model.restraining import named
 from legendre._report.grid import Grid
 from legendre._report.numbers import STARS, significant
 from legendre._report.numbers import stars as stars_for
@@ -18,7 +20,7 @@ from legendre._report.table import Table
 from legendre.errors import OptionError, counted, require_choice
 
 _STARS = {mark: level for mark, level in STARS.items() if "*" in mark}
-_NUMBERS = ("coef", "stderr", "t", "p")
+_NUMBERS = ("stderr", "t", "p")
 
 
 def compare(
@@ -60,7 +62,8 @@ class _Comparison(Table):
         columns = {
             "model": np.array([heading for heading, fit in headed for _ in fit.names], object),
             "term": np.array([name for fit in fits for name in fit.names], object),
-            **{key: np.concatenate([getattr(fit, key) for fit in fits]) for key in _NUMBERS},
+            "coef": np.concatenate([fit.coef for fit in fits]),
+            **{key: np.concatenate([errors_or_nan(fit)[key] for fit in fits]) for key in _NUMBERS},
         }
         super().__init__(columns, notes=notes)
         self._side_by_side = Grid(
@@ -89,9 +92,14 @@ def _estimates(fits: list[Fit], digits: int, stars: bool) -> Iterator[list[str]]
 
 
 def _cells(fit: Fit, digits: int, stars: bool) -> Iterator[tuple[str, tuple[str, str]]]:
-    for name, coef, error, p in zip(fit.names, fit.coef, fit.stderr, fit.p, strict=True):
+    errors = errors_or_nan(fit)
+    for name, coef, error, p in zip(
+        fit.names, fit.coef, errors["stderr"], errors["p"], strict=True
+    ):
         if math.isnan(coef):
             yield name, ("aliased", "")
+        elif fit._solution.no_errors:
+            yield name, (significant(coef, digits), "")
         else:
             mark = stars_for(p) if stars and stars_for(p) in _STARS else ""
             yield name, (significant(coef, digits) + mark, f"({significant(error, digits)})")
@@ -108,6 +116,7 @@ def _footer(fits: list[Fit], digits: int) -> Iterator[list[str]]:
     rows: list[tuple[str, Sequence[str | None]]] = [
         ("weights", [fit._schema.weights for fit in fits]),
         ("frequency", [fit._schema.frequency for fit in fits]),
+        ("penalty", [named(fit.penalty) if fit.penalty else None for fit in fits]),
         ("standard errors", list(map(_kind_of_errors, fits))),
         *(
             (
@@ -128,4 +137,6 @@ def _footer(fits: list[Fit], digits: int) -> Iterator[list[str]]:
 
 def _kind_of_errors(fit: Fit) -> str:
     lags = fit._covariance.lags
+    if fit._solution.no_errors:
+        return "none"
     return fit.cov_type if lags is None else f"Newey–West, {counted(lags, 'lag')}"

@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Any
 
+from legendre._model.columns import errors_or_nan
+from legendre._model.restraining import restraint_notes, restraint_rows, restraint_values
 from legendre._model.testing import overall_f
 from legendre._report.grid import Grid
 from legendre._report.numbers import STARS, p_value, significant, stars
@@ -14,8 +16,9 @@ from legendre.errors import counted, listing
 if TYPE_CHECKING:
     from legendre._model.fit import Fit
 
+_MOST_SHOWN = 40
 _NUMBERS = (
-    *("nobs", "df_resid", "rss", "sigma", "r2", "adj_r2", "f", "f_p", "loglik", "aic", "bic"),
+    *("rss", "sigma", "r2", "adj_r2", "f", "f_p", "loglik", "aic", "bic"),
     *("within_r2", "digits", "condition"),
 )
 
@@ -32,8 +35,10 @@ def as_dict(fit: Fit, level: float) -> dict[str, Any]:
             for name, *values in _coefficients(fit, level)
         ],
         "level": level,
+        "nobs": fit.nobs,
+        "df_resid": None if fit._solution.no_errors else fit.df_resid,
         **{name: plain(getattr(fit, name)) for name in _NUMBERS},
-        "cov_type": fit.cov_type,
+        "cov_type": None if fit._solution.no_errors else fit.cov_type,
         "clusters": fit.clusters,
         "absorbed": fit.absorbed,
         "aliased": list(fit.aliased),
@@ -41,11 +46,12 @@ def as_dict(fit: Fit, level: float) -> dict[str, Any]:
         "solver": fit.solver,
         "converged": fit.converged,
         "warnings": list(fit.warnings),
+        **restraint_values(fit),
     }
 
 
 def _coefficients(fit: Fit, level: float) -> list[tuple[Any, ...]]:
-    columns = fit.coef, fit.stderr, fit.t, fit.p, *fit.conf_int(level).T
+    columns = fit.coef, *errors_or_nan(fit, level).values()
     return list(zip(fit.names, *(column.tolist() for column in columns), strict=True))
 
 
@@ -68,9 +74,8 @@ def _rows_used(fit: Fit) -> str:
 
 
 def _coefficient_table(fit: Fit, level: float) -> Grid:
-    if not fit.df_resid:
-        rows = [[name, significant(coef)] for name, coef in fit.params.items()]
-        return Grid(["term", "coef"], rows, "ld")
+    if not fit._statistics.df_resid:
+        return Grid(["term", "coef"], _bare_coefficients(fit), "ld")
     rows = [
         [
             name,
@@ -87,6 +92,18 @@ def _coefficient_table(fit: Fit, level: float) -> Grid:
     return Grid(header, rows, "ldddrldd")
 
 
+def _bare_coefficients(fit: Fit) -> list[list[str]]:
+    """Of very many that have no errors, only the first that are not zero."""
+    shown = list(fit.params.items())
+    if fit._solution.no_errors and len(shown) > _MOST_SHOWN:
+        shown = [(name, coef) for name, coef in shown if coef][:_MOST_SHOWN]
+    rows = [[name, significant(coef) if coef else "0"] for name, coef in shown]
+    if hidden := len(fit.names) - len(shown):
+        zeros = int((fit.coef == 0).sum())
+        rows.append([f"and {hidden:,} more{', all zero' * (hidden == zeros)}", ""])
+    return rows
+
+
 def _digits_to_separate(lower: float, upper: float) -> int:
     """Four digits, or as many as it takes for the ends of a narrow interval to differ."""
     if not 0 < upper - lower < math.inf:
@@ -95,7 +112,7 @@ def _digits_to_separate(lower: float, upper: float) -> int:
 
 
 def _measures(fit: Fit) -> Grid:
-    statistics, rows = fit._statistics, []
+    statistics, rows = fit._statistics, list(restraint_rows(fit))
     if fit._quartiles and fit.rss:
         names = "min", "Q1", "median", "Q3", "max"
         spread = (
@@ -104,11 +121,14 @@ def _measures(fit: Fit) -> Grid:
         rows.append(
             ["weighted residuals" if fit._schema.weights else "residuals", ", ".join(spread)]
         )
-    if fit.df_resid:
+    if fit._solution.no_errors:
+        rows.append(["residual sum of squares", significant(fit.rss)])
+    elif fit.df_resid:
         rows.append(
             ["residual std. error", f"{significant(fit.sigma)} on {_freedom(fit.df_resid)}"]
         )
-    r2 = f"{significant(fit.r2)}, adjusted {significant(fit.adj_r2)}"
+    r2 = significant(fit.r2)
+    r2 += "" if fit._solution.no_errors else f", adjusted {significant(fit.adj_r2)}"
     within = f", within {significant(fit.within_r2)}" if fit.absorbed else ""
     rows.append(["R²" if statistics.centred else "R² (uncentred)", r2 + within])
     if fit.absorbed:
@@ -122,8 +142,11 @@ def _measures(fit: Fit) -> Grid:
         criteria = f"AIC {significant(fit.aic)}, BIC {significant(fit.bic)}"
         rows.append(["log-likelihood", f"{significant(fit.loglik)}, {criteria}"])
     steps = "" if fit.trace is None else f", {counted(int(fit.trace.steps[-1]), 'step')}"
-    accuracy = f"{fit.digits:g} correct digits, condition number {significant(fit.condition, 3)}"
-    rows.append(["solver", f"{fit.solver}{steps}: {accuracy}"])
+    route = f", by {fit._solution.route}" if fit._solution.route else ""
+    accuracy = f"{fit.digits:g} correct digits"
+    if not fit._solution.no_errors:
+        accuracy += f", condition number {significant(fit.condition, 3)}"
+    rows.append(["solver", f"{fit.solver}{route}{steps}: {accuracy}"])
     return Grid((), rows, "ll")
 
 
@@ -145,8 +168,10 @@ def _freedom(df: int) -> str:
 
 
 def _notes(fit: Fit) -> list[str]:
-    notes = []
-    if fit.df_resid:
+    notes, freedom = list(restraint_notes(fit)), fit._statistics.df_resid
+    if fit._solution.no_errors:
+        notes.append(f"There are no standard errors: {fit._solution.no_errors}.")
+    if freedom:
         legend = ", ".join(f"{mark} {level}" for mark, level in STARS.items())
         notes.append(f"{_errors(fit)}; t tests, with p below {legend}.")
     if math.isnan(fit.f) and (cause := overall_f(fit)[1]):
@@ -162,9 +187,7 @@ def _notes(fit: Fit) -> list[str]:
     ]
     if baselines:
         notes.append(f"Treatment coding, with first levels {listing(baselines, most=12)}.")
-    if fit.df_resid and float(fit._solution.residual_norm) <= 1e-14 * float(
-        fit._solution.total_norm
-    ):
+    if freedom and float(fit._solution.residual_norm) <= 1e-14 * float(fit._solution.total_norm):
         notes.append(
             "The fit is perfect but for rounding, so there is no noise to measure errors by."
         )

@@ -77,6 +77,7 @@ def has_leverage(fit: Fit) -> bool:
 
 def examine(fit: Fit, blocks: Stream[Block]) -> Examiner:
     """With an absorbed factor, this takes a pass for the columns' means by level."""
+    fit._require_errors()
     if not has_leverage(fit):
         raise ModelError(
             "leverage is not known with several absorbed factors; absorb the largest and write the "

@@ -30,10 +30,11 @@ from legendre._model.reading import read_new
 from legendre._model.testing import FTest, anova, combinations, overall_f, test_hypotheses
 from legendre._problem.effects import Effects
 from legendre._problem.moments import Gram
+from legendre._problem.penalty import Penalty
 from legendre._report.summary import Summary
 from legendre._report.table import Table
-from legendre.errors import require_choice
-from legendre.solvers import Trace
+from legendre.errors import ModelError, require_choice
+from legendre.solvers import Path, Trace
 from legendre.solvers._solution import Solution
 
 
@@ -49,7 +50,8 @@ class Fit:
     _solution: Solution
     _tally: Tally
     _covariance: Covariance
-    _gram: Gram
+    _products: Gram | None
+    """None if the route that was taken forms no matrix of columns by columns."""
     _warnings: tuple[str, ...]
     _quartiles: tuple[float, ...] = ()
     _effects: Effects | None = None
@@ -110,8 +112,20 @@ class Fit:
 
     @cached_property
     def stderr(self) -> Floats:
+        """For a penalised fit, or one of very many columns, it raises with the reason."""
+        self._require_errors()
         errors = self._covariance.standard_errors()
         return frozen(np.where(self._solution.unidentified, np.nan, errors))
+
+    def _require_errors(self) -> None:
+        if self._solution.no_errors:
+            raise ModelError(f"this fit has no standard errors: {self._solution.no_errors}")
+
+    @property
+    def _gram(self) -> Gram:
+        if self._products is None:
+            raise ModelError("this needs the columns' products, which are too many to be formed")
+        return self._products
 
     @property
     def cov_type(self) -> str:
@@ -140,7 +154,7 @@ class Fit:
 
     def conf_int(self, level: float = 0.95) -> Floats:
         """A row per coefficient: the lower and the upper confidence limit."""
-        reach = t_multiplier(level, self._covariance.df) * self.stderr
+        reach = self.stderr * t_multiplier(level, self._covariance.df)
         return np.column_stack([self.coef - reach, self.coef + reach])
 
     def standardized(self) -> Table:
@@ -175,6 +189,7 @@ class Fit:
 
     @property
     def df_resid(self) -> int:
+        self._require_errors()
         return self._statistics.df_resid
 
     @property
@@ -249,6 +264,16 @@ class Fit:
     def trace(self) -> Trace | None:
         """The path of an iterative solver; None for a direct one."""
         return self._solution.trace
+
+    @property
+    def penalty(self) -> Penalty | None:
+        """With the alpha that was used, whether it was given or chosen."""
+        return self._solution.restraint.penalty if self._solution.restraint else None
+
+    @property
+    def path(self) -> Path | None:
+        """The alphas that cross-validation chose from, with their coefficients and errors."""
+        return self._solution.path
 
     # New rows
 

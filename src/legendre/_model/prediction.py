@@ -73,6 +73,8 @@ class Predictor:
     def intervals(self, kind: Interval, level: float) -> Callable[[Block], Floats]:
         """The function that gives a block's `INTERVAL_COLUMNS`."""
         require_choice("kind", kind, ("prediction", "confidence"))
+        if self.solution.no_errors:
+            raise ModelError(f"this fit has no intervals: {self.solution.no_errors}")
         if self.effects is not None:
             raise ModelError(
                 "an interval needs the errors of the absorbed effects, which are not estimated; "

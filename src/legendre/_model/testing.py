@@ -50,6 +50,7 @@ def analysis_of(fit: Fit) -> Analysis:
 
 
 def require_noise(fit: Fit) -> None:
+    fit._require_errors()
     if not fit._covariance.df:
         raise ModelError("this fit has no degrees of freedom to measure its errors by")
 

@@ -15,16 +15,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from legendre._design.absorbed import Absorbed
-from legendre._design.block import Block, Levels, ones
+from legendre._design.block import Block, ones
 from legendre._design.design import Design
 from legendre._design.keys import Key
-from legendre._design.layout import Layout
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
 from legendre._kernels.elimination import RANK_TOLERANCE
 from legendre._kernels.hashing import less_by_code, sums_by_code
 from legendre._problem.census import Census
 from legendre._problem.demeaning import Demeaning, demean
-from legendre._problem.moments import Gram, Moments
+from legendre._problem.moments import Gram, Moments, Plain
 from legendre._problem.problem import Problem
 from legendre._problem.totals import Totals
 from legendre.errors import DataError
@@ -66,23 +65,6 @@ class Effects:
         total = total + sum(values[c] for values, c in zip(self.probes, codes, strict=True))
         unknown |= np.abs(total) > _SLACK + 1e-12 * size
         return unknown
-
-
-@dataclass(frozen=True)
-class _Plain:
-    """The plan of blocks that hold a design's columns written out."""
-
-    plain: Design
-
-    @property
-    def layout(self) -> Layout:
-        return self.plain.layout
-
-    def require_narrow(self, counts: Sequence[int]) -> None:
-        pass
-
-    def design(self, seen: Levels) -> Design:
-        return self.plain
 
 
 @dataclass(frozen=True, eq=False)
@@ -189,7 +171,7 @@ class Absorption:
         shrinkage = np.ones(len(within))
         shrinkage[kept] = np.sqrt(before[kept] / within.high.diagonal()[kept])
         moments = Moments(
-            _Plain(whole.design.written_out()), whole.tally, (), Gram(matrix, exponents), ()
+            Plain(whole.design.written_out()), whole.tally, (), Gram(matrix, exponents), ()
         )
         blocks = whole.blocks.map(Within(whole.design, self.factors, self._effects, vanished))
         return Problem(moments, blocks, whole.replayable, np.insert(shrinkage, -1, 1.0))

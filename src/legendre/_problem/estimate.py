@@ -14,7 +14,7 @@ from legendre._kernels.double_double import DoubleDouble, Floats
 from legendre._kernels.elimination import RANK_TOLERANCE, eliminate
 from legendre._kernels.gram import GRAM_ERROR
 
-_ROW_ERROR = 2.0**-101
+ROW_ERROR = 2.0**-101
 """Bounds the error of a row's term, residual or whitened entry, relative to what was summed."""
 
 
@@ -30,10 +30,19 @@ class Factor:
     """The columns' lengths before any effects were absorbed, which roundings are relative to."""
 
     @staticmethod
-    def of(gram: DoubleDouble, shrinkage: Floats | None = None) -> Factor:
+    def of(gram: DoubleDouble, shrinkage: Floats | None = None, responses: int = 1) -> Factor:
         norms = np.sqrt(gram.high.diagonal())
         sizes = norms if shrinkage is None else norms * shrinkage
-        return Factor(*eliminate(gram, len(gram) - 2, RANK_TOLERANCE, sizes), norms, sizes)
+        candidates = len(gram) - 1 - responses
+        return Factor(*eliminate(gram, candidates, RANK_TOLERANCE, sizes), norms, sizes)
+
+    def of_response(self, columns: int, response: int) -> Factor:
+        """The part that concerns one of several responses."""
+        own = np.append(np.arange(columns + 1), columns + 1 + response)
+        combinations = self.combinations[np.ix_(own, own)]
+        return Factor(
+            combinations, self.squares[own], self.independent[own], self.norms[own], self.sizes[own]
+        )
 
     @property
     def kept(self) -> NDArray[np.bool_]:
@@ -109,14 +118,14 @@ def _bounded(
     from_rows = (magnitudes @ norms[:-2]) @ magnitudes
     size = float(norms[-1] + np.abs(coef.high) @ norms[:-2])
     residual = max(float(rss), 0.0) ** 0.5
-    row_noise = _ROW_ERROR * size
+    row_noise = ROW_ERROR * size
     variances = (magnitudes**2).sum(axis=0)
     return Estimate(
         coef=coef,
         whitener=whitener,
         rss=rss if residual else DoubleDouble.of(0.0),
         coef_error=GRAM_ERROR * residual_reach * from_gram
-        + _ROW_ERROR * residual * from_rows
+        + ROW_ERROR * residual * from_rows
         + row_noise * magnitudes.sum(axis=0),
         rss_error=GRAM_ERROR * residual_reach**2 + row_noise * (2 * residual + row_noise),
         variance_error=GRAM_ERROR * float((from_gram**2 / np.maximum(variances, 1)).max(initial=0)),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from itertools import pairwise
 from typing import Protocol
 
@@ -13,10 +14,12 @@ from legendre._design.block import Block, Levels, Tally
 from legendre._design.design import Design
 from legendre._design.layout import Layout
 from legendre._kernels.by_level import products_by_level
-from legendre._kernels.double_double import DoubleDouble, Integers
+from legendre._kernels.double_double import DoubleDouble, Floats, Integers
 from legendre._kernels.gram import GRAM_ERROR, scaled_gram
 from legendre.errors import DataError
 
+_THIN = 8  # With more than one entry in this many, the dense kernel is the faster.
+_MODERATE = 2.0**120
 _FAINTEST = 2.0**-900  # Below this, a sum of squares has lost its low part to underflow.
 
 
@@ -30,6 +33,23 @@ class Plan(Protocol):
         """Refuse these numbers of levels if they make too many columns."""
 
     def design(self, seen: Levels) -> Design: ...
+
+
+@dataclass(frozen=True)
+class Plain:
+    """The plan of blocks that hold a design's columns written out."""
+
+    plain: Design
+
+    @property
+    def layout(self) -> Layout:
+        return self.plain.layout
+
+    def require_narrow(self, counts: Sequence[int]) -> None:
+        pass
+
+    def design(self, seen: Levels) -> Design:
+        return self.plain
 
 
 @dataclass(frozen=True)
@@ -91,7 +111,7 @@ class Moments:
     def of(plan: Plan, block: Block) -> Moments:
         plan.require_narrow([len(labels) for labels in block.levels])
         parts, roots = (*block.dense, block.target[None]), block.root_weights()
-        dense = Gram(*scaled_gram(parts, roots))
+        dense = Gram(*scaled_gram(parts, roots)) if block.sparse is None else _sparse_gram(block)
         if not np.isfinite(dense.matrix.high.diagonal()).all():
             if block.explain:
                 block.explain()
@@ -182,3 +202,25 @@ class Moments:
                 "variable at other levels, which is out of range; fit those rows apart"
             )
         return Gram(matrix, self.dense.exponents[layout.values(design.levels)[slots]]).normalised()
+
+
+def _sparse_gram(block: Block) -> Gram:
+    """Of the constant, the sparse columns, any others and the response."""
+    sparse, roots = block.sparse, block.root_weights()
+    assert sparse is not None
+    others = DoubleDouble.concatenate([*block.dense, block.target[None]])
+    values = sparse.values, others.high, np.ones(0) if roots is None else roots.high
+    thin = _THIN * len(sparse.values) <= len(sparse) * sparse.width
+    if thin and all(map(_moderate, values)):
+        order = np.r_[sparse.width, : sparse.width, sparse.width + 1 : block.width + 1]
+        return Gram(sparse.gram(others, roots)[np.ix_(order, order)], np.zeros_like(order))
+    pieces = (piece.filled() for piece in block.pieces(block.width // 8))
+    grams = (Gram(*scaled_gram((*p.dense, p.target[None]), p.root_weights())) for p in pieces)
+    return reduce(Gram.merge, grams)
+
+
+def _moderate(values: Floats) -> bool:
+    """Whether products of such values need no exponents."""
+    sizes = np.abs(values)
+    least = sizes.min(where=sizes > 0, initial=1)
+    return bool(sizes.max(initial=0) < _MODERATE and least > 1 / _MODERATE)

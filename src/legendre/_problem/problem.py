@@ -12,6 +12,7 @@ from legendre._design.design import Design
 from legendre._engine.stream import Stream
 from legendre._kernels.double_double import DoubleDouble, Floats
 from legendre._problem.estimate import Factor
+from legendre._problem.folds import Folding, Folds
 from legendre._problem.moments import Gram, Moments, Plan
 from legendre.errors import DataError, counted, listing
 
@@ -26,10 +27,23 @@ class Problem:
     """Whether the blocks can be read again."""
     shrinkage: Floats | None = None
     """If effects were absorbed, how many times longer each column of `gram` was before."""
+    folds: Folds | None = None
+    shared_factor: Callable[[], Factor] | None = None
+    """Gives the `factor`, if it is worked out for several responses at once."""
 
     @staticmethod
-    def read(plan: Plan, blocks: Stream[Block], replayable: Callable[[], bool]) -> Problem:
+    def read(
+        plan: Plan,
+        blocks: Stream[Block],
+        replayable: Callable[[], bool],
+        folding: Folding | None = None,
+    ) -> Problem:
         """Make the first pass, after which a source can say whether it allows another."""
+        if folding is not None:
+            folds = blocks.map(partial(Folds.of, plan, folding)).fold(Folds.merge)
+            if folds is None or not folds.tally.rows:
+                raise no_rows(folds.tally.dropped if folds else {})
+            return Problem(folds.total(), blocks, replayable(), folds=folds)
         moments = blocks.map(partial(Moments.of, plan)).fold(Moments.merge)
         if moments is None or not moments.tally.rows:
             raise no_rows(moments.tally.dropped if moments else {})
@@ -50,6 +64,8 @@ class Problem:
 
     @cached_property
     def factor(self) -> Factor:
+        if self.shared_factor is not None:
+            return self.shared_factor()
         return Factor.of(self.gram.matrix, self.shrinkage)
 
     def fold(self, summarise: Callable[[Block], S], merge: Callable[[S, S], S]) -> S:

@@ -11,6 +11,7 @@ from legendre._design.block import Block
 from legendre._design.design import Design
 from legendre._kernels.double_double import DoubleDouble, Floats
 from legendre._kernels.elimination import RANK_TOLERANCE
+from legendre._problem.estimate import Factor
 from legendre._problem.problem import Problem
 from legendre.errors import counted, listing
 
@@ -45,9 +46,8 @@ class NullSpace:
         return np.concatenate(found)
 
 
-def involvement(problem: Problem) -> NDArray[np.bool_]:
+def involvement(factor: Factor) -> NDArray[np.bool_]:
     """For each aliased column, the columns without which its dependency would not hold."""
-    factor = problem.factor
     whitener = factor.basis.high / np.sqrt(factor.squares.high[:-2][factor.kept])[:, None]
     vectors = np.abs(factor.dependencies.high)
     noise = RANK_TOLERANCE * (vectors @ factor.sizes[:-2])
@@ -59,7 +59,9 @@ def describe_dependencies(problem: Problem) -> str:
     """Which columns depend on which: 'c is a combination of a and b'."""
     names, clauses = problem.design.names, []
     aliased = np.flatnonzero(~problem.factor.kept)
-    for column, involved in zip(aliased[:_MOST_EXPLAINED], involvement(problem), strict=False):
+    for column, involved in zip(
+        aliased[:_MOST_EXPLAINED], involvement(problem.factor), strict=False
+    ):
         others = [names[j] for j in np.flatnonzero(involved) if j != column]
         if problem.shrinkage is not None:
             others.append("the absorbed effects")

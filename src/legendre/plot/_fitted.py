@@ -122,7 +122,7 @@ class Scene:
             ends = np.stack([x, y, x, means], axis=1).reshape(-1, 2, 2)
             segments = LineCollection(list(ends), colors=GUIDE, linewidths=0.6, zorder=1)
             ax.add_collection(segments).set_gid("residuals")
-        band = band if self.rows.fit.df_resid else None
+        band = band if self.rows.fit._statistics.df_resid else None
         if self.curve is None:
             self._draw_diagonal(ax)
         elif self.curve.number is None:

@@ -123,7 +123,8 @@ class Survey:
 def has_noise(fit: Fit) -> bool:
     """Whether a row can be left out, and the residuals are more than the data's rounding."""
     solution = fit._solution
-    return fit.df_resid > 1 and float(solution.residual_norm) > 1e-14 * float(solution.total_norm)
+    noisy = float(solution.residual_norm) > 1e-14 * float(solution.total_norm)
+    return fit._statistics.df_resid > 1 and noisy
 
 
 def require_noise(fit: Fit) -> None:

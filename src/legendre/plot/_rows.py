@@ -66,7 +66,7 @@ class Rows:
         """Each block, and the values that one of the model's numeric columns has in it."""
         schema = self.fit._schema
         if not isinstance(schema, Schema):
-            return self.blocks().map(lambda block: (block, block.dense[1].high[0]))
+            return self.blocks().map(lambda block: (block, block.filled().dense[1].high[0]))
         source = open_source(self.data)
         reader = Reader.of(schema, self.fit._design, source.names, response=True, weighted=True)
 

@@ -7,6 +7,7 @@ from legendre.solvers._gradient import GradientDescent
 from legendre.solvers._inverse import Inverse
 from legendre.solvers._lsmr import LSMR
 from legendre.solvers._normal import Normal
+from legendre.solvers._path import Path
 from legendre.solvers._qr import QR
 from legendre.solvers._sgd import SGD
 from legendre.solvers._solution import Solver
@@ -24,6 +25,7 @@ __all__ = [
     "GradientDescent",
     "Inverse",
     "Normal",
+    "Path",
     "Solver",
     "Trace",
 ]

@@ -68,7 +68,7 @@ def _refined(problem: Problem, first: Estimate) -> Estimate:
 def _residual_gram(problem: Problem, start: Floats) -> DoubleDouble:
     """The Gram matrix of the kept columns and of y − X·start."""
     exponents = problem.gram.exponents
-    again = problem.gram_of_residuals(_in_data_units(problem, DoubleDouble(start)))
+    again = problem.gram_of_residuals(in_data_units(problem, DoubleDouble(start)))
     wanted = np.concatenate([problem.factor.kept, [False, True]])
     return again.rescaled(exponents).matrix[np.ix_(wanted, wanted)]
 
@@ -91,7 +91,7 @@ def _whitened_gram(problem: Problem, start: Floats, basis: DoubleDouble) -> Doub
     return problem.fold(summarise, DoubleDouble.__add__)
 
 
-def _in_data_units(problem: Problem, coef: DoubleDouble) -> DoubleDouble:
+def in_data_units(problem: Problem, coef: DoubleDouble) -> DoubleDouble:
     exponents = problem.gram.exponents
     unscaled = coef.ldexp(exponents[-1] - exponents[:-2])
     size = np.abs(unscaled.high)
@@ -108,7 +108,7 @@ def _solution(problem: Problem, estimate: Estimate) -> Solution:
     digits = correct_digits(problem, coef, estimate.coef_error, np.abs(coef) <= estimate.coef_error)
     solution = Solution(
         solver=Default.name,
-        coef=_in_data_units(problem, estimate.coef),
+        coef=in_data_units(problem, estimate.coef),
         aliased=~factor.kept,
         unidentified=~factor.kept,
         whitener=estimate.whitener.ldexp(-exponents[:-2]),

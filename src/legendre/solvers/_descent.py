@@ -6,7 +6,7 @@ import numpy as np
 
 from legendre._kernels.compiler import frozen
 from legendre._kernels.double_double import Floats
-from legendre.solvers._iterative import Walk
+from legendre.solvers._iterative import Iterative, Walk
 from legendre.solvers._solution import ROUNDING
 
 TOLERANCE = 1e-13
@@ -17,6 +17,10 @@ _PATIENCE = 2 * 10**9  # products before a solver gives up, unless it is told a 
 Advance = Callable[[Floats, Floats, Floats, int, Floats], int]
 
 
+def most_steps(solver: Iterative, columns: int) -> int:
+    return int(solver.steps or min(max(_PATIENCE // (columns**2 + 20), 1000), 10**6))
+
+
 def descend(walk: Walk, advance: Advance, *, unstable: bool = False) -> bool:
     """Take the solver's steps, or stop where an `unstable` one explodes. Says if it arrived."""
     solver, products = walk.solver, walk.coordinates.products
@@ -25,8 +29,7 @@ def descend(walk: Walk, advance: Advance, *, unstable: bool = False) -> bool:
     flat = (solver.tolerance or TOLERANCE) * lengths[:-1] * max(lengths[-1], ROUNDING)
     stop_at = flat if solver._stops_on_arrival else np.full(len(flat), -1.0)
 
-    cost = gram.size + 20
-    most = int(solver.steps or min(max(_PATIENCE // cost, 1000), 10**6))
+    cost, most = gram.size + 20, most_steps(solver, len(gram))
     point, step = walk.first.copy(), 0
     with walk.progress() as progress:
         while step < most:

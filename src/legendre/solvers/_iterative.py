@@ -87,7 +87,7 @@ def require_positive(option: str, value: Any) -> None:
         raise OptionError(f"{option} must be a positive number, not {value!r:.60}")
 
 
-def _start(problem: Problem, solver: Iterative, bowl: Bowl) -> Floats:
+def given_start(problem: Problem, solver: Iterative) -> Floats:
     names, given = problem.design.names, solver.start
     if isinstance(given, Mapping):
         for name in given:
@@ -104,7 +104,11 @@ def _start(problem: Problem, solver: Iterative, bowl: Bowl) -> Floats:
     start[np.isnan(start) & ~problem.factor.kept] = 0.0  # as in the `coef` of an earlier fit
     if np.isnan(start).any():
         raise OptionError(f"start is NaN for {names[int(np.argmax(np.isnan(start)))]}")
-    aliased = bowl.best.aliased
+    return start
+
+
+def _start(problem: Problem, solver: Iterative, bowl: Bowl) -> Floats:
+    start, aliased = given_start(problem, solver), bowl.best.aliased
     if start[aliased].any():  # Hand their share to the columns that they depend on.
         vectors = bowl.best.null_space.vectors.high
         start = np.where(

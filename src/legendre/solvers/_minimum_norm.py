@@ -3,32 +3,45 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import linalg
 
 from legendre._kernels.double_double import DoubleDouble, Floats
 from legendre._kernels.elimination import eliminate
 from legendre._kernels.gram import gram
+from legendre._problem.estimate import Factor
 from legendre._problem.problem import Problem
 from legendre._problem.rank import NullSpace, describe_dependencies, float32_warnings, involvement
 from legendre.errors import counted
 from legendre.solvers._bowl import Bowl
 
 
-def shortest_bowl(problem: Problem) -> Bowl:
+def least_norm(coef: DoubleDouble, factor: Factor, units: DoubleDouble) -> DoubleDouble:
+    """`coef`, moved along the dependencies until units·coef is shortest, in the Gram's units."""
+    # Rounding leaves traces of other columns in a dependency, which their units could magnify.
+    directions = factor.dependencies * _involved(factor).astype(np.float64)
+    vectors = DoubleDouble.concatenate([directions, coef[None]])
+    measured = vectors * units
+    exponents = np.frexp(np.abs(measured.high).max(axis=1))[1][:, None]
+    combinations, _, _ = eliminate(gram([measured.ldexp(-exponents)]), len(vectors) - 1, 0.0)
+    return (combinations[-1] @ vectors.ldexp(-exponents)).ldexp(exponents[-1])
+
+
+def _involved(factor: Factor) -> NDArray[np.bool_]:
+    return involvement(factor) | np.eye(len(factor.kept), dtype=np.bool_)[~factor.kept]
+
+
+def shortest_bowl(problem: Problem, *, count_intercept: bool = True) -> Bowl:
     """The bowl about the minimum-norm solution, which is found in double-double."""
     bowl = Bowl.of(problem)
     best = bowl.best
     if not best.aliased.any():
         return bowl
-    involved = involvement(problem) | np.eye(len(best.aliased), dtype=np.bool_)[best.aliased]
-    # Rounding leaves traces of other columns in a dependency, which their units could magnify.
-    vectors = DoubleDouble.concatenate(
-        [best.null_space.vectors * involved.astype(np.float64), best.coef[None]]
-    )
-    exponents = np.frexp(np.abs(vectors.high).max(axis=1))[1]
-    vectors = vectors.ldexp(-exponents[:, None])
-    combinations, _, _ = eliminate(gram([vectors]), len(vectors) - 1, 0.0)
-    coef = (combinations[-1] @ vectors).ldexp(exponents[-1])
+    involved, shift = _involved(problem.factor), bowl.exponents - bowl.response_exponent
+    counted_in = np.ones(len(shift))
+    counted_in[: int(problem.design.intercept)] = count_intercept
+    units = DoubleDouble(counted_in).ldexp(-bowl.exponents)
+    coef = least_norm(best.coef.ldexp(shift), problem.factor, units).ldexp(-shift)
 
     columns, rows = len(problem.design), problem.tally.rows
     cause, null_space = describe_dependencies(problem), best.null_space

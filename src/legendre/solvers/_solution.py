@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import ClassVar, Protocol, runtime_checkable
+from typing import Any, ClassVar, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
 
 from legendre._kernels.double_double import DoubleDouble, Floats
+from legendre._problem.penalty import Restraint
 from legendre._problem.problem import Problem
 from legendre._problem.rank import NullSpace
+from legendre.solvers._path import Path
 from legendre.solvers._trace import Trace
 
 FEW_DIGITS = 6
@@ -44,6 +46,34 @@ class Solution:
     warnings: tuple[str, ...] = ()
     converged: bool = True
     trace: Trace | None = None
+    restraint: Restraint | None = None
+    """With the alpha that was used."""
+    path: Path | None = None
+    route: str = ""
+    """How the default solver went about it, unless by dense moments."""
+    no_errors: str = ""
+    """Why there are no degrees of freedom and no covariance, if there are none."""
+
+    @staticmethod
+    def without_errors(
+        *, coef: DoubleDouble, restraint: Restraint | None, no_errors: str = "", **others: Any
+    ) -> Solution:
+        """Of the default solver, for a restrained fit or for one that formed no Gram matrix."""
+        if restraint is not None:
+            cause = "a penalty" if restraint.penalty else "a bound at zero"
+            no_errors = f"{cause} biases the coefficients, so the usual formulas do not hold"
+        nothing = DoubleDouble.zeros(0, len(coef))
+        return Solution(
+            solver="default",
+            coef=coef,
+            aliased=np.zeros(len(coef), dtype=np.bool_),
+            unidentified=np.ones(len(coef), dtype=np.bool_),
+            whitener=nothing,
+            null_space=NullSpace(nothing, np.zeros(0)),
+            restraint=restraint,
+            no_errors=no_errors,
+            **others,
+        )
 
     @property
     def rank(self) -> int:

@@ -20,6 +20,7 @@ FITS = {
     "curves": lambda: lg.fit("y ~ poly(x, 2) + ns(k, df=2) + scale(z)", DATA, cov="HC3"),
     "absorbed": lambda: lg.fit("y ~ x | firm + g", DATA, cluster="firm"),
     "arrays": lambda: lg.fit_arrays(X, DATA["y"], lags=2),
+    "penalised": lambda: lg.fit("y ~ x + z + g", DATA, penalty=lg.ElasticNet([1, 0.1], 0.7)),
 }
 
 if __name__ == "__main__":

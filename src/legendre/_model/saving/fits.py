@@ -13,6 +13,7 @@ from legendre._inference.statistics import Statistics
 from legendre._model.fit import Fit
 from legendre._model.saving.effects import read_effects, write_effects
 from legendre._model.saving.fields import Field, write_floats, write_mask, write_precise
+from legendre._model.saving.restraints import read_path, read_restraint, write_path
 from legendre._model.saving.schemas import read_design, read_schema, write_design, write_schema
 from legendre._problem.moments import Gram
 from legendre._problem.rank import NullSpace
@@ -29,7 +30,7 @@ def write_fit(fit: Fit) -> dict[str, Any]:
         "solution": _write_solution(fit._solution),
         "tally": write_tally(fit._tally),
         "covariance": _write_covariance(fit._covariance),
-        "gram": write_gram(fit._gram),
+        "gram": fit._products and write_gram(fit._products),
         "effects": fit._effects and write_effects(fit._effects),
         "warnings": fit._warnings,
         "quartiles": write_floats(fit._quartiles),
@@ -48,7 +49,9 @@ def read_fit(root: Field) -> Fit:
     else:
         root["effects"].require(root["effects"].value is None, "are not in the formula")
     covariance = _read_covariance(root["covariance"], Statistics(solution, tally, effects))
-    gram, warnings = read_gram(root["gram"], len(design) + 2), root["warnings"].texts()
+    gram = root["gram"].optional(lambda field: read_gram(field, len(design) + 2))
+    root["gram"].require(gram or solution.no_errors, "is missing")
+    warnings = root["warnings"].texts()
     quartiles = tuple(root["quartiles"].floats(None, finite=False).tolist())
     root["quartiles"].require(len(quartiles) in (0, 5), "must be five numbers, or none")
     return Fit(schema, design, solution, tally, covariance, gram, warnings, quartiles, effects)
@@ -100,6 +103,10 @@ def _write_solution(solution: Solution) -> dict[str, Any]:
         "warnings": solution.warnings,
         "converged": bool(solution.converged),
         "trace": None if solution.trace is None else _write_trace(solution.trace),
+        "restraint": solution.restraint and solution.restraint.plain(),
+        "path": None if solution.path is None else write_path(solution.path),
+        "route": solution.route,
+        "no_errors": solution.no_errors,
     }
 
 
@@ -112,6 +119,7 @@ def _read_solution(field: Field, columns: int) -> Solution:
     aliased, unidentified = (field[name].mask(columns) for name in ("aliased", "unidentified"))
     agreeing = (~unidentified).sum() <= len(whitener) <= (~aliased).sum()
     field.require(agreeing and (unidentified >= aliased).all(), "does not agree on its rank")
+    restraint = field["restraint"].optional(read_restraint)
     return Solution(
         solver=field["solver"].text(),
         coef=field["coef"].precise(columns),
@@ -127,6 +135,10 @@ def _read_solution(field: Field, columns: int) -> Solution:
         warnings=field["warnings"].texts(),
         converged=field["converged"].flag(),
         trace=field["trace"].optional(lambda trace: _read_trace(trace, columns)),
+        restraint=restraint,
+        path=field["path"].optional(lambda path: read_path(path, restraint, columns)),
+        route=field["route"].text(),
+        no_errors=field["no_errors"].text(),
     )
 
 

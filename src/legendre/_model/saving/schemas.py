@@ -19,9 +19,8 @@ from legendre._design.design import Design
 from legendre._design.schema import Schema
 from legendre._design.screening import Missing
 from legendre._design.transform import Transform
-from legendre._formula.parser import parse
 from legendre._formula.syntax import CONSTANTS, Name
-from legendre._formula.terms import MAX_COLUMNS, Formula, expand
+from legendre._formula.terms import restored
 from legendre._kernels.double_double import DoubleDouble
 from legendre._model.saving.fields import Field, write_precise
 
@@ -49,11 +48,11 @@ def write_schema(schema: Schema | ArraySchema, levels: Levels) -> dict[str, Any]
 def read_schema(field: Field) -> Schema | ArraySchema:
     weights, frequency, time = (field[role].optional(Field.text) for role in _ROLES)
     if field["formula"].value is None:
-        columns = field["columns"].integer(0, MAX_COLUMNS)
+        columns = field["columns"].integer()
         intercept, float32 = field["intercept"].flag(), field["float32"].flag()
         return ArraySchema(columns, intercept, float32, weights, frequency, time)
 
-    formula = _read_formula(field["formula"], field["dot"].texts())
+    formula = restored(field["formula"].text(), field["dot"].texts())
     types = {name: _read_type(column) for name, column in field["types"].members().items()}
     for root in (formula.response, *formula.variables, *formula.offsets):
         for name in (node.name for node in root.walk() if isinstance(node, Name)):
@@ -77,7 +76,10 @@ def read_design(field: Field, schema: Schema | ArraySchema) -> Design:
     count = len(schema.categories) if isinstance(schema, Schema) else 0
     levels = tuple(labels.texts(distinct=True) for labels in field["levels"].items(count))
     field["levels"].require(all(levels), "must not be empty")
-    schema.require_narrow(list(map(len, levels)))
+    if isinstance(schema, Schema):
+        schema.require_narrow(list(map(len, levels)))
+    else:
+        field["names"].require(len(field["names"].texts()) >= schema.columns, "are too few")
     try:
         design = schema.design(levels)
     except InvalidOperation:
@@ -85,13 +87,6 @@ def read_design(field: Field, schema: Schema | ArraySchema) -> Design:
     field["levels"].require(design.levels == levels, "are out of order")
     field["names"].require(design.names == field["names"].texts(), "do not follow from the formula")
     return design
-
-
-def _read_formula(field: Field, dot: tuple[str, ...]) -> Formula:
-    sides = parse(field.text())
-    named = {node.name for side in sides for node in side.walk() if isinstance(node, Name)}
-    others = named.difference(dot)
-    return expand(sides, [*dot, *others], reserved=others)
 
 
 def _write_type(column: ColumnType, used: Collection[str]) -> dict[str, Any]:

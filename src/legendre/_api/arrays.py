@@ -1,0 +1,106 @@
+"""From the arrays that the user gave to a `Problem` for each response."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from legendre._api.problems import check_options
+from legendre._data import columns, open_source
+from legendre._design.arrays import Arrays, ArraySchema
+from legendre._design.block import Block
+from legendre._design.screening import Missing
+from legendre._engine.stream import Stream
+from legendre._model.reading import batches
+from legendre._problem.folds import Folding
+from legendre._problem.problem import Problem
+from legendre._problem.targets import read_each
+from legendre.errors import DataError, OptionError, require_choice
+
+_TOGETHER = 512  # responses to a pass, whose products with each other are formed but never used
+
+
+@dataclass(frozen=True)
+class BoundArrays:
+    """Arrays that are checked for shape, and yet to be read."""
+
+    arrays: Arrays
+    schema: ArraySchema
+    blocks: Stream[Block]
+    """If y has two dimensions, so have their responses."""
+
+    @staticmethod
+    def of(
+        X: Any,
+        y: ArrayLike,
+        *,
+        intercept: bool,
+        missing: Missing = "error",
+        threads: int | None = None,
+        progress: bool = False,
+        several: bool = False,
+        **vectors: ArrayLike | None,
+    ) -> BoundArrays:
+        """`several` and the `vectors` are as for `Arrays.of`."""
+        check_options(missing, threads)
+        require_choice("intercept", intercept, (True, False))
+        if y is None:
+            raise DataError("y must be an array with a value for each row of X, not None")
+        arrays = Arrays.of(X, several=several, y=y, **vectors)
+        blocks = Stream(partial(arrays.tasks, missing), threads, progress)
+        return BoundArrays(arrays, arrays.schema(intercept=bool(intercept)), blocks)
+
+    def problems(self, folding: Folding | None = None) -> Iterator[Problem]:
+        """One for each column of y."""
+        schema, y = self.schema, self.arrays.vectors["y"]
+        schema.require_narrow()
+        if y.ndim == 1:
+            yield Problem.read(schema, self.blocks, lambda: True, folding)
+            return
+        for first in range(0, y.shape[1], _TOGETHER):
+            last = min(first + _TOGETHER, y.shape[1])
+            blocks = self.blocks.map(partial(_with_responses, slice(first, last)))
+            yield from read_each([schema] * (last - first), blocks, lambda: True, folding)
+
+
+def _with_responses(responses: slice, block: Block) -> Block:
+    return replace(block, response=block.target[responses])
+
+
+def array_problem(X: Any, y: ArrayLike, **options: Any) -> tuple[ArraySchema, Problem]:
+    """For a single response."""
+    ready = BoundArrays.of(X, y, **options)
+    return ready.schema, next(ready.problems())
+
+
+def response_names(y: Any, count: int) -> list[str]:
+    """The names of a frame's columns, or else y1, y2, ..."""
+    names = list(getattr(y, "column_names", getattr(y, "columns", ())))
+    if all(isinstance(name, str) for name in names) and len(set(names)) == count:
+        return names
+    return [f"y{k + 1}" for k in range(count)]
+
+
+def as_numbers(name: str, values: Any, *, labels: bool) -> ArrayLike:
+    """A vector of dates or, with `labels`, of anything as numbers; NaN where it is missing."""
+    if isinstance(values, str):
+        raise OptionError(f"{name} must be an array with a value for each row of X, not a name")
+    if isinstance(values, np.ndarray) and values.dtype.kind in "biu":
+        exact = values.ndim > 1 or not labels or np.abs(values).max(initial=0) < 2**53
+        return values if exact else np.unique(values, return_inverse=True)[1]
+    selection = open_source({name: values}).select({name: "category" if labels else "number"})
+    codes: dict[str, int] = {}
+    parts = [np.empty(0)]
+    for batch in batches(selection):
+        if labels:
+            places, texts = columns.labels(batch.columns[name])
+            shared = [codes.setdefault(text, len(codes)) for text in texts]
+            parts.append(np.array([*shared, np.nan])[places])
+        else:
+            parts.append(columns.numbers(batch.columns[name])[0])
+    return np.concatenate(parts)

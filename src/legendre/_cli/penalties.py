@@ -1,0 +1,67 @@
+"""The options of `legendre fit` that hold its coefficients back."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+import legendre
+from legendre._cli.options import Command, refuse_unless_default, together
+
+_KINDS = {"ridge": "Ridge", "lasso": "Lasso", "elasticnet": "ElasticNet"}
+
+
+def _validation(context: click.Context, option: click.Parameter, text: str | None) -> Any:
+    if text is None or text == "loo":
+        return text
+    return click.IntRange(2)(text, option, context)
+
+
+_options = together(
+    click.option(
+        "--penalty",
+        type=click.Choice(list(_KINDS), case_sensitive=False),
+        metavar="KIND",
+        help="ridge, lasso or elasticnet.",
+    ),
+    click.option(
+        "--alpha",
+        type=click.FloatRange(0),
+        multiple=True,
+        metavar="A",
+        help="Its strength. Of several, or without one, cross-validation chooses.",
+    ),
+    click.option(
+        "--l1-ratio", type=click.FloatRange(0, 1), metavar="R", help="For elasticnet; 0.5."
+    ),
+    click.option("--standardize", is_flag=True, help="Penalise as if each column's spread were 1."),
+    click.option("--nonnegative", is_flag=True, help="Hold all but the intercept at or above 0."),
+    click.option("--cv", callback=_validation, metavar="N", help="Folds, 5 by default; or 'loo'."),
+    click.option("--folds", metavar="COLUMN", help="The column whose values are the folds."),
+)
+
+
+def penalty_options(command: Command) -> Command:
+    """Add the options, and fold those of the penalty itself into the argument `penalty`."""
+
+    @functools.wraps(command)
+    def with_penalty(
+        penalty: str | None,
+        alpha: Sequence[float],
+        l1_ratio: float | None,
+        standardize: bool,
+        **arguments: Any,
+    ) -> None:
+        if penalty != "elasticnet":
+            refuse_unless_default({"l1_ratio"}, "needs --penalty elasticnet")
+        if penalty is None:
+            refuse_unless_default({"alpha", "standardize", "cv", "folds"}, "needs --penalty")
+            command(penalty=None, **arguments)
+            return
+        ratio = {} if l1_ratio is None else {"l1_ratio": l1_ratio}
+        alphas = alpha[0] if len(alpha) == 1 else alpha or None
+        chosen = getattr(legendre, _KINDS[penalty])(alphas, standardize=standardize, **ratio)
+        command(penalty=chosen, **arguments)
+
+    return _options(with_penalty)

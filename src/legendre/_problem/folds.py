@@ -1,0 +1,127 @@
+"""The moments of each fold of a cross-validation, all from the one pass."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import reduce
+from itertools import accumulate
+
+import numpy as np
+from numpy.typing import NDArray
+
+from legendre._design.block import Block, Tally
+from legendre._design.design import Design
+from legendre._kernels.double_double import DoubleDouble, Integers
+from legendre._kernels.hashing import Numbering
+from legendre._problem.moments import Gram, Moments, Plan
+from legendre._problem.penalty import MOST_FOLDS, Restraint
+from legendre.errors import ModelError
+
+_MOST_BYTES = 2 * 10**9
+
+
+@dataclass(frozen=True)
+class Folding:
+    """Which fold each row is in: that of its level of `key`, or else one of `count` by lot."""
+
+    count: int
+    key: str | None = None
+
+    @staticmethod
+    def of(restraint: Restraint | None, key: str | None = None) -> Folding | None:
+        count = restraint and restraint.validation
+        return Folding(count, key) if isinstance(count, int) else None
+
+    def split(self, block: Block) -> Iterator[tuple[str, Block]]:
+        """The rows of each fold that has any, under its label."""
+        if self.key is None:
+            codes, labels = by_lot(block, self.count), [str(k + 1) for k in range(self.count)]
+        else:
+            codes, spelled = block.keys[self.key].spelled()
+            labels = list(spelled)
+        _require_few(len(labels), 0)
+        for code, label in enumerate(labels):
+            if len(rows := np.flatnonzero(codes == code)):
+                adjacent = rows[-1] - rows[0] + 1 == len(rows)
+                yield label, block.take(slice(rows[0], rows[-1] + 1) if adjacent else rows)
+
+
+def by_lot(block: Block, count: int) -> Integers:
+    """A fold for each row, from a hash of its values, so that its place does not matter.
+
+    Equal rows are dealt to the folds in turn. Otherwise, in a table of a few distinct rows, a fold
+    would hold all the copies of some and none of the others.
+    """
+    multiples = 1 + np.sqrt(np.arange(2.0, block.width + 2)) % 1
+    blend = block.combine(DoubleDouble(multiples[None]), exact=False).high[0]
+    hashes = _mixed(_mixed((block.target.high + 0.0).view(np.uint64)) ^ blend.view(np.uint64))
+    for codes, labels in zip(block.codes, block.levels, strict=True):
+        of_level = [zlib.crc32(label.encode(errors="replace")) for label in labels]
+        hashes = _mixed(hashes ^ np.array(of_level, dtype=np.uint64)[codes])
+    lots: Integers = (hashes >> np.uint64(1)).astype(np.int64)
+    numbering = Numbering(lots)
+    if len(numbering) < block.rows:
+        order = np.argsort(numbering.codes, kind="stable")
+        ordered = numbering.codes[order]
+        lots %= count
+        lots[order] += np.arange(block.rows) - np.searchsorted(ordered, ordered)
+    return lots % count
+
+
+def _mixed(bits: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """Each bit of the result depends on all the bits given."""
+    for multiplier in 0xBF58476D1CE4E5B9, 0x94D049BB133111EB:
+        bits = (bits ^ (bits >> np.uint64(31))) * np.uint64(multiplier)
+    return bits ^ (bits >> np.uint64(31))
+
+
+def _require_few(folds: int, size: int) -> None:
+    if folds > MOST_FOLDS:
+        raise ModelError(f"there are over {MOST_FOLDS:,} folds; merge some of them")
+    if folds * size > _MOST_BYTES:
+        raise ModelError(f"the sums of {folds:,} folds would take over 2 GB; use fewer folds")
+
+
+@dataclass(frozen=True)
+class Folds:
+    moments: Mapping[str, Moments]
+    tally: Tally
+    """Of all the rows, with those that were left out."""
+
+    @staticmethod
+    def of(plan: Plan, folding: Folding, block: Block) -> Folds:
+        parts = folding.split(block)
+        return Folds({label: Moments.of(plan, part) for label, part in parts}, block.tally())
+
+    def merge(self, other: Folds) -> Folds:
+        merged = dict(self.moments)
+        for label, theirs in other.moments.items():
+            merged[label] = merged[label].merge(theirs) if label in merged else theirs
+            _require_few(len(merged), 2 * theirs.dense.matrix.high.nbytes)
+        return Folds(merged, self.tally.merge(other.tally))
+
+    def ordered(self) -> list[Moments]:
+        """By label, with whole numbers in their own order."""
+        return [self.moments[k] for k in sorted(self.moments, key=lambda text: (len(text), text))]
+
+    def total(self) -> Moments:
+        return replace(reduce(Moments.merge, self.ordered()), tally=self.tally)
+
+    def splits(self, design: Design) -> Iterator[tuple[Gram, Gram]]:
+        """For each fold, the Gram matrix of all the others, and its own.
+
+        Nothing is subtracted from the total, where an outlier in one fold would leave its rounding
+        in the others.
+        """
+        if len(self.moments) < 2:
+            raise ModelError("all the rows fall in one fold, so there is no cross-validation")
+        _require_few(len(self.moments), 32 * (len(design) + 2) ** 2)
+        grams = [moments.gram(design) for moments in self.ordered()]
+        later = list(accumulate(grams[:0:-1], Gram.merge))
+        earlier: list[Gram] = []
+        for gram in grams:
+            others = [*earlier, *later[-1:]]
+            yield reduce(Gram.merge, others).normalised(), gram
+            earlier, later = [reduce(Gram.merge, [*earlier, gram])], later[:-1]

@@ -1,0 +1,136 @@
+"""Ridge for every alpha at once, from one singular value decomposition."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+
+from legendre._design.block import Block
+from legendre._design.design import Design
+from legendre._kernels.double_double import DoubleDouble, Floats
+from legendre._kernels.elimination import RANK_TOLERANCE, eliminate
+from legendre._problem.penalty import Restraint
+from legendre._problem.problem import Problem
+from legendre.errors import SolverError
+from legendre.solvers._penalised.quadratic import Quadratic
+from legendre.solvers._penalised.route import GRID, Scores
+from legendre.solvers._rows import written_out
+
+_ALIKE = 1e4  # Columns within this ratio of each other's length lose little in a plain SVD.
+_FULL_LEVERAGE = 1e-12
+
+
+@dataclass(frozen=True, eq=False)
+class Spectrum:
+    """Z = USVᵀ, for the centred columns Z in the units that the penalty is on."""
+
+    quadratic: Quadratic
+    singular: Floats
+    whitener: Floats
+    """A row for each singular value, of the v that gives its column of U."""
+    targets: Floats
+    """Uᵀy."""
+
+    @staticmethod
+    def of(quadratic: Quadratic) -> Spectrum:
+        # The factor comes from double-double, so the Gram matrix has not squared its condition.
+        places = np.append(quadratic.columns, -1)
+        matrix, units = quadratic.whole[np.ix_(places, places)], quadratic.units.high
+        inverse, squares, kept = eliminate(matrix, len(units), RANK_TOLERANCE, quadratic.sizes)
+        kept[-1] = False
+        factor = np.triu((inverse @ matrix).high)[kept] / np.sqrt(squares.high[kept])[:, None]
+        right, singular, left = _decomposed(factor[:, :-1].T / units[:, None])
+        return Spectrum(quadratic, singular, (right / singular).T / units, factor[:, -1] @ left)
+
+    def shares(self, restraint: Restraint, alphas: Floats) -> Floats:
+        """s²/(s² + λ) for each alpha and singular value: how much of each direction is kept."""
+        strengths = restraint.strengths(alphas, self.quadratic.total_weight)[1].high
+        with np.errstate(over="ignore", under="ignore"):
+            return 1 / (1 + strengths[:, None] / self.singular / self.singular)
+
+    def path(self, restraint: Restraint, alphas: Floats) -> Floats:
+        """A row of v for each alpha, corrected once against the Gram matrix itself."""
+        quadratic, shares = self.quadratic, self.shares(restraint, alphas)
+        first = DoubleDouble((shares * self.targets) @ self.whitener)
+        l2 = quadratic.strengths(restraint, alphas)[1]
+        pulls = quadratic.products - first @ quadratic.matrix - l2 * first
+        return first.high + (shares * (pulls.high @ self.whitener.T)) @ self.whitener
+
+    def grid(self, restraint: Restraint) -> Floats:
+        """From where a hundredth of each direction is kept, to where all but a thousandth is."""
+        singular = self.singular if len(self.singular) else np.ones(1)
+        unit = float(restraint.strengths(np.ones(1), self.quadratic.total_weight)[1][0])
+        ends = 2 * np.log10([singular.max(), singular.min()]) + [2, -3] - np.log10(unit)
+        first, last = np.clip(ends, -250, 250).tolist()
+        return np.logspace(float(first), float(last), GRID)
+
+
+def _decomposed(tall: Floats) -> tuple[Floats, Floats, Floats]:
+    """U, s and V of a matrix whose rows may differ in size by any factor."""
+    if not tall.size:
+        return tall, np.empty(0), np.empty((0, 0))
+    sizes = np.abs(tall).max(axis=1)
+    if sizes.max() <= _ALIKE * sizes.min():
+        left, singular, right = np.linalg.svd(tall, full_matrices=False)
+        return left, singular, right.T
+    from scipy.linalg import lapack
+
+    # Jacobi's method, with rows and columns pivoted, finds even the least value to every digit.
+    singular, left, right, scaling, _, failed = lapack.dgejsv(tall, joba=2, jobr=0, jobp=0)
+    if failed or not singular.all():
+        raise SolverError("the columns differ too much in size; standardize the penalty")
+    return left, singular * (scaling[0] / scaling[1]), right
+
+
+@dataclass(frozen=True, eq=False)
+class LeaveOneOut:
+    """Each row's error under the ridge fit of all the others, which is r/(1 − h)."""
+
+    design: Design
+    spectrum: Spectrum
+    shares: Floats
+
+    def errors(self, piece: Block) -> Floats:
+        """A row for each row and a column for each alpha, in the units of the Gram matrix."""
+        quadratic, targets = self.spectrum.quadratic, self.spectrum.targets
+        matrix, exponents = quadratic.gram.matrix, quadratic.gram.exponents
+        means = (matrix[-2] / matrix[-2, -2]).ldexp(-exponents[-2]) * float(quadratic.intercept)
+        means, exponents = means[np.arange(len(means)) != len(means) - 2], np.delete(exponents, -2)
+        centres, scales = means.ldexp(exponents).high, np.ldexp(1.0, -exponents)
+        rows = written_out(self.design, piece, centres, scales, by_row=True)
+        whitener = np.zeros((len(targets), len(scales)))
+        whitener[:, quadratic.columns] = self.spectrum.whitener
+        whitened = rows @ whitener.T
+        whitened -= whitener @ means.remainder
+        residuals = (rows[:, -1:] - means.remainder[-1]) - whitened @ (self.shares * targets).T
+        leverage = np.square(whitened, out=whitened) @ self.shares.T
+        leverage += quadratic.intercept / float(quadratic.total_weight)
+        if piece.weights is not None:
+            leverage *= piece.weights[:, None]
+        errors: Floats = residuals / np.where(leverage < 1 - _FULL_LEVERAGE, 1 - leverage, np.nan)
+        return errors
+
+    def _sums(self, block: Block) -> Floats:
+        """Σw·e², Σw²·e⁴, Σw²·e² and Σw², with each row counted as often as it occurred."""
+
+        def of_piece(piece: Block) -> Floats:
+            squares = np.square(self.errors(piece))
+            weights = np.ones(piece.rows) if piece.weights is None else piece.weights
+            first = weights if piece.frequency is None else weights * piece.frequency
+            second = first * weights
+            sums = first @ squares, second @ np.square(squares), second @ squares
+            return np.stack([*sums, np.full(len(self.shares), second.sum())])
+
+        return reduce(np.add, map(of_piece, block.pieces(2 * len(self.design) + len(self.shares))))
+
+    def scores(self, problem: Problem) -> Scores:
+        quadratic, count = self.spectrum.quadratic, problem.tally.nobs
+        total, fourth, mixed, weights = problem.fold(self._sums, lambda a, b: a + b)
+        weight = float(quadratic.total_weight)
+        mean = total / weight
+        scatter = np.maximum(fourth - 2 * mean * mixed + mean**2 * weights, 0)
+        results = np.stack([mean, np.sqrt(scatter * count / max(count - 1, 1)) / weight])
+        error, stderr = DoubleDouble(results).ldexp(2 * quadratic.gram.exponents[-1]).high
+        return Scores("leave-one-out", error, stderr)
