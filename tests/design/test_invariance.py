@@ -101,7 +101,7 @@ def test_arrays_drop_missing_and_masked_values_on_request():
         (z, np.where(i == 8, np.inf, e), "y is infinite or undefined in the row at index 8"),
         (np.zeros((0, 2)), [], "no usable rows"),
         (np.zeros((60, 2, 2)), e, "one or two dimensions"),
-        (z, np.zeros((60, 2)), "y must have one dimension"),
+        (z, np.zeros((60, 2, 2)), "y must have one dimension"),
         (z + 1j, e, "real numbers"),
         (g, e, "real numbers"),
         ([[1, 2], [3]], [1, 2], "rows differ in length"),
