@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from legendre._api.problems import check_options
 from legendre._data import columns, open_source
@@ -16,6 +16,7 @@ from legendre._design.arrays import Arrays, ArraySchema
 from legendre._design.block import Block
 from legendre._design.screening import Missing
 from legendre._engine.stream import Stream
+from legendre._kernels.double_double import Integers
 from legendre._model.reading import batches
 from legendre._problem.folds import Folding
 from legendre._problem.problem import Problem
@@ -33,6 +34,7 @@ class BoundArrays:
     schema: ArraySchema
     blocks: Stream[Block]
     """If y has two dimensions, so have their responses."""
+    missing: Missing
 
     @staticmethod
     def of(
@@ -53,7 +55,17 @@ class BoundArrays:
             raise DataError("y must be an array with a value for each row of X, not None")
         arrays = Arrays.of(X, several=several, y=y, **vectors)
         blocks = Stream(partial(arrays.tasks, missing), threads, progress)
-        return BoundArrays(arrays, arrays.schema(intercept=bool(intercept)), blocks)
+        return BoundArrays(arrays, arrays.schema(intercept=bool(intercept)), blocks, missing)
+
+    def with_vectors(self, **vectors: NDArray[Any]) -> BoundArrays:
+        arrays = replace(self.arrays, vectors={**self.arrays.vectors, **vectors})
+        blocks = replace(self.blocks, tasks=partial(arrays.tasks, self.missing))
+        return replace(self, arrays=arrays, blocks=blocks)
+
+    def of_rows(self, rows: Integers) -> BoundArrays:
+        """Only these, each as often as it comes."""
+        counts = np.bincount(rows, minlength=self.arrays.matrix.shape[0])
+        return self.with_vectors(frequency=counts * self.arrays.vectors.get("frequency", 1))
 
     def problems(self, folding: Folding | None = None) -> Iterator[Problem]:
         """One for each column of y."""

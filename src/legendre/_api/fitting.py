@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from legendre._api.arrays import BoundArrays, as_numbers, response_names
 from legendre._api.problems import bound
+from legendre._api.routing import fitted, responses
 from legendre._api.solving import all_announced, announced, require_compatible, solved
 from legendre._design.screening import Missing
 from legendre._formula.syntax import Targets, label
@@ -163,8 +164,8 @@ def fit_arrays(
         several=True,
         **keys,
     )
-    problems = ready.problems(Folding.of(restraint, None if folds is None else "folds"))
-    fits = [solved(ready.schema, p, algorithm, request, restraint=restraint) for p in problems]
+    folding = Folding.of(restraint, None if folds is None else "folds")
+    fits = [fitted(r, restraint) for r in responses(ready, restraint, folding, algorithm, request)]
     if ready.arrays.vectors["y"].ndim == 1:
         return announced(*fits)
     return all_announced(dict(zip(response_names(y, len(fits)), fits, strict=True)))

@@ -54,7 +54,6 @@ class ByMoments:
         return quadratic.coefficients(spectrum.path(restraint, alphas))
 
     def strongest(self, restraint: Restraint) -> float:
-        """The least alpha at which an L1 penalty keeps every coefficient at zero."""
         return self._quadratic.strongest(restraint)
 
     def grid(self, restraint: Restraint) -> Floats:

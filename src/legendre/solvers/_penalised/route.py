@@ -42,6 +42,9 @@ class Scores:
 class Route(Protocol):
     """One response and its columns. Alphas come the strongest first."""
 
+    def strongest(self, restraint: Restraint) -> float:
+        """The least alpha at which an L1 penalty keeps every coefficient at zero."""
+
     def grid(self, restraint: Restraint) -> Floats:
         """Alphas that run from almost no coefficients to almost no penalty."""
 
