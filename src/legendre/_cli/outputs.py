@@ -23,6 +23,7 @@ _options = together(
     click.option(
         "--plot", metavar="FILE", help="Draw the fit: .png, .svg, .pdf; the descent: .gif."
     ),
+    click.option("--plot-path", metavar="FILE", help="Draw the error and coefficients by alpha."),
     click.option("--effects", metavar="FILE", help="Write the absorbed effects: .csv, .parquet."),
 )
 
@@ -32,6 +33,7 @@ class Outputs:
     save: str | None
     report: str | None
     plot: str | None
+    plot_path: str | None
     effects: str | None
 
     def check(self, data: Any) -> None:
@@ -49,6 +51,10 @@ class Outputs:
             from legendre.plot._formats import figure_format
 
             figure_format(self.plot)
+        if self.plot_path is not None:
+            from legendre.plot._formats import still_format
+
+            still_format(self.plot_path)
         if self.report is not None:
             from legendre.plot._formats import require_page
 
@@ -72,6 +78,10 @@ class Outputs:
             from legendre.plot._saving import save_figure
 
             save_figure(fit, source, self.plot, level=level)
+        if self.plot_path is not None:
+            from legendre.plot._saving import save_tuning
+
+            save_tuning(fit, self.plot_path)
 
 
 def output_options(command: Command) -> Command:

@@ -55,6 +55,9 @@ def penalty_options(command: Command) -> Command:
     ) -> None:
         if penalty != "elasticnet":
             refuse_unless_default({"l1_ratio"}, "needs --penalty elasticnet")
+        validated = len(alpha) != 1 or arguments["cv"] or arguments["folds"]
+        if not (penalty and validated):
+            refuse_unless_default({"plot_path"}, "needs --penalty, with several --alpha or none")
         if penalty is None:
             refuse_unless_default({"alpha", "standardize", "cv", "folds"}, "needs --penalty")
             command(penalty=None, **arguments)

@@ -12,6 +12,7 @@ from legendre.plot._histogram import residuals
 from legendre.plot._page import report
 from legendre.plot._paths import convergence
 from legendre.plot._surface import bowl, contours
+from legendre.plot._tuning import path, validation
 
 __all__ = [
     "bowl",
@@ -21,6 +22,8 @@ __all__ = [
     "descent",
     "diagnostics",
     "fitted",
+    "path",
     "report",
     "residuals",
+    "validation",
 ]

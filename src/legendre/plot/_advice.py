@@ -36,6 +36,14 @@ def advice(fit: Fit, survey: Survey | None) -> Iterator[Advice]:
         yield "Some rows were left out", _dropped(fit)
     for warning in (text for text in fit.warnings if text not in causes):
         yield "The fit gave a warning", f"{warning}."
+    if reason := fit._solution.no_errors:
+        yield (
+            "The uncertainty is not measured",
+            f"There are no standard errors, intervals or p-values: {reason}. Nor is the influence "
+            "of single rows measured. Judge the model by how well it predicts rows that it was not "
+            "fitted to.",
+        )
+        return
     if survey is None:
         yield (
             "The assumptions could not be checked",

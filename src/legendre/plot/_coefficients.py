@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
+from legendre._inference.distributions import t_multiplier
 from legendre._model.fit import Fit
 from legendre._report.numbers import significant
 from legendre.errors import OptionError, did_you_mean, listing
@@ -20,6 +21,8 @@ def coefficients(
     fit: Fit, *, terms: Sequence[str] | None = None, level: float = 0.95, ax: Axes | None = None
 ) -> Axes:
     """Draw each coefficient with its confidence interval, and return the axes.
+
+    A fit without standard errors has no intervals, and its coefficients are ranked by size.
 
     Args:
         terms: Names from `fit.names`, or whole terms such as ``"g"``, in the order to show them.
@@ -36,7 +39,11 @@ def draw_coefficients(
     chosen, title = _default_choice(fit) if terms is None else (_named(fit, terms), "")
     if not chosen:
         raise OptionError("there is no coefficient to draw")
-    coef, (lower, upper) = fit.coef[chosen], fit.conf_int(level)[chosen].T
+    t_multiplier(level, 1)
+    limits = (
+        np.full((len(fit.names), 2), np.nan) if fit._solution.no_errors else fit.conf_int(level)
+    )
+    coef, (lower, upper) = fit.coef[chosen], limits[chosen].T
     ax = room((SIZE[0], 1.0 + 0.28 * len(chosen) + 0.3 * bool(title)))
     places = np.arange(len(chosen))
     ax.axvline(0, color=GUIDE, linewidth=0.8, linestyle="--")
@@ -68,7 +75,9 @@ def draw_coefficients(
 def _in_figures(coef: float, reach: float) -> str:
     if np.isnan(coef):
         return "aliased"
-    text = significant(coef, 3) + (f" ± {significant(reach, 2)}" if reach > 0 else "")
+    text = (significant(coef, 3) if coef else "0") + (
+        f" ± {significant(reach, 2)}" if reach > 0 else ""
+    )
     return text.replace("-", "−")
 
 
@@ -77,8 +86,9 @@ def _default_choice(fit: Fit) -> tuple[list[int], str]:
     columns = np.arange(int(fit._design.intercept and len(fit.names) > 1), len(fit.names))
     if len(columns) <= MOST_TERMS:
         return columns.tolist(), ""
-    strongest = np.argsort(-np.abs(fit.t[columns]), kind="stable")[:MOST_TERMS]
-    title = f"The {MOST_TERMS} of {len(columns):,} with the largest |t|"
+    values, measure = (fit.coef, "size") if fit._solution.no_errors else (fit.t, "|t|")
+    strongest = np.argsort(-np.abs(values[columns]), kind="stable")[:MOST_TERMS]
+    title = f"The {MOST_TERMS} of {len(columns):,} with the largest {measure}"
     return np.sort(columns[strongest]).tolist(), title
 
 

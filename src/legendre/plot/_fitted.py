@@ -18,7 +18,7 @@ from legendre._inference.distributions import t_multiplier
 from legendre._kernels.double_double import Floats
 from legendre._model.fit import Fit
 from legendre._model.prediction import Interval, Predictor
-from legendre.errors import OptionError, require_choice, warn
+from legendre.errors import ModelError, OptionError, require_choice, warn
 from legendre.plot._canvas import (
     COLOURS,
     GUIDE,
@@ -57,13 +57,16 @@ def fitted(
 
     Args:
         data: The table. A fit of arrays takes X, with `y`, `weights` and `frequency`.
-        band: "confidence" for the mean, "prediction" for a new observation, or None.
+        band: "confidence" for the mean, "prediction" for a new observation, or None. A fit
+            without standard errors has none.
         level: The band's coverage at each point.
         residuals: Whether a segment joins each row to its fitted value.
     """
     rows = Rows(fit, data, y, weights, frequency)
     require_choice("band", band, ("confidence", "prediction", None))
     t_multiplier(level, 1)
+    if band == "prediction" and fit._solution.no_errors:
+        raise ModelError(f"this fit has no prediction band: {fit._solution.no_errors}")
     if band == "prediction" and fit._schema.weights:
         raise OptionError(
             "a weighted fit has no one prediction band, as the noise of a row depends on its "

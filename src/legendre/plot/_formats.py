@@ -19,6 +19,15 @@ def figure_format(path: str | os.PathLike[str]) -> str:
     return suffix
 
 
+def still_format(path: str | os.PathLike[str]) -> str:
+    """Likewise, for a figure that does not move."""
+    if (suffix := _suffix(path)) not in _FORMATS[:-1]:
+        raise OptionError(
+            f"end the name of the figure {os.fsdecode(path)!r} in .png, .svg, .pdf or .jpg"
+        )
+    return suffix
+
+
 def require_gif(path: str | os.PathLike[str]) -> None:
     if _suffix(path) != "gif":
         raise OptionError(f"the descent is a GIF, so end the name {os.fsdecode(path)!r} in .gif")

@@ -36,13 +36,16 @@ def residuals(
     same spread. A fit of arrays takes X as `data`, with `y`, `weights` and `frequency`.
     """
     rows = Rows(fit, data, y, weights, frequency)
+    cloud = residual_cloud(rows)
+    return draw_histogram(axes(ax), rows, cloud, fit.formula or "")
 
+
+def residual_cloud(rows: Rows) -> Cloud:
     def summarise(block: Block) -> Cloud:
         values = rows.per_row(Predictor.residuals, block) * root_weights(block)
         return Cloud.of(values, counts=block.frequency)
 
-    cloud = require_rows(rows.blocks().map(summarise).fold(Cloud.merge), lambda c: [len(c)])
-    return draw_histogram(axes(ax), rows, cloud, fit.formula or "")
+    return require_rows(rows.blocks().map(summarise).fold(Cloud.merge), lambda c: [len(c)])
 
 
 def draw_histogram(ax: Axes, rows: Rows, cloud: Cloud, title: str) -> Axes:

@@ -128,6 +128,10 @@ def has_noise(fit: Fit) -> bool:
 
 
 def require_noise(fit: Fit) -> None:
+    if reason := fit._solution.no_errors:
+        raise ModelError(
+            f"this fit has no diagnostics: {reason}; lg.plot.fitted and lg.plot.residuals draw it"
+        )
     if not has_noise(fit):
         raise ModelError(
             "there is nothing to diagnose, as the fit is perfect or has fewer than two residual "

@@ -27,9 +27,11 @@ from legendre.plot._coefficients import draw_coefficients
 from legendre.plot._diagnostics import Panels
 from legendre.plot._fitted import Scene
 from legendre.plot._formats import require_page
-from legendre.plot._histogram import draw_histogram
+from legendre.plot._histogram import draw_histogram, residual_cloud
 from legendre.plot._influence import Survey, has_noise
 from legendre.plot._rows import Rows
+from legendre.plot._tuning import path as draw_path
+from legendre.plot._tuning import validation
 
 _PANEL = 4.6, 3.5  # inches, which leaves the lettering legible on a telephone
 _PANEL_CAPTIONS = (
@@ -98,6 +100,7 @@ def report(
             "Before you rely on it": _warnings(fit, survey),
             "Summary": [*tables, *notes],
             "Coefficients": _coefficients(fit, level),
+            "The choice of alpha": _grid(_tuning_figures(fit)) if fit.path else [],
             "The fit": _grid(_fit_figures(rows, survey, level)),
             "Diagnostics": _grid(_panels(rows, survey)) if survey else [],
         }
@@ -127,6 +130,9 @@ def _coefficients(fit: Fit, level: float) -> list[str]:
     if not fit.names:
         return []
     ax = draw_coefficients(fit, None, level, lambda size: file_figure((5.8, size[1])).add_subplot())
+    if fit._solution.no_errors:
+        caption = "Each is the change in the prediction for one unit more of its column."
+        return [_figure(ax.figure.figure, "Coefficients", caption)]
     caption = (
         "Each is the change in the response for one unit more of its column, with the others held "
         "fixed. Where an interval crosses zero, the data leave the direction of the effect open."
@@ -134,10 +140,21 @@ def _coefficients(fit: Fit, level: float) -> list[str]:
     return [_figure(ax.figure.figure, "Coefficients with their intervals", caption)]
 
 
+def _tuning_figures(fit: Fit) -> Iterator[str]:
+    yield _panel(
+        lambda ax: validation(fit, ax=ax),
+        "How well each strength of the penalty predicts rows that were held out of the fit.",
+    )
+    yield _panel(
+        lambda ax: draw_path(fit, ax=ax), "How the coefficients shrink as the penalty grows."
+    )
+
+
 def _fit_figures(rows: Rows, survey: Survey | None, level: float) -> Iterator[str]:
     scene = Scene.of(rows)
+    shading = " The shading shows how uncertain the model's mean is."
     caption = (
-        "The data with the model. The shading shows how uncertain the model's mean is."
+        "The data with the model." + shading * bool(rows.fit._statistics.df_resid)
         if scene.curve
         else "Each observed value against the model's. In a perfect fit all would lie on the line."
     )
@@ -145,6 +162,9 @@ def _fit_figures(rows: Rows, survey: Survey | None, level: float) -> Iterator[st
     if survey and survey.has_leverage:  # Otherwise the histogram is among the diagnostics.
         draw = partial(draw_histogram, rows=rows, cloud=survey.residuals, title="Residuals")
         yield _panel(draw, _HISTOGRAM_CAPTION)
+    elif rows.fit._solution.no_errors:
+        draw = partial(draw_histogram, rows=rows, cloud=residual_cloud(rows), title="Residuals")
+        yield _panel(draw, "How far the model misses the rows that it was fitted to.")
 
 
 def _panels(rows: Rows, survey: Survey) -> Iterator[str]:

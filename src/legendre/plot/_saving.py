@@ -1,4 +1,4 @@
-"""The one figure that suits a fit and a file's name."""
+"""The figures that the command line writes, in the format that a file's name asks for."""
 
 from __future__ import annotations
 
@@ -11,8 +11,10 @@ from legendre._model.fit import Fit
 from legendre.plot._animation import descent
 from legendre.plot._canvas import file_figure
 from legendre.plot._fitted import Scene
-from legendre.plot._formats import figure_format
+from legendre.plot._formats import figure_format, still_format
 from legendre.plot._rows import Rows
+from legendre.plot._tuning import path as draw_path
+from legendre.plot._tuning import validation
 
 _MOST_SEGMENTS = 300  # More would hide the points.
 
@@ -28,4 +30,13 @@ def save_figure(fit: Fit, data: Any, path: str | os.PathLike[str], *, level: flo
         scene, figure = Scene.of(Rows(fit, data)), file_figure()
         segments = len(scene.whole) <= _MOST_SEGMENTS and scene.curve is not None
         scene.draw(figure.add_subplot(), "confidence", level, segments)
+        figure.savefig(file, format=kind, dpi=150)
+
+
+def save_tuning(fit: Fit, path: str | os.PathLike[str]) -> None:
+    """Write the validation curve beside the path of the coefficients."""
+    kind, figure = still_format(path), file_figure((11, 4.2))
+    validation(fit, ax=figure.add_subplot(1, 2, 1))
+    draw_path(fit, ax=figure.add_subplot(1, 2, 2))
+    with atomic_file(path) as file:
         figure.savefig(file, format=kind, dpi=150)

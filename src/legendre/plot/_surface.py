@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from itertools import cycle
 from typing import Any
 
@@ -124,6 +125,7 @@ class Surface:
     def of(rows: Rows) -> Surface:
         """From the rows, since a fit that stopped short does not know where the least value is."""
         fit = rows.fit
+        _require_unrestrained(fit)
         if fit.absorbed:
             raise ModelError("an error surface needs two coefficients, and no absorbed effects")
         if len(fit.names) != 2:
@@ -160,13 +162,14 @@ class Surface:
 
     def _route(self, name: str, path: Path) -> Floats:
         trace = trace_of(path)
+        if isinstance(path, Fit):
+            _require_unrestrained(path)
         if trace.coef.shape[1] != 2:
             count = counted(trace.coef.shape[1], "coefficient")
             raise OptionError(f"the path {name!r} is of another model, with {count}")
         expected = self.least + self.radius(trace.coef[:1])[0] ** 2
-        if not math.isclose(
-            trace.objective[0], expected, rel_tol=1e-3, abs_tol=1e-9 * self.reach**2
-        ):
+        close = partial(math.isclose, rel_tol=1e-3, abs_tol=1e-9 * self.reach**2)
+        if not (close(trace.objective[0], expected) and close(trace.minimum, self.least)):
             raise OptionError(f"the path {name!r} is of another model, or of other rows")
         if isinstance(path, Fit) and path.solver == CoordinateDescent.name:
             return self._staircase(trace.coef)
@@ -247,6 +250,14 @@ class Surface:
         if digits > 7:
             return round(excess, -power), f"least + {round(excess, -power):g}"
         return level - self.least, significant(level, digits)
+
+
+def _require_unrestrained(fit: Fit) -> None:
+    if fit._solution.restraint is not None:
+        raise ModelError(
+            "the error surface is that of plain least squares, whose lowest point a penalised or "
+            "non-negative fit does not seek; lg.plot.convergence draws such a fit's progress"
+        )
 
 
 def _circle(angles: Floats) -> Floats:
