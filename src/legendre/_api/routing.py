@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from dataclasses import dataclass
+from functools import partial
 from itertools import repeat
 from typing import Protocol
 
@@ -20,7 +20,6 @@ from legendre._model.fit import Fit
 from legendre._problem.folds import Folding
 from legendre._problem.moments import Gram
 from legendre._problem.penalty import MOST_FOLDS, Restraint
-from legendre._problem.problem import Problem
 from legendre.solvers import Default, Solver
 from legendre.solvers._minimum_norm import shortest_bowl
 from legendre.solvers._penalised.by_moments import ByMoments

@@ -47,7 +47,7 @@ def _combine(
     width, exact = len(block) // 2, len(low) > 0
     for first in range(0, high.shape[1], BLOCK):
         count = min(BLOCK, high.shape[1] - first)
-        fill(block, sources, first, count)
+        fill(block, sources, first, count, first == 0)
         for k in range(len(c)):
             total = high[k, first : first + count]
             total_low = low[k, first : first + count] if exact else total

@@ -8,9 +8,9 @@ from legendre._kernels import vectors
 from legendre._kernels.arithmetic import multiply
 from legendre._kernels.compiler import kernel
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
-from legendre._kernels.staging import fill, new_block, source, sources_of
+from legendre._kernels.staging import fill, new_block, runs_of, source, sources_of
 from legendre._kernels.tracing import LANES
-from legendre._kernels.vectors import BLOCK, PITCH, TILE
+from legendre._kernels.vectors import AHEAD, BLOCK, PITCH, TILE
 
 GRAM_ERROR = 2.0**-93
 """An entry of the Gram matrix errs by less than this times the lengths of its two columns.
@@ -80,13 +80,17 @@ def gram(parts: Sequence[DoubleDouble], root_weights: DoubleDouble | None = None
     column_lengths = np.empty(padded + LANES)
     high, low = np.empty((width, width)), np.empty((width, width))
     weighted = root_weights is not None
-    _gram(np.array(sources), rows, low_parts, weighted, block, column_lengths, tiles, high, low)
+    runs = runs_of(sources if rows > BLOCK else ())
+    _gram(
+        np.array(sources), runs, rows, low_parts, weighted, block, column_lengths, tiles, high, low
+    )
     return DoubleDouble(high, low)
 
 
 @kernel
 def _gram(
     sources: Integers,
+    runs: Integers,
     rows: int,
     low_parts: bool,
     weighted: bool,
@@ -99,9 +103,15 @@ def _gram(
     padded = len(tiles) * TILE
     base, bounds = np.int64(block.ctypes.data), np.int64(column_lengths.ctypes.data)
     first_tile = np.int64(tiles.ctypes.data)
+    # The next block is fetched from memory at an even pace, while this one is multiplied.
+    pace, later = (
+        -(-2 * 64 * len(runs) // (len(tiles) * (len(tiles) + 1))),
+        np.empty(AHEAD, np.int64),
+    )
     for first in range(0, rows, BLOCK):
         count = min(BLOCK, rows - first)
-        fill(block, sources, first, count)
+        fill(block, sources, first, count, weighted or first == 0)
+        fetched = due = 0
         if weighted:
             for j in range(len(high)):
                 for i in range(count):
@@ -113,6 +123,13 @@ def _gram(
         for panel in range(0, padded, _PANEL):
             for i in range(panel, padded, TILE):
                 for j in range(panel, min(panel + _PANEL, i + 1), TILE):
+                    for k in range(AHEAD):
+                        later[k] = base + i * PITCH
+                    due += pace
+                    for k in range(AHEAD):
+                        if fetched < min(due // 64, len(runs)):
+                            later[k] = runs[fetched, 0] + (first + BLOCK) * runs[fetched, 1]
+                            fetched += 1
                     arguments = (
                         base + i * PITCH,
                         base + j * PITCH,
@@ -121,6 +138,9 @@ def _gram(
                         padded * PITCH,
                         count,
                         first_tile + (i * tiles.strides[0] + j * tiles.strides[1]) // TILE,
+                        later[0],
+                        later[1],
+                        later[2],
                     )
                     if low_parts and i == j:
                         vectors.add_exact_diagonal_tile(arguments)

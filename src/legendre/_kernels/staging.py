@@ -8,9 +8,10 @@ from legendre._kernels import vectors
 from legendre._kernels.compiler import subroutine
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
 from legendre._kernels.tracing import LANES
-from legendre._kernels.vectors import PITCH
+from legendre._kernels.vectors import BLOCK, PITCH, STRIDE
 
 _ZERO = np.zeros(1)
+_BAND = 32  # rows that stay in the first-level cache while their columns are taken in turn
 
 
 def source(columns: Floats, rows: int, place: int) -> tuple[int, ...]:
@@ -42,9 +43,24 @@ def new_block(columns: int) -> Floats:
     return spare[start : start + size].reshape(columns, PITCH // 8)
 
 
+def runs_of(sources: Sequence[tuple[int, ...]]) -> Integers:
+    """The memory that the first block is read from: the address of each run of BLOCK doubles, and
+    how far it moves on for each row. Sources that are mostly gaps are left out."""
+    runs: list[tuple[int, int]] = []
+    for address, column_step, row_step, width, _ in sources:
+        if row_step == 8:
+            runs += ((address + j * column_step, 8) for j in range(width))
+        elif 0 < row_step <= 16 * width:
+            runs += ((address + 8 * BLOCK * k, row_step) for k in range(row_step // 8))
+    return np.array(runs, dtype=np.int64).reshape(-1, 2)
+
+
 @subroutine
-def fill(block: Floats, sources: Integers, first: int, count: int) -> None:
-    """Copy `count` rows from `first` on into the block, with zeros up to a whole vector."""
+def fill(block: Floats, sources: Integers, first: int, count: int, fresh: bool) -> None:
+    """Copy `count` rows from `first` on into the block, with zeros up to a whole STRIDE.
+
+    Unless `fresh`, the block still holds the rows before, and so its constant columns.
+    """
     whole = count - count % LANES
     for s in range(len(sources)):
         column_step, row_step, width = sources[s, 1], sources[s, 2], sources[s, 3]
@@ -54,21 +70,23 @@ def fill(block: Floats, sources: Integers, first: int, count: int) -> None:
         if row_step == 8:
             for j in range(width):
                 vectors.copy((source + j * column_step, whole, target + j * PITCH))
-        elif row_step == 0:
-            for j in range(width):
-                value = vectors.read((source + j * column_step,))
-                for i in range(whole):
-                    block[place + j, i] = value
-        elif column_step == 8 and width >= LANES:
-            for i in range(0, whole, LANES):
-                for step in range(0, width, LANES):
-                    j = min(step, width - LANES)  # The last square overlaps the one before.
-                    square = source + i * row_step + 8 * j
-                    vectors.transpose((square, row_step, target + j * PITCH + 8 * i))
-        else:
+        elif column_step == 8 and row_step and width > 1:
+            for i in range(0, whole, _BAND):
+                rows, band = min(_BAND, whole - i), (source + i * row_step, target + 8 * i)
+                j = 0
+                while j < width:
+                    size = 4 if width - j > 2 and width > 3 else 2
+                    j = min(j, width - size)  # The last may overlap the one before.
+                    arguments = band[0] + 8 * j, row_step, rows, band[1] + j * PITCH
+                    if size == 4:
+                        vectors.transpose_four(arguments)
+                    else:
+                        vectors.transpose_two(arguments)
+                    j += size
+        elif row_step or fresh:
             done = 0
         for j in range(width):
             for i in range(done, count):
                 block[place + j, i] = vectors.read((source + j * column_step + i * row_step,))
-            for i in range(count, whole + LANES):
+            for i in range(count, count + -count % STRIDE):
                 block[place + j, i] = 0.0

@@ -63,7 +63,7 @@ class Real:
 
     def shuffle(self, other: Real, lanes: Sequence[int]) -> Real:
         """The given lanes of this vector followed by `other`."""
-        mask = ir.VectorType(ir.IntType(32), LANES)(list(lanes))
+        mask = ir.VectorType(ir.IntType(32), len(lanes))(list(lanes))
         return Real(self.builder, self.builder.shuffle_vector(self.value, other.value, mask))
 
     def store(self, address: Any) -> None:
@@ -80,6 +80,24 @@ def load(builder: Any, address: Any, shape: Any = VECTOR) -> Real:
     """The vector, or double, at an integer address."""
     pointer = builder.inttoptr(address, shape.as_pointer())
     return Real(builder, builder.load(pointer, typ=shape, align=1))
+
+
+def gather(builder: Any, addresses: Sequence[Any]) -> Real:
+    """A vector of the runs of adjacent doubles at some addresses, which share its lanes equally."""
+    run = ir.VectorType(DOUBLE, LANES // len(addresses))
+    parts = [load(builder, address, run) for address in addresses]
+    while len(parts) > 1:
+        lanes = range(2 * LANES // len(parts))
+        parts = [a.shuffle(b, lanes) for a, b in zip(parts[::2], parts[1::2], strict=True)]
+    return parts[0]
+
+
+def prefetch(builder: Any, address: Any) -> None:
+    """Ask for a line of memory in the second-level cache. Any address is safe."""
+    word, pointer = ir.IntType(32), builder.inttoptr(address, ir.IntType(8).as_pointer())
+    shape = ir.FunctionType(ir.VoidType(), [pointer.type, word, word, word])
+    function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+    builder.call(function, [pointer, word(0), word(2), word(1)])
 
 
 def broadcast(scalar: Real) -> Real:

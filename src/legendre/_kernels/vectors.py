@@ -19,12 +19,28 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from legendre._kernels.arithmetic import Pair, add
-from legendre._kernels.tracing import DOUBLE, LANES, VECTOR, Real, broadcast, fma, load
+from legendre._kernels.tracing import (
+    DOUBLE,
+    LANES,
+    VECTOR,
+    Real,
+    broadcast,
+    fma,
+    gather,
+    load,
+    prefetch,
+)
 
 BLOCK = 512
 PITCH = 8 * (BLOCK + LANES)  # Off a multiple of 4,096, or all columns would share cache sets.
 TILE = 4
 """A tile holds the sums of TILE × TILE products: their high parts, then their low parts."""
+
+STRIDE = 2 * LANES
+"""Rows to a turn of the product loop. With two vectors, sums need not be moved between registers."""
+
+AHEAD = 3
+"""How many runs of BLOCK doubles a tile fetches from memory while it works."""
 
 _HEADROOM = 3.125
 
@@ -49,10 +65,10 @@ def _past(builder: Any, address: Any, offset: int) -> Any:
     return builder.add(address, address.type(offset))
 
 
-def _for_vectors(builder: Any, rows: Any) -> Any:
+def _for_vectors(builder: Any, rows: Any, step: int = LANES) -> Any:
     """A loop over the byte offsets of the vectors that cover `rows` doubles."""
     size = builder.mul(rows, rows.type(8))
-    return cgutils.for_range_slice(builder, rows.type(0), size, rows.type(8 * LANES))
+    return cgutils.for_range_slice(builder, rows.type(0), size, rows.type(8 * step))
 
 
 class _Variable:
@@ -96,18 +112,27 @@ def copy(context: Any, builder: Any, source: Any, rows: Any, column: Any) -> Non
         load(builder, builder.add(source, offset)).store(builder.add(column, offset))
 
 
-@_instruction(types.none, 3)
-def transpose(context: Any, builder: Any, source: Any, row_step: Any, column: Any) -> None:
-    """Copy a square of LANES rows, `row_step` bytes apart, into as many columns of the block."""
-    vectors = [
-        load(builder, builder.add(source, builder.mul(row_step, row_step.type(row))))
-        for row in range(LANES)
-    ]
-    for _ in range(LANES.bit_length() - 1):
-        evens, odds = _unzip(vectors)
-        vectors = evens + odds
-    for index, vector in enumerate(vectors):
-        vector.store(_past(builder, column, index * PITCH))
+def _transposer(width: int) -> Any:
+    """An instruction that copies `width` adjacent columns of `rows` rows, `row_step` bytes apart."""
+
+    @_instruction(types.none, 4)
+    def transpose(context: Any, builder: Any, *arguments: Any) -> None:
+        source, row_step, rows, column = arguments
+        with _for_vectors(builder, rows) as (offset, index):
+            first = builder.add(source, builder.mul(index, builder.mul(row_step, rows.type(LANES))))
+            starts = [builder.add(first, builder.mul(row_step, rows.type(r))) for r in range(LANES)]
+            each = LANES // width
+            vectors = [gather(builder, starts[r : r + each]) for r in range(0, LANES, each)]
+            for _ in range(width.bit_length() - 1):
+                evens, odds = _unzip(vectors)
+                vectors = evens + odds
+            for place, vector in enumerate(vectors):
+                vector.store(_past(builder, builder.add(column, offset), place * PITCH))
+
+    return transpose
+
+
+transpose_two, transpose_four = _transposer(2), _transposer(4)
 
 
 @_instruction(types.none, 3)
@@ -136,13 +161,15 @@ def _tile(*, diagonal: bool, low_parts: bool) -> Any:
     """An instruction that adds the products of two sets of TILE columns to a tile.
 
     On the `diagonal` the sets are the same, and only the lower triangle is computed. With
-    `low_parts`, each column's low part lies `low_offset` bytes after it.
+    `low_parts`, each column's low part lies `low_offset` bytes after it. The last AHEAD arguments
+    are addresses of data that will be needed later.
     """
-    products = [(i, j) for i in range(TILE) for j in range(i + 1 if diagonal else TILE)]
+    # The left columns are in the first-level cache already, so the right ones are met a few at a time.
+    products = [(i, j) for j in range(TILE) for i in range(j if diagonal else 0, TILE)]
 
-    @_instruction(types.none, 7)
+    @_instruction(types.none, 7 + AHEAD)
     def add_tile(context: Any, builder: Any, *arguments: Any) -> None:
-        left, right, left_lengths, right_lengths, low_offset, rows, tile = arguments
+        left, right, left_lengths, right_lengths, low_offset, rows, tile, *later = arguments
         zero = Real(builder, VECTOR(None))
 
         def start(i: int, j: int) -> Real:
@@ -155,20 +182,28 @@ def _tile(*, diagonal: bool, low_parts: bool) -> Any:
             low = load(builder, builder.add(address, low_offset)) if low_parts else zero
             return load(builder, address), low
 
-        def sweep(group: Sequence[tuple[int, int]]) -> dict[tuple[int, int], Pair]:
+        def accumulate(i: int, j: int, offset: Any, high: _Variable, low: _Variable) -> None:
+            a, a_low = operand(left, i, offset)
+            b, b_low = operand(left if diagonal else right, j, offset)
+            before = high.get()
+            after = fma(a, b, before)
+            lost = fma(a, b, before - after)
+            if low_parts:
+                lost = fma(a, b_low, fma(a_low, b, lost))
+            high.set(after)
+            low.set(low.get() + lost)
+
+        def sweep(
+            group: Sequence[tuple[int, int]], wanted: Sequence[Any]
+        ) -> dict[tuple[int, int], Pair]:
             starts = {product: start(*product) for product in group}
             sums = {product: (_Variable(starts[product]), _Variable(zero)) for product in group}
-            with _for_vectors(builder, rows) as (offset, _):
-                for (i, j), (high, low) in sums.items():
-                    a, a_low = operand(left, i, offset)
-                    b, b_low = operand(left if diagonal else right, j, offset)
-                    before = high.get()
-                    after = fma(a, b, before)
-                    lost = fma(a, b, before - after)
-                    if low_parts:
-                        lost = fma(a, b_low, fma(a_low, b, lost))
-                    high.set(after)
-                    low.set(low.get() + lost)
+            with _for_vectors(builder, rows, STRIDE) as (turn, _):
+                for offset in (_past(builder, turn, 8 * row) for row in range(0, STRIDE, LANES)):
+                    for address in wanted:
+                        prefetch(builder, builder.add(address, offset))
+                    for product, variables in sums.items():
+                        accumulate(*product, offset, *variables)
             return {
                 product: _coarsen(high.get(), low.get(), starts[product])
                 for product, (high, low) in sums.items()
@@ -178,8 +213,9 @@ def _tile(*, diagonal: bool, low_parts: bool) -> Any:
         roomy = "+avx512f" in context.codegen().magic_tuple()[2]
         at_once = (len(products) if diagonal else LANES) if roomy else 2
         results: dict[tuple[int, int], Pair] = {}
-        for first in range(0, len(products), at_once):
-            results |= sweep(products[first : first + at_once])
+        firsts = range(0, len(products), at_once)
+        for turn, first in enumerate(firsts):
+            results |= sweep(products[first : first + at_once], later[turn :: len(firsts)])
 
         for first in range(0, TILE * TILE, LANES):
             pairs = [results.get(divmod(first + k, TILE), (zero, zero)) for k in range(LANES)]
