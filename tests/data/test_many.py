@@ -146,6 +146,20 @@ def test_namibia_is_a_level_in_a_file_of_its_own():
     assert lg.fit("y ~ 0 + country", "*.csv").params["country[NA]"] == 4
 
 
+def test_a_mark_that_is_missing_in_one_file_is_missing_in_many():
+    write(a="y,g\n1,red\n2,blue\n9,NA\n9,?\n", b="y,g\n3,red\n9,NA\n")
+    fit = lg.fit("y ~ 0 + g", "*.csv")
+    assert (fit.params, fit.dropped) == ({"g[blue]": 2, "g[red]": 2}, {"missing": 3})
+
+
+def test_a_file_that_is_empty_once_unpacked_is_left_out(tmp_path, caplog):
+    FRAME.to_csv("a.csv", index=False)
+    (tmp_path / "b.csv.gz").write_bytes(gzip.compress(b""))
+    write(c="\n")
+    assert_exact(lg.fit(FORMULA, tmp_path), EXACT)
+    assert "left out 2 empty files" in caplog.text
+
+
 def test_levels_that_each_file_declares_for_itself_fall_into_their_usual_order():
     for name, rows in ("first", g != "a"), ("second", g == "a"):
         FRAME[rows].astype({"g": "category"}).to_parquet(f"{name}.parquet")

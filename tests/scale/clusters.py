@@ -86,6 +86,38 @@ class OnAnyCluster:
         ours, theirs = (lg.fit(formula, data, **options) for data in (frame, TABLE))
         assert_same(ours, theirs, errors=10 if options else 14)
 
+    @pytest.mark.parametrize(
+        "options",
+        [
+            {"penalty": lg.Lasso(), "cv": 4, "weights": "w"},
+            {"penalty": lg.ElasticNet([0.01, 0.1, 1], standardize=True), "folds": "year"},
+            {"penalty": lg.Ridge([0.1, 10, 1000]), "cv": "loo"},
+        ],
+        ids=["lots", "folds", "loo"],
+    )
+    def test_cross_validation_is_that_of_the_rows_in_memory(self, frame, options):
+        ours, theirs = (lg.fit(FORMULA, data, **options) for data in (frame, TABLE))
+        assert ours.names == theirs.names
+        assert digits(ours.penalty.alpha, theirs.penalty.alpha) >= 14
+        np.testing.assert_allclose(ours.coef, theirs.coef, rtol=1e-14)
+        np.testing.assert_allclose(ours.path.error, theirs.path.error, rtol=1e-10)
+        np.testing.assert_allclose(ours.path.stderr, theirs.path.stderr, rtol=1e-10)
+
+    def test_each_of_several_responses_gets_the_fit_in_memory(self, frame):
+        fits = lg.fit("cbind(y, t) ~ x + g", frame, cluster="firm")
+        assert list(fits) == ["y", "t"]
+        for name, fit in fits.items():
+            assert_same(fit, lg.fit(f"{name} ~ x + g", TABLE, cluster="firm"), errors=10)
+
+    def test_groups_that_span_partitions_get_the_table_in_memory(self, frame):
+        def grouped(data):
+            with pytest.warns(lg.LegendreWarning, match="left out 8 rows with no group"):
+                return lg.fit_groups("y ~ x", data, by=["g", "year"], weights="w")
+
+        ours, theirs = grouped(frame).to_pandas(), grouped(TABLE)
+        assert theirs["status"].nunique() > 1
+        pd.testing.assert_frame_equal(ours, theirs, check_dtype=False, rtol=1e-12, atol=0)
+
     @pytest.mark.parametrize("solver", ["qr", "normal", "gradient"])
     def test_other_solvers_fold_too(self, frame, solver):
         exact = solve([TABLE.t, TABLE.w], TABLE.y)
@@ -143,12 +175,10 @@ class OnAnyCluster:
         fit = lg.fit("y ~ 1", TABLE)
         assert collect(fit.predict(frame))["prediction"].tolist() == [fit.coef[0]] * 300
 
-    def test_checks_groups_and_accumulators_are_folds_as_well(self, frame):
+    def test_checks_and_accumulators_are_folds_as_well(self, frame):
         fit = lg.fit(FORMULA, TABLE)
         ours, theirs = (list(vars(fit.checks(data)).values()) for data in (frame, TABLE))
         assert digits(ours, theirs) >= 11
-        ours, theirs = (lg.fit_groups("y ~ t", data, by="year") for data in (frame, TABLE))
-        assert digits(ours["coef"].to_pylist(), theirs["coef"]) >= 12
         total = lg.Accumulator(FORMULA).update(TABLE[:50]).update(frame)
         assert_same(total.fit(), lg.fit(FORMULA, pd.concat([TABLE[:50], TABLE])))
 

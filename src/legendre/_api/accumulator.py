@@ -11,7 +11,6 @@ from legendre._api.problems import bound, check_options
 from legendre._api.solving import announced, require_compatible, solved
 from legendre._data import open_source
 from legendre._data.alike import Precedent, conformer
-from legendre._data.source import Batch
 from legendre._design.block import Levels
 from legendre._design.categories import column_uses
 from legendre._design.schema import Schema
@@ -73,12 +72,15 @@ class Accumulator:
         recipe, schema = state.recipe, state.schema
         if state.moments is None or schema is None:
             ready = bound(data=data, threads=threads, progress=progress, **vars(recipe))
-            schema, stream = ready.schema, ready.batches
+            schema, selection, stream = ready.schema, ready.selection, ready.batches
         else:
             check_options(recipe.missing, threads)
-            stream = _read_as_before(schema, state.moments.levels, data, threads, progress)
+            precedents = _precedents(schema, state.moments.levels)
+            selection = open_source(data).select({name: p.want for name, p in precedents.items()})
+            conform = conformer(precedents, selection.types)
+            stream = batches(selection, threads, progress).map(conform)
         moments = stream.map(schema.block).map(partial(Moments.of, schema)).fold(Moments.merge)
-        return self._add(Accumulated.of(recipe, moments))
+        return self._add(Accumulated.of(recipe, moments, selection.types))
 
     def merge(self, other: Accumulator) -> Self:
         """Add all the rows that `other` has had, which is left as it is."""
@@ -127,19 +129,15 @@ class Accumulator:
         return self
 
 
-def _read_as_before(
-    schema: Schema, levels: Levels, data: Any, threads: int | None, progress: bool
-) -> Stream[Batch]:
+def _precedents(schema: Schema, levels: Levels) -> dict[str, Precedent]:
     uses = column_uses(schema.formula, schema.types)
     seen = dict(zip((c.column for c in schema.categories.values()), levels, strict=True))
-    precedents = {
+    return {
         name: Precedent(
             "category" if uses.get(name) == {"category"} else "any", column, seen.get(name, ())
         )
         for name, column in schema.types.items()
     }
-    selection = open_source(data).select({name: p.want for name, p in precedents.items()})
-    return batches(selection, threads, progress).map(conformer(precedents, selection.types))
 
 
 def _gone(solver: str) -> NoReturn:

@@ -34,6 +34,7 @@ from legendre._data.source import (
     locate,
     quoted,
 )
+from legendre._data.spelling import Spelling, merged
 from legendre._data.storage import Stored
 from legendre._data.text import cells
 from legendre._data.text.context import Column, Context, UnsettledError
@@ -44,6 +45,7 @@ U = TypeVar("U")
 
 _MOST_OPENING = 8
 _MOST_LABELS = 1000
+_TINY = 256  # Bytes, with room for the name in a gzip header.
 
 _at_work: ContextVar[_Member | None] = ContextVar("file", default=None)
 
@@ -134,7 +136,9 @@ class Files:
         again = {name: precedent.want for name, precedent in precedents.items()}
         total = sum(member.stored.size for member in self._members)
 
-        def prepare(index: int) -> Iterator[Partition]:
+        types = {n: keys[n][0] if n in keys else open_ended(precedents[n].type) for n in wanted}
+
+        def prepare(index: int) -> tuple[Selection, Iterator[Partition]]:
             member = self._members[index]
             selection = member.select(again)
             conform = conformer(precedents, selection.types)
@@ -147,13 +151,22 @@ class Files:
                     columns[name] = values.slice(index, 1).take(wrap(np.zeros(batch.rows, np.int8)))
                 return replace(batch, columns={name: columns[name] for name in wanted})
 
-            return member.partitions(mapped(selection, complete), member.stored.size / total)
+            share = member.stored.size / total
+            return selection, member.partitions(mapped(selection, complete), share)
 
         def partitions() -> Iterator[Partition]:
-            for parts in _ahead(prepare, range(len(self._members))):
+            # What a model asks for comes back as it is, and each file is checked against that.
+            spellings: dict[str, Spelling | None]
+            spellings = {n: None for n, want in again.items() if not isinstance(want, ColumnType)}
+            prepared = _ahead(prepare, range(len(self._members)))
+            for member, (selection, parts) in zip(self._members, prepared, strict=True):
+                with member.named():
+                    for name, so_far in spellings.items():
+                        its = selection.types[name].spelling
+                        spellings[name] = merged(f"column {quoted(name)}", so_far, its)
                 yield from parts
+            types.update({n: replace(types[n], spelling=s) for n, s in spellings.items()})
 
-        types = {n: keys[n][0] if n in keys else open_ended(precedents[n].type) for n in wanted}
         return Replayable(types, partitions)
 
     def deliver(self, table: pa.Table) -> Any:
@@ -192,7 +205,7 @@ class Files:
                     if name not in precedents and has_values(array):
                         column = selection.types[name]
                         textual = column.kind == "text" and wanted[name] != "verbatim"
-                        seen = labels(array)[1][:_MOST_LABELS] if textual else ()
+                        seen = _occurring(array)[:_MOST_LABELS] if textual else ()
                         precedents[name] = Precedent(wanted[name], column, seen)
                         arrow_types[name] = array.type
                 if precedents.keys() >= set(names):
@@ -223,18 +236,35 @@ class Files:
 def _with_content(found: Iterable[Found]) -> list[_Member]:
     said: dict[str, object] = {}
     members = [_Member(one.file, one.keys, Stored.at(one.file.path), said) for one in found]
-    empty = [member.stored.name for member in members if not member.stored.size]
-    if len(empty) == len(members):
+    filled, empty = [], []
+    for member in members:
+        with member.named():
+            if _is_empty(member.stored):
+                empty.append(member.stored.name)
+            else:
+                filled.append(member)
+    if not filled:
         raise DataError(f"there are no data in {listing(empty, 3) or 'an empty list of files'}")
     if empty:
         remark(f"left out {counted(len(empty), 'empty file')}: {listing(empty, 3)}")
     firsts: dict[Path, _Member] = {}
-    for member in members:
+    for member in filled:
         if (first := firsts.setdefault(Path(member.stored.path).resolve(), member)) is not member:
             names = f"{first.stored.name} and {member.stored.name}"
             remark(f"{names} are the same file, so its rows count more than once")
             break
-    return [member for member in members if member.stored.size]
+    return filled
+
+
+def _is_empty(stored: Stored) -> bool:
+    """Compression makes a few bytes of none."""
+    return stored.size < _TINY and not any(block.strip() for block in stored.blocks(4096))
+
+
+def _occurring(array: pa.Array) -> list[str]:
+    """The labels that some row has. A dictionary also lists the marks that were read as missing."""
+    codes, distinct = labels(array)
+    return [distinct[code] for code in np.unique(codes[codes >= 0])]
 
 
 def _as_first(name: str, array: pa.Array, dtype: pa.DataType | None) -> pa.Array:

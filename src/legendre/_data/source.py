@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, Protocol, runtime_checkable
 
+from legendre._data.spelling import Spelling
 from legendre.errors import DataError, did_you_mean, listing
 
 if TYPE_CHECKING:
@@ -27,6 +28,8 @@ class ColumnType:
     """The `strptime` pattern of dates that were written as text, other than ISO."""
     float32: bool = False
     """Whether the numbers were stored with single precision or less."""
+    spelling: Spelling | None = None
+    """Of numbers that were written as text."""
 
 
 Want = Literal["any", "number", "category", "verbatim"] | ColumnType
@@ -63,7 +66,8 @@ class Selection(Protocol):
     """Some columns of a source, with their types settled."""
 
     @property
-    def types(self) -> Mapping[str, ColumnType]: ...
+    def types(self) -> Mapping[str, ColumnType]:
+        """Of many files, the spellings are those of all only after a pass."""
 
     @property
     def replayable(self) -> bool:

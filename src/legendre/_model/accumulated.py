@@ -8,6 +8,7 @@ from typing import cast
 
 from legendre._data.alike import agree, open_ended
 from legendre._data.source import ColumnType, quoted
+from legendre._data.spelling import merged
 from legendre._data.typed import NOUNS
 from legendre._design.block import Tally
 from legendre._design.schema import Schema, transforms_in
@@ -79,11 +80,15 @@ class Accumulated:
     """The rows left out, for as long as there are no moments to count them."""
 
     @staticmethod
-    def of(recipe: Recipe, moments: Moments | None) -> Accumulated:
+    def of(recipe: Recipe, moments: Moments | None, read: Mapping[str, ColumnType]) -> Accumulated:
+        """Of some rows, whose columns were `read` so."""
         if moments is None or not moments.tally.rows:
             return Accumulated(recipe, None, moments.tally.dropped if moments else {})
         schema = cast(Schema, moments.plan)
-        types = {name: open_ended(column) for name, column in schema.types.items()}
+        types = {
+            name: replace(open_ended(column), spelling=read[name].spelling)
+            for name, column in schema.types.items()
+        }
         return Accumulated(recipe, replace(moments, plan=replace(schema, types=types)))
 
     @property
@@ -126,9 +131,11 @@ def _common_type(name: str, ours: ColumnType, theirs: ColumnType) -> ColumnType:
             f"column {quoted(name)} held {NOUNS[ours.kind]} in one accumulator, but "
             f"{NOUNS[theirs.kind]} in the other; give it one type throughout"
         )
+    patterns = {ours.date_format, theirs.date_format} - {None}
     return ColumnType(
         kind=ours.kind if ours.kind == theirs.kind else "number",
         levels=tuple(dict.fromkeys([*(ours.levels or ()), *(theirs.levels or ())])) or None,
-        date_format=ours.date_format or theirs.date_format,
+        date_format=patterns.pop() if len(patterns) == 1 else None,  # Else new dates must show it.
         float32=ours.float32 or theirs.float32,
+        spelling=merged(f"column {quoted(name)}", ours.spelling, theirs.spelling),
     )

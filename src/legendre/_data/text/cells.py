@@ -37,6 +37,8 @@ def settle(column: Column, raw: pa.Array, place: Place, want: Want) -> Reading:
     reading = None if stored and textual else _as_value(column, values, place, want)
     if reading is None:
         return _as_text(column, values, want)
+    if stored and stored.spelling and reading.type.spelling:
+        stored.spelling.require_no_guess_against(str(column), reading.type.spelling)
     read = reading.convert(raw, place)  # A stray word fails here, before any work is done.
     if reading.type.kind == "number":
         quantities.note_sentinel(column, values, read)

@@ -39,7 +39,7 @@ def _read(chunk: Chunk, request: Request) -> Batch:
     def place(row: int) -> str:
         return f"line {_lines(chunk)[row][0]:,}"
 
-    if request.names and len(request.numbers) == len(request.names):
+    if request.names and len(request.numbers) + len(request.labels) == len(request.names):
         schema = pa.schema([(name, pa.float64()) for name in request.names])
         read = ReadOptions(use_threads=False, block_size=len(chunk.data) + 1)
         parse = ParseOptions(explicit_schema=schema, unexpected_field_behavior="ignore")

@@ -1,6 +1,7 @@
 """Columns of numbers: which notation one is in, and its values."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -8,13 +9,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from legendre._data.buffers import mask, present, strings, view, without
+from legendre._data.buffers import Mask, mask, present, strings, view, without, wrap
 from legendre._data.source import ColumnType, Place, Reading, quoted
+from legendre._data.spelling import Spelling
 from legendre._data.text.context import Column, UnsettledError, among
 from legendre._data.text.numerals import Notation, bare, common_unit, favoured
 from legendre.errors import DataError
 
-_NUMBER = ColumnType("number")
+_CODE = r"^0\d|\d[eE]\d|^[iI]"
 _SENTINELS = ("-99", "-99.9", "-99.99", "-999", "-999.9", "-999.99", "-9999", "-99999")
 
 
@@ -24,6 +26,8 @@ class Plain(Reading):
 
     decimal: str | None = None
     """None while only whole numbers have been seen."""
+    labels: bool = False
+    """Whether they are labels, which a parser would not tell from codes such as 01."""
 
 
 def as_clean_numbers(column: Column, filled: pa.Array) -> Reading | None:
@@ -36,8 +40,9 @@ def as_clean_numbers(column: Column, filled: pa.Array) -> Reading | None:
     if not proved and _has_points(filled):
         return None
     notation = point if proved else None
-    convert = partial(_numbers, column, notation, "", False)
-    return Plain(_NUMBER, convert, notation.decimal if notation else None)
+    decimal = point.decimal if proved else None
+    settled = ColumnType("number", spelling=Spelling(decimal or "") if len(filled) else None)
+    return Plain(settled, partial(_numbers, column, notation, ""), decimal)
 
 
 def as_numbers(
@@ -51,10 +56,17 @@ def as_numbers(
     if fits.sum() < enough or (labels and (unit or _are_codes(filled))):
         return None
     notation = _notation(column, numerals, place)
-    convert = partial(_numbers, column, notation, unit, labels)
-    if unit or (notation and not Notation(notation.decimal, "").fits(filled).all()):
-        return Reading(_NUMBER, convert)
-    return Plain(_NUMBER, convert, notation.decimal if notation else None)
+    decimal, open_to = notation.decimal if notation else "", column.context.notations
+    stated = len(open_to) == 1
+    guessed = decimal if decimal and not stated and not favoured(numerals, *open_to) else ""
+    spelling = Spelling(decimal, guessed, stated, unit) if len(filled) else None
+    settled = ColumnType("number", spelling=spelling)
+    convert = partial(_numbers, column, notation, unit)
+    if labels:
+        convert = partial(_labels, column, convert, {})
+    if unit or (decimal and not Notation(decimal, "").fits(filled).all()):
+        return Reading(settled, convert)
+    return Plain(settled, convert, decimal or None, labels)
 
 
 def note_sentinel(column: Column, values: pa.Array, numbers: pa.Array) -> None:
@@ -85,7 +97,7 @@ def _are_codes(numerals: pa.Array) -> bool:
     """Whether reading labels as numbers would lose something: 007, 16 digits, 1.1 and 1.10."""
     distinct = pc.unique(pc.replace_substring_regex(pc.unique(numerals), r"[.,]0+$", ""))
     shortened = pc.unique(pc.replace_substring_regex(distinct, r"([.,]\d*[1-9])0+$", r"\1"))
-    lossy = mask(pc.match_substring_regex(distinct, r"^0\d|^-?\d{16}|\d[eE]\d|^[iI]")).any()
+    lossy = mask(pc.match_substring_regex(distinct, _CODE + r"|^-?\d{16}")).any()
     return bool(lossy) or len(shortened) < len(distinct)
 
 
@@ -116,7 +128,7 @@ def _notation(column: Column, numerals: pa.Array, place: Place) -> Notation | No
 
 
 def _numbers(
-    column: Column, notation: Notation | None, unit: str, labels: bool, raw: pa.Array, place: Place
+    column: Column, notation: Notation | None, unit: str, raw: pa.Array, place: Place
 ) -> pa.Array:
     numbers = raw if raw.type == pa.float64() else _spelled(column, notation, unit, raw, place)
     file = column.context.file
@@ -125,12 +137,53 @@ def _numbers(
     if file.marks:  # By value as well, so that -999 covers -999.0.
         codes = Notation(".", "").read(strings(file.marks)).drop_null()
         numbers = without(numbers, mask(pc.is_in(numbers, codes)))
-    if labels and (huge := present(numbers) & (abs(view(numbers, np.float64)) >= 2**53)).any():
+    return numbers
+
+
+def _labels(
+    column: Column,
+    convert: Callable[[pa.Array, Place], pa.Array],
+    fractions: dict[str, str],
+    raw: pa.Array,
+    place: Place,
+) -> pa.Array:
+    """Numbers, unless two labels would become one. All batches share the `fractions` so far."""
+    if raw.type == pa.float64() or _are_whole(raw.view(pa.string())).all():
+        numbers = convert(raw.cast(pa.float64()), place)
+    else:
+        encoded = raw.dictionary_encode()
+        codes = view(encoded.indices, np.int32)
+
+        def first(code: int) -> str:
+            return place(int(np.argmax(codes == code)))
+
+        numbers = convert(encoded.dictionary, first)
+        cells = without(column.trimmed(encoded.dictionary, first), ~present(numbers))
+        _refuse_codes(column, cells, fractions, first)
+        numbers = numbers.take(encoded.indices)
+    if (huge := present(numbers) & (abs(view(numbers, np.float64)) >= 2**53)).any():
         raise DataError(
             f"{column} has a label too long for a number on {place(int(np.argmax(huge)))}; "
             f"pass {column.text_option}"
         )
     return numbers
+
+
+def _are_whole(cells: pa.Array) -> Mask:
+    """Which cells are digits alone, with no zero in front of others."""
+    padded = mask(pc.starts_with(cells, "0")) & (view(pc.binary_length(cells), np.int32) > 1)
+    return mask(pc.ascii_is_decimal(cells)) & ~padded
+
+
+def _refuse_codes(column: Column, cells: pa.Array, fractions: dict[str, str], place: Place) -> None:
+    rows = np.flatnonzero(present(cells) & ~_are_whole(cells))
+    for row, cell in zip(rows.tolist(), cells.take(wrap(rows)).to_pylist(), strict=True):
+        fraction = re.fullmatch(r"(.*[.,]\d*[1-9])0*", cell)
+        if re.search(_CODE, cell) or (fraction and fractions.setdefault(fraction[1], cell) != cell):
+            raise DataError(
+                f"{column} began with plain numbers, but {place(row)} holds {quoted(cell)}, which "
+                f"as a number could merge with another label; pass {column.text_option}"
+            )
 
 
 def _spelled(

@@ -32,6 +32,8 @@ class Request:
     names: Sequence[str]
     numbers: Collection[str] = ()
     decimal: str = "."
+    labels: Collection[str] = ()
+    """These may come as float64 too, if the format has numbers of its own."""
 
 
 @dataclass(frozen=True)
@@ -55,12 +57,13 @@ class TextTable:
     def select(self, wanted: Mapping[str, Want], *, replay: bool = False) -> Selection:
         locate(self.names, wanted)
         readings = self._settle(wanted)
-        marks = {name: r.decimal for name, r in readings.items() if isinstance(r, Plain)}
-        decimal = "," if "," in marks.values() else "."
+        plain = {name: r for name, r in readings.items() if isinstance(r, Plain)}
+        decimal = "," if any(r.decimal == "," for r in plain.values()) else "."
         # Among semicolons, a first point after whole numbers needs a closer look than Arrow's.
         agreeable = {decimal} if self.context.sep == ";" else {decimal, None}
-        numbers = {name for name, mark in marks.items() if mark in agreeable}
-        request = Request(list(wanted), numbers, decimal)
+        numbers = {name for name, reading in plain.items() if reading.decimal in agreeable}
+        labels = {name for name in numbers if plain[name].labels}
+        request = Request(list(wanted), numbers - labels, decimal, labels)
 
         def load(page: Page) -> Batch:
             raw = page.read(request)

@@ -11,6 +11,7 @@ from typing import Any, get_args
 
 from legendre._data.file import is_date_format
 from legendre._data.source import ColumnType, Kind
+from legendre._data.spelling import Spelling
 from legendre._data.text import marks
 from legendre._design.arrays import ArraySchema
 from legendre._design.bases import Spline
@@ -96,6 +97,7 @@ def _write_type(column: ColumnType, used: Collection[str]) -> dict[str, Any]:
         "levels": None if declared is None else [level for level in declared if level in used],
         "date_format": column.date_format,
         "float32": column.float32,
+        **({"spelling": vars(column.spelling)} if column.spelling else {}),
     }
 
 
@@ -103,9 +105,14 @@ def _read_type(field: Field) -> ColumnType:
     pattern = field["date_format"].optional(Field.text)
     field["date_format"].require(pattern is None or is_date_format(pattern), "is not a pattern")
     levels = field["levels"].optional(Field.texts)
-    return ColumnType(
-        field["kind"].choice(get_args(Kind)), levels, pattern, field["float32"].flag()
-    )
+    spelling = _read_spelling(field["spelling"]) if "spelling" in field.members() else None
+    kind = field["kind"].choice(get_args(Kind))
+    return ColumnType(kind, levels, pattern, field["float32"].flag(), spelling)
+
+
+def _read_spelling(field: Field) -> Spelling:
+    used, guessed = (field[name].choice(("", ",", ".", ",.")) for name in ("marks", "guessed"))
+    return Spelling(used, guessed, field["stated"].flag(), field["unit"].text())
 
 
 def _read_learned(field: Field, transform: Transform) -> DoubleDouble:
