@@ -12,6 +12,7 @@ from legendre.errors import LegendreError, LegendreWarning
 
 if TYPE_CHECKING:
     from legendre import datasets, errors, plot, solvers
+    from legendre import sklearn as sklearn
     from legendre._api.accumulator import Accumulator
     from legendre._api.fitting import fit, fit_arrays
     from legendre._api.groups import fit_groups
@@ -70,7 +71,8 @@ _HOMES = {
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        if name not in __all__:
+        # It is not in __all__, since `import *` must work without scikit-learn.
+        if name not in __all__ and name != "sklearn":
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         module = import_module(f"{__name__}.{_HOMES.get(name, name)}")
         globals()[name] = getattr(module, name) if name in _HOMES else module

@@ -36,7 +36,8 @@ def restraint_rows(fit: Fit) -> Iterator[list[str]]:
     if path is not None:
         best = chosen(fit)
         error = f"{significant(path.error[best])} ± {significant(path.stderr[best], 2)}"
-        least = f", the least of {counted(len(path), 'alpha')}" * (len(path) > 1)
+        rank = "chosen from" if (path.error < path.error[best]).any() else "the least of"
+        least = f", {rank} {counted(len(path), 'alpha')}" * (len(path) > 1)
         yield ["held-out error", f"mean square {error}, {path.method}{least}"]
 
 

@@ -35,8 +35,15 @@ class Scores:
         shares = weights / weights.sum()
         error = shares @ errors
         scale = np.where(error > 0, error, 1.0)
-        spread = np.sqrt(shares @ ((errors - error) / scale) ** 2 / (len(shares) - 1)) * scale
+        freedom = len(shares) - 1 or np.nan
+        spread = np.sqrt(shares @ ((errors - error) / scale) ** 2 / freedom) * scale
         return Scores(f"{len(shares)}-fold", error, spread, errors, variances)
+
+    def evenly(self) -> Scores:
+        """With each fold counting alike, whatever its size."""
+        assert self.by_fold is not None
+        assert self.variances is not None
+        return Scores.of_folds(self.by_fold, np.ones(len(self.by_fold)), self.variances)
 
 
 class Route(Protocol):

@@ -1,0 +1,28 @@
+"""scikit-learn's linear regressors, solved by legendre.
+
+Each is a subclass of its namesake, with the same arguments and attributes, and a `fit` of its own.
+It adds `result_`, the `Fit`.
+"""
+
+from legendre.errors import MissingExtraError
+
+try:
+    import sklearn  # noqa: F401
+except ImportError as error:
+    raise MissingExtraError(
+        "legendre.sklearn needs scikit-learn: pip install 'legendre[sklearn]'"
+    ) from error
+
+from legendre.sklearn._fixed import ElasticNet, Lasso, LinearRegression, Ridge
+from legendre.sklearn._lasso_cv import ElasticNetCV, LassoCV
+from legendre.sklearn._ridge_cv import RidgeCV
+
+__all__ = [
+    "ElasticNet",
+    "ElasticNetCV",
+    "Lasso",
+    "LassoCV",
+    "LinearRegression",
+    "Ridge",
+    "RidgeCV",
+]

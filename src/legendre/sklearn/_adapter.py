@@ -1,0 +1,107 @@
+"""What all the estimators share: scikit-learn's input going in, and its attributes coming out."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import assert_all_finite, check_array
+from sklearn.utils.validation import validate_data
+
+from legendre._api.arrays import BoundArrays
+from legendre._kernels.double_double import Floats
+from legendre._model.fit import Fit
+from legendre.errors import DataError, warn
+
+
+class Adapter(BaseEstimator):
+    """It goes before scikit-learn's estimator among the bases."""
+
+    result_: Fit | dict[str, Fit]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse, tags.array_api_support = True, False
+        return tags
+
+    @contextmanager
+    def _reading(self, X: Any, y: Any, sample_weight: Any, **checks: Any) -> Iterator[BoundArrays]:
+        """The input, neither copied nor searched. A failure leaves the estimator as it was."""
+        before = dict(vars(self))
+        try:
+            self._validate_params()
+            X, y = validate_data(
+                self,
+                X,
+                y,
+                accept_sparse=["csr", "csc", "coo"],
+                ensure_all_finite=False,
+                multi_output=self.__sklearn_tags__().target_tags.multi_output,
+                y_numeric=True,
+                **checks,
+            )
+            weights = _weights(sample_weight, len(y))
+            try:
+                yield BoundArrays.of(
+                    X, y, intercept=bool(self.fit_intercept), weights=weights, several=True
+                )
+            except DataError:
+                # The pass finds what is not finite, but programs look for scikit-learn's words.
+                assert_all_finite(X, estimator_name=type(self).__name__, input_name="X")
+                raise
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    def _adopt(self, fits: Sequence[Fit], targets: Sequence[str] | None) -> None:
+        """Set the attributes, from a fit for each of the `targets`; None for a vector y."""
+        _announce(fits)
+        coef = np.array([fit.coef for fit in fits])
+        slopes = np.ascontiguousarray(coef[:, int(self.fit_intercept) :])
+        self.coef_ = slopes[0] if len(fits) == 1 else slopes
+        intercepts = coef[0, 0] if targets is None else coef[:, 0].copy()
+        self.intercept_ = intercepts if self.fit_intercept else 0.0
+        self.result_ = fits[0] if targets is None else dict(zip(targets, fits, strict=True))
+
+    def _fits(self) -> list[Fit]:
+        return [self.result_] if isinstance(self.result_, Fit) else list(self.result_.values())
+
+
+class Descent(Adapter):
+    """For the estimators that scikit-learn solves by coordinate descent."""
+
+    def _adopt(self, fits: Sequence[Fit], targets: Sequence[str] | None) -> None:
+        super()._adopt(fits, targets)
+        gaps = np.array([0.0 if fit.converged else np.nan for fit in fits])
+        self.dual_gap_ = gaps[0] if len(fits) == 1 else gaps
+        self.n_iter_ = 1 if len(fits) == 1 else [1] * len(fits)
+
+
+def _weights(given: Any, rows: int) -> Floats | None:
+    if given is None:
+        return None
+    given = np.full(rows, given) if isinstance(given, Real) else given
+    weights: Floats = check_array(given, ensure_2d=False, dtype=float, input_name="sample_weight")
+    if weights.shape != (rows,):
+        raise DataError(f"X has {rows:,} rows, but sample_weight has the shape {weights.shape}")
+    if not weights.any():
+        raise DataError("every sample weight is zero, so there are no rows to fit")
+    return weights
+
+
+def _announce(fits: Sequence[Fit]) -> None:
+    """What concerns only standard errors, which nobody has asked for, stays in `result_`."""
+    said = {text: fit.converged for fit in fits for text in fit.warnings}
+    for text, converged in said.items():
+        if "standard errors" in text:
+            continue
+        if converged:
+            warn(text)
+        else:
+            warnings.warn(text, ConvergenceWarning, stacklevel=2)

@@ -1,0 +1,70 @@
+"""scikit-learn's ways to give folds, alphas and metadata, as the routes take them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from sklearn import get_config
+from sklearn.model_selection import check_cv
+from sklearn.utils.metadata_routing import process_routing
+
+from legendre._api.arrays import BoundArrays
+from legendre._api.routing import Split
+from legendre._kernels.double_double import Floats, Integers
+from legendre._problem.penalty import Ridge
+from legendre.errors import DataError, OptionError, listing
+
+
+def routing_enabled() -> bool:
+    return bool(get_config()["enable_metadata_routing"])
+
+
+def routed(estimator: Any, weights: Floats | None, metadata: Mapping[str, Any]) -> Any:
+    """The arguments that are meant for the estimator's splitter and scorer."""
+    weighted = {} if weights is None else {"sample_weight": weights}
+    if routing_enabled():
+        return process_routing(estimator, "fit", **weighted, **metadata)
+    if metadata:
+        raise OptionError(
+            f"fit takes {listing(metadata)} only after "
+            "sklearn.set_config(enable_metadata_routing=True)"
+        )
+    return {"splitter": {"split": {}}, "scorer": {"score": weighted}}
+
+
+def splits_of(cv: Any, ready: BoundArrays, metadata: Mapping[str, Any]) -> list[Split]:
+    X, y, weights = ready.arrays.matrix, *map(ready.arrays.vectors.get, ("y", "weights"))
+    splits = [
+        (_indices(train, X.shape[0]), _indices(test, X.shape[0]))
+        for train, test in check_cv(cv).split(X, y, **metadata)
+    ]
+    if not splits:
+        raise OptionError("cv gave no splits; a generator can be used only once, so make it a list")
+    for number, split in enumerate(splits):
+        for rows, purpose in zip(split, ("fit", "predict"), strict=True):
+            if not (len(rows) if weights is None else weights[rows].any()):
+                raise DataError(f"split {number} of cv has no row of any weight to {purpose}")
+    return splits
+
+
+def _indices(given: Any, rows: int) -> Integers:
+    """From whatever NumPy takes as an index, such as a mask or a negative number."""
+    plain = isinstance(given, np.ndarray) and given.dtype == np.int64 and given.ndim == 1
+    if plain and given.view(np.uint64).max(initial=0) < rows:
+        return np.asarray(given)
+    try:
+        return np.atleast_1d(np.arange(rows)[list(given) if isinstance(given, tuple) else given])
+    except IndexError as error:
+        raise OptionError(f"a split of cv does not suit the {rows:,} rows: {error}") from error
+
+
+def checked_alphas(given: Any) -> Floats:
+    return np.array(Ridge(np.atleast_1d(given)).alpha)
+
+
+def distinct(alphas: Floats) -> tuple[Floats, Integers]:
+    """Each once and the strongest first; and the place there of each that was given."""
+    negated, places = np.unique(-alphas, return_inverse=True)
+    return -negated, places
