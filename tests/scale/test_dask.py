@@ -76,6 +76,17 @@ def test_rows_that_only_come_in_another_order_are_the_same_rows(scatter):
     assert_same(*(lg.fit(FORMULA, data, cov="HC1") for data in (frame, TABLE)), errors=10)
 
 
+def test_the_columns_of_each_partition_are_matched_by_name(scatter):
+    def jumbled(*columns):
+        return scatter([TABLE[:150][[*columns]], TABLE[150:][[*reversed(columns)]]])
+
+    fit = lg.fit("y ~ t + w", jumbled("y", "t", "w"))
+    assert_same(fit, lg.fit("y ~ t + w", TABLE))
+    np.testing.assert_array_equal(fit.predict(jumbled("t", "w")).compute(), fit.predict(TABLE))
+    with pytest.raises(DataError, match="no column 'w' in partition 1"):
+        lg.fit("t ~ w", scatter([TABLE[["t", "w"]], TABLE[["t"]]]))
+
+
 def test_a_prediction_can_be_assigned_to_its_frame():
     table = TABLE.set_axis(TABLE.t * 3)
     frame, fit = dd.from_pandas(table, npartitions=4), lg.fit(FORMULA, table)

@@ -19,6 +19,8 @@ from legendre._data.arrays import to_arrow
 from legendre._data.buffers import whole
 from legendre._data.columns import Floats
 from legendre._data.remote.source import Shard
+from legendre._data.source import quoted
+from legendre.errors import DataError
 
 S = TypeVar("S")
 
@@ -39,10 +41,10 @@ class DaskFrame:
     def reduce(
         self, positions: Sequence[int], summarise: Callable[[Shard], S], merge: Callable[[S, S], S]
     ) -> S | None:
-        summariser, merger = _shared(summarise), _shared(merge)
+        summariser, merger, columns = _shared(summarise), _shared(merge), self._columns(positions)
         level = [
-            dask.delayed(_summarise)(summariser, number, part)
-            for number, part in enumerate(self._columns(positions).to_delayed())
+            dask.delayed(_summarise)(summariser, list(columns.columns), number, part)
+            for number, part in enumerate(columns.to_delayed())
         ]
         while len(level) > 1:
             runs = (level[start : start + _FAN_IN] for start in range(0, len(level), _FAN_IN))
@@ -55,7 +57,8 @@ class DaskFrame:
         """A frame of the results alone, with the index and the partitions of this one."""
         columns = self._columns(positions)
         meta = pd.DataFrame(np.empty((0, len(names))), columns._meta.index, list(names))
-        return columns.map_partitions(_results, cloudpickle.dumps(compute), list(names), meta=meta)
+        work = cloudpickle.dumps(compute), list(columns.columns), list(names)
+        return columns.map_partitions(_results, *work, meta=meta)
 
     def _columns(self, positions: Sequence[int]) -> Any:
         """By label, which lets Dask leave the others unread."""
@@ -78,9 +81,12 @@ def _shared(function: Callable[..., Any]) -> Any:
     return dask.delayed(cloudpickle.dumps(function), name=f"legendre-{uuid.uuid4().hex}")
 
 
-def _shard(number: int, part: pd.DataFrame) -> Shard:
-    columns = [to_arrow(str(label), column) for label, column in part.items()]
-    counted = pa.table([*columns, pa.nulls(len(part))], names=[*map(str, part.columns), ""])
+def _shard(labels: list[Any], number: int, part: pd.DataFrame) -> Shard:
+    """Dask skips a selection of all columns, and never checks a partition's against the frame's."""
+    for label in (label for label in labels if label not in part.columns):
+        raise DataError(f"there is no column {quoted(str(label))} in partition {number:,}")
+    columns = [to_arrow(str(label), part[label]) for label in labels]
+    counted = pa.table([*columns, pa.nulls(len(part))], names=[*map(str, labels), ""])
     return Shard(number, counted.select(range(len(columns))).to_batches())
 
 
@@ -88,8 +94,8 @@ def _type(part: pd.DataFrame) -> pa.DataType:
     return to_arrow(str(part.columns[0]), part.iloc[:, 0]).type
 
 
-def _summarise(summarise: bytes, number: int, part: pd.DataFrame) -> Any:
-    return cloudpickle.loads(summarise)(_shard(number, part))
+def _summarise(summarise: bytes, labels: list[Any], number: int, part: pd.DataFrame) -> Any:
+    return cloudpickle.loads(summarise)(_shard(labels, number, part))
 
 
 def _merge(merge: bytes, *summaries: Any) -> Any:
@@ -97,7 +103,12 @@ def _merge(merge: bytes, *summaries: Any) -> Any:
 
 
 def _results(
-    part: pd.DataFrame, compute: bytes, names: list[str], partition_info: Any = None
+    part: pd.DataFrame,
+    compute: bytes,
+    labels: list[Any],
+    names: list[str],
+    partition_info: Any = None,
 ) -> pd.DataFrame:
-    values = cloudpickle.loads(compute)(_shard((partition_info or {}).get("number", 0), part))
+    number = (partition_info or {}).get("number", 0)
+    values = cloudpickle.loads(compute)(_shard(labels, number, part))
     return pd.DataFrame(values.T, part.index, names)
