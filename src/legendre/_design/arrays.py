@@ -111,7 +111,7 @@ class Arrays:
             return _screened(values, sparse, whole, missing)
         # A bad value shows in the Gram matrix, which saves a search through every good block.
         explain = partial(_screened, values, sparse, whole, missing)
-        return replace(_assemble(values, sparse, whole), explain=explain)
+        return _assemble(values, sparse, whole, explain)
 
 
 def _screened(
@@ -138,13 +138,13 @@ def _screened(
     return _assemble(values, sparse, origin)
 
 
-def _assemble(values: Mapping[str, Floats], sparse: SparseRows | None, origin: Origin) -> Block:
+def _assemble(values: Mapping[str, Floats], sparse: SparseRows | None, origin: Origin, explain: Callable[[], object] | None = None) -> Block:
     kept = {name: origin.take(DoubleDouble(array)) for name, array in values.items()}
     weights, frequency = (kept[n].high if n in kept else None for n in ("weights", "frequency"))
     dense = (ones(origin.rows), kept["X"]) if sparse is None else (ones(origin.rows),)
     sparse = sparse if sparse is None or origin.kept is None else sparse[origin.kept]
     keys = {n: Key(kept[n].high.astype(np.int64)) for n in kept if n not in ("X", "y", *_ROLES)}
-    extras: dict[str, Any] = {"keys": keys, "time": kept.get("time"), "sparse": sparse}
+    extras: dict[str, Any] = {"keys": keys, "time": kept.get("time"), "sparse": sparse, "explain": explain}
     return Block(dense, kept.get("y"), origin, weights=weights, frequency=frequency, **extras)
 
 

@@ -18,6 +18,7 @@ from legendre.errors import DataError
 Levels = tuple[tuple[str, ...], ...]
 """The labels of each category's levels."""
 
+_ONE = np.ones(1).tobytes()
 _PIECE_VALUES = 2**18
 
 
@@ -197,7 +198,7 @@ class Block:
 
 def ones(rows: int) -> DoubleDouble:
     """The constant column, which takes no memory."""
-    return DoubleDouble(np.broadcast_to(1.0, (1, rows)))
+    return DoubleDouble(np.ndarray((1, rows), np.float64, _ONE, strides=(0, 0)))
 
 
 def positions(labels: Sequence[str], among: Sequence[str]) -> Integers:

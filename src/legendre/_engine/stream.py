@@ -60,10 +60,13 @@ class Stream(Generic[T]):
 
     def __iter__(self) -> Iterator[T]:
         tasks = iter(self.tasks())
-        threads = self.threads or _processors()
         first = list(islice(tasks, 2))
+        if len(first) < 2:
+            yield from (work() for work, _ in first)
+            return
+        threads = self.threads or _processors()
         with Progress(self.progress) as progress:
-            run = _in_turn if threads == 1 or len(first) < 2 else partial(_in_parallel, threads)
+            run = _in_turn if threads == 1 else partial(_in_parallel, threads)
             for value, share in run(chain(first, tasks)):
                 progress.advance(share)
                 yield value

@@ -9,7 +9,8 @@ import numpy as np
 
 from legendre._inference.statistics import Statistics
 from legendre._kernels.double_double import DoubleDouble, Floats
-from legendre._kernels.gram import lengths, scaled_gram
+from legendre._kernels.gram import scaled_gram
+from legendre._kernels.lengths import lengths
 
 Combine = Callable[[DoubleDouble], DoubleDouble]
 """Maps V to VCᵀ, where C has a row for each combination of the coefficients."""

@@ -12,7 +12,8 @@ from legendre._inference.covariance import OVERLAP, Covariance
 from legendre._inference.distributions import f_p_value
 from legendre._kernels.double_double import DoubleDouble
 from legendre._kernels.elimination import RANK_TOLERANCE, eliminate
-from legendre._kernels.gram import gram, lengths
+from legendre._kernels.gram import gram
+from legendre._kernels.lengths import lengths
 from legendre.errors import ModelError, counted
 
 _SINGULAR = 1e-7  # A robust error under this share of the classical one cannot be inverted safely.

@@ -39,8 +39,9 @@ def fragment(function: Function) -> Function:
 
 def frozen(array: Array) -> Array:
     """A contiguous read-only view. Numba would compile apart for writable and read-only input."""
-    view = array.view() if array.flags.c_contiguous and array.flags.aligned else array.copy()
-    view.flags.writeable = False
+    flags = array.flags
+    view = array.view() if flags.c_contiguous and flags.aligned else array.copy()
+    view.setflags(False)
     return view
 
 

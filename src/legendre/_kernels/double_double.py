@@ -17,6 +17,7 @@ Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 
 _ADD, _SUBTRACT, _MULTIPLY, _DIVIDE, _ROOT = range(5)
+_FEW = 512
 _STRIP = 256  # columns of a product worked on at a time, so that they stay in the cache
 
 
@@ -90,14 +91,15 @@ class DoubleDouble:
         self.low[index] = 0 if value.low is None else value.low
 
     def diagonal(self) -> DoubleDouble:
-        return self[np.diag_indices(len(self))]
+        low = None if self.low is None else self.low.diagonal().copy()
+        return DoubleDouble(self.high.diagonal().copy(), low)
 
+    @np.errstate(over="ignore", under="ignore")
     def ldexp(self, exponents: ArrayLike) -> DoubleDouble:
         """These times 2 to the `exponents`, which is exact unless it leaves float64's range."""
         powers = np.asarray(exponents, dtype=np.int32)
-        with np.errstate(over="ignore", under="ignore"):
-            low = None if self.low is None else np.ldexp(self.low, powers)
-            return DoubleDouble(np.ldexp(self.high, powers), low)
+        low = None if self.low is None else np.ldexp(self.low, powers)
+        return DoubleDouble(np.ldexp(self.high, powers), low)
 
     def sqrt(self) -> DoubleDouble:
         return _apply(_ROOT, self, self)
@@ -158,15 +160,23 @@ Operand = DoubleDouble | Floats | float
 
 
 def _apply(operation: int, left: Operand, right: Operand) -> DoubleDouble:
-    operands = DoubleDouble.of(left), DoubleDouble.of(right)
-    shape = np.broadcast(operands[0].high, operands[1].high).shape
-    flat = []
-    for operand in operands:
-        for part in operand.high, operand.low:
+    a, b = DoubleDouble.of(left), DoubleDouble.of(right)
+    shape, parts = a.high.shape, (a.high, a.low, b.high, b.low)
+    shape = shape if shape == b.high.shape else np.broadcast(a.high, b.high).shape
+    high, low = np.empty(shape), np.empty(shape)
+    flat: Any = []
+    if high.size <= _FEW:  # Copying so few values costs less than asking whether that is needed.
+        flat = np.zeros((4, *shape))
+        for place, part in enumerate(parts):
+            if part is not None:
+                flat[place] = part
+        flat = flat.reshape(4, high.size)
+        flat.setflags(False)
+    else:
+        for part in parts:
             if part is None or part.shape != shape:
                 part = np.zeros(shape) if part is None else np.full(shape, part)
             flat.append(frozen(part.ravel()))
-    high, low = np.empty(shape), np.empty(shape)
     _elementwise(operation, flat[0], flat[1], flat[2], flat[3], high.ravel(), low.ravel())
     return DoubleDouble(high, low)
 

@@ -3,13 +3,15 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from legendre._kernels.arithmetic import divide
-from legendre._kernels.compiler import kernel
-from legendre._kernels.double_double import DoubleDouble, Floats, add_multiple
+from legendre._kernels.arithmetic import divide, multiply_add
+from legendre._kernels.compiler import fragment, frozen, kernel
+from legendre._kernels.double_double import DoubleDouble, Floats
 
 RANK_TOLERANCE = 2e-14
 """Well above what rounding leaves of a true dependency (1.4e-15 in trials), and well below what a
 hard but sound design leaves (2e-13 for a sixth-degree polynomial in calendar years)."""
+
+_BATCH = 8  # rows that are worked on together, so that each earlier row is fetched once for all
 
 
 def eliminate(
@@ -23,33 +25,58 @@ def eliminate(
     `candidates` are kept; the later ones are responses, which nothing is regressed on. `sizes`
     stand in for the lengths ‖xᵢ‖ of columns that are what is left of longer ones.
     """
-    # Row operations on [G | I], stored in one square: D·Lᵀ from the diagonal on, and W left of it.
-    work = DoubleDouble(np.triu(gram.high), np.triu(gram.remainder))
-    independent = np.empty(len(gram), dtype=np.bool_)
-    norms = np.sqrt(np.abs(gram.high.diagonal())) if sizes is None else sizes
-    _eliminate(work.high, work.remainder, norms, candidates, tolerance, independent)
-    combinations = DoubleDouble(np.tril(work.high), np.tril(work.remainder))
-    combinations[np.diag_indices(len(gram))] = 1.0
-    return combinations, work.diagonal(), independent
+    size = len(gram)
+    work, squares = DoubleDouble.zeros(size, size), DoubleDouble.zeros(size)
+    independent = np.empty(size, dtype=np.bool_)
+    norms = frozen(np.sqrt(np.abs(gram.high.diagonal())) if sizes is None else sizes)
+    results = work.high, work.remainder, squares.high, squares.remainder, independent
+    _eliminate(*gram.parts(), norms, candidates, tolerance, *results)
+    return work, squares, independent
+
+
+@fragment
+def _add_row(
+    high: Floats, low: Floats, factor: tuple[float, float], k: int, j: int, start: int, stop: int
+) -> None:
+    for signed in range(start, stop):
+        i = np.uint64(signed)  # Unsigned, which spares Numba's test for wrapping.
+        total = high[j, i], low[j, i]
+        high[j, i], low[j, i] = multiply_add(factor, (high[k, i], low[k, i]), total)
 
 
 @kernel
 def _eliminate(
-    high: Floats,
-    low: Floats,
+    gram: Floats,
+    gram_low: Floats,
     norms: Floats,
     candidates: int,
     tolerance: float,
+    high: Floats,
+    low: Floats,
+    squares: Floats,
+    squares_low: Floats,
     independent: NDArray[np.bool_],
 ) -> None:
-    for j in range(len(high)):
-        for k in range(min(j, candidates)):
-            if independent[k] and high[k, j] != 0:
-                factor = divide((-high[k, j], -low[k, j]), (high[k, k], low[k, k]))
-                add_multiple(factor, high[k, :k], low[k, :k], high[j, :k], low[j, :k])
-                high[j, k], low[j, k] = factor
-                add_multiple(factor, high[k, j:], low[k, j:], high[j, j:], low[j, j:])
-        reach = norms[j]
-        for k in range(j):
-            reach += abs(high[j, k]) * norms[k]
-        independent[j] = high[j, j] > (tolerance * reach) * (tolerance * reach)
+    """Row operations on [G | I], stored in one square: D·Lᵀ from the diagonal on, and W before."""
+    size = len(high)
+    for j in range(size):
+        for i in range(j, size):
+            high[j, i], low[j, i] = gram[j, i], gram_low[j, i]
+    for first in range(0, size, _BATCH):
+        last = first + _BATCH if first + _BATCH < size else size
+        for k in range(last):
+            if k >= first:  # Row k is finished.
+                reach = norms[k]
+                for i in range(k):
+                    reach += abs(high[k, i]) * norms[i]
+                independent[k] = high[k, k] > (tolerance * reach) * (tolerance * reach)
+            for j in range(first, last):
+                if j > k and k < candidates and independent[k] and high[k, j] != 0:
+                    factor = divide((-high[k, j], -low[k, j]), (high[k, k], low[k, k]))
+                    for side in range(2):
+                        _add_row(high, low, factor, k, j, j if side else 0, size if side else k)
+                    high[j, k], low[j, k] = factor
+    for j in range(size):
+        squares[j], squares_low[j] = high[j, j], low[j, j]
+        for i in range(j, size):
+            high[j, i], low[j, i] = i == j, 0.0

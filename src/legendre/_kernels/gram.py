@@ -18,7 +18,7 @@ GRAM_ERROR = 2.0**-93
 Constant columns, whose roundings all agree, come nearest to it. Other data stay far below.
 """
 
-_PANEL = 64  # columns that stay in the second-level cache while all others pass by
+PANEL = 64  # columns that stay in the second-level cache while all others pass by
 _SAFE_EXPONENT = 300  # Columns with lengths within 2^±300 multiply without leaving the range.
 
 
@@ -42,13 +42,6 @@ def scaled_gram(
             scaled = [column[None].ldexp(-e) for column, e in zip(columns, exponents, strict=True)]
             matrix = gram(scaled, root_weights)
     return matrix, exponents
-
-
-def lengths(rows: DoubleDouble) -> DoubleDouble:
-    """The Euclidean length of each row of a matrix, whatever its magnitude."""
-    exponents = np.frexp(np.abs(rows.high).max(axis=1, initial=0))[1]
-    scaled = rows.ldexp(-exponents[:, None])
-    return ((scaled * scaled) @ DoubleDouble(np.ones(rows.shape[1]))).sqrt().ldexp(exponents)
 
 
 def _exponent(values: Floats, root_weights: DoubleDouble | None) -> int:
@@ -120,9 +113,9 @@ def _gram(
                     block[j, i], block[padded + j, i] = multiply(value, root)
         for j in range(0, padded, TILE):
             vectors.measure((base + j * PITCH, count, bounds + 8 * j))
-        for panel in range(0, padded, _PANEL):
+        for panel in range(0, padded, PANEL):
             for i in range(panel, padded, TILE):
-                for j in range(panel, min(panel + _PANEL, i + 1), TILE):
+                for j in range(panel, min(panel + PANEL, i + 1), TILE):
                     for k in range(AHEAD):
                         later[k] = base + i * PITCH
                     due += pace

@@ -10,8 +10,9 @@ recover what was rounded away:
     t = fma(a, b, s);  low += fma(a, b, s − t);  s = t
 """
 
+import itertools
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from numba import types
@@ -37,7 +38,7 @@ TILE = 4
 """A tile holds the sums of TILE × TILE products: their high parts, then their low parts."""
 
 STRIDE = 2 * LANES
-"""Rows to a turn of the product loop. With two vectors, sums need not be moved between registers."""
+"""Rows to a turn of the product loop. With two vectors, sums need not change registers."""
 
 AHEAD = 3
 """How many runs of BLOCK doubles a tile fetches from memory while it works."""
@@ -113,7 +114,7 @@ def copy(context: Any, builder: Any, source: Any, rows: Any, column: Any) -> Non
 
 
 def _transposer(width: int) -> Any:
-    """An instruction that copies `width` adjacent columns of `rows` rows, `row_step` bytes apart."""
+    """An instruction that copies `width` adjacent columns of rows `row_step` bytes apart."""
 
     @_instruction(types.none, 4)
     def transpose(context: Any, builder: Any, *arguments: Any) -> None:
@@ -157,6 +158,28 @@ def _coarsen(high: Real, low: Real, start: Real) -> Pair:
     return coarse, low + (total - coarse)
 
 
+def _roomy(context: Any) -> bool:
+    """Whether the processor has registers for 32 vectors. Others have room for 8."""
+    return "+avx512f" in context.codegen().magic_tuple()[2]
+
+
+def _add_to_tile(builder: Any, tile: Any, results: Mapping[tuple[int, int], Pair]) -> None:
+    zero = Real(builder, VECTOR(None))
+    for first in range(0, TILE * TILE, LANES):
+        pairs = [results.get(divmod(first + k, TILE), (zero, zero)) for k in range(LANES)]
+        block = tuple(_across_lanes(operator.add, parts) for parts in zip(*pairs, strict=True))
+        places = [_past(builder, tile, 8 * (first + part * TILE * TILE)) for part in (0, 1)]
+        total = add(tuple(load(builder, place) for place in places), block)
+        for part, place in zip(total, places, strict=True):
+            part.store(place)
+
+
+def _fetch_tile(builder: Any, tile: Any) -> None:
+    """With many columns it is far away, and will be needed once the products are summed."""
+    for offset in range(0, 16 * TILE * TILE + 1, 8 * LANES):
+        prefetch(builder, _past(builder, tile, offset))
+
+
 def _tile(*, diagonal: bool, low_parts: bool) -> Any:
     """An instruction that adds the products of two sets of TILE columns to a tile.
 
@@ -164,7 +187,7 @@ def _tile(*, diagonal: bool, low_parts: bool) -> Any:
     `low_parts`, each column's low part lies `low_offset` bytes after it. The last AHEAD arguments
     are addresses of data that will be needed later.
     """
-    # The left columns are in the first-level cache already, so the right ones are met a few at a time.
+    # The left columns are in the first-level cache already, so the right ones come a few at a time.
     products = [(i, j) for j in range(TILE) for i in range(j if diagonal else 0, TILE)]
 
     @_instruction(types.none, 7 + AHEAD)
@@ -209,21 +232,15 @@ def _tile(*, diagonal: bool, low_parts: bool) -> Any:
                 for product, (high, low) in sums.items()
             }
 
-        # Each product holds two vectors. AVX-512 has room for 32 of them, the others for 8.
-        roomy = "+avx512f" in context.codegen().magic_tuple()[2]
-        at_once = (len(products) if diagonal else LANES) if roomy else 2
+        _fetch_tile(builder, tile)
+        # Each product holds two vectors.
+        at_once = (len(products) if diagonal else LANES) if _roomy(context) else 2
         results: dict[tuple[int, int], Pair] = {}
         firsts = range(0, len(products), at_once)
         for turn, first in enumerate(firsts):
             results |= sweep(products[first : first + at_once], later[turn :: len(firsts)])
 
-        for first in range(0, TILE * TILE, LANES):
-            pairs = [results.get(divmod(first + k, TILE), (zero, zero)) for k in range(LANES)]
-            block = tuple(_across_lanes(operator.add, parts) for parts in zip(*pairs, strict=True))
-            places = [_past(builder, tile, 8 * (first + part * TILE * TILE)) for part in (0, 1)]
-            total = add(tuple(load(builder, place) for place in places), block)
-            for part, place in zip(total, places, strict=True):
-                part.store(place)
+        _add_to_tile(builder, tile, results)
 
     return add_tile
 
@@ -232,3 +249,23 @@ add_tile = _tile(diagonal=False, low_parts=False)
 add_diagonal_tile = _tile(diagonal=True, low_parts=False)
 add_exact_tile = _tile(diagonal=False, low_parts=True)
 add_exact_diagonal_tile = _tile(diagonal=True, low_parts=True)
+
+
+@_instruction(types.none, 5)
+def add_rounded_tile(context: Any, builder: Any, *arguments: Any) -> None:
+    """Like `add_tile`, but what the block's sums round away is lost."""
+    left, right, rows, tile, later = arguments
+    zero, size = Real(builder, VECTOR(None)), TILE if _roomy(context) else 2
+    results: dict[tuple[int, int], Pair] = {}
+    _fetch_tile(builder, tile)
+    for corner in itertools.product(range(0, TILE, size), repeat=2):
+        square = itertools.product(*(range(first, first + size) for first in corner))
+        sums = {product: _Variable(zero) for product in square}
+        with _for_vectors(builder, rows) as (offset, _):
+            prefetch(builder, builder.add(later, offset))
+            for (i, j), total in sums.items():
+                a = load(builder, _past(builder, builder.add(left, offset), i * PITCH))
+                b = load(builder, _past(builder, builder.add(right, offset), j * PITCH))
+                total.set(fma(a, b, total.get()))
+        results |= {product: (total.get(), zero) for product, total in sums.items()}
+    _add_to_tile(builder, tile, results)

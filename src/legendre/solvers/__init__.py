@@ -40,10 +40,10 @@ NAMES = tuple(_SOLVERS)
 
 
 def _resolve(solver: str | Solver) -> Solver:
-    if isinstance(solver, Solver) and not isinstance(solver, type):
-        return solver
     if isinstance(solver, str) and solver in _SOLVERS:
         return _SOLVERS[solver]()
+    if isinstance(solver, Solver) and not isinstance(solver, type):
+        return solver
     if isinstance(solver, type):
         raise OptionError(f"the solver is a class; call it, as in solver={solver.__name__}()")
     hint = did_you_mean(str(solver), NAMES) or f"; there are {listing(NAMES, most=len(NAMES))}"

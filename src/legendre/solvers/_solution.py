@@ -100,5 +100,9 @@ def correct_digits(problem: Problem, coef: Floats, error: Floats, zero: NDArray[
         relative = np.where(
             error == 0, 0, error / np.where(zero, norms[-1] / norms[:-2], abs(coef))
         )
-    worst = float(np.nan_to_num(relative, nan=1).max(initial=0))
-    return max(0.0, math.floor(-10 * math.log10(min(worst, 1) + ROUNDING)) / 10)
+    return digits_for(float(relative.max(initial=0)))
+
+
+def digits_for(error: float) -> float:
+    """Those that a relative error leaves once the result is rounded, to a tenth and no more."""
+    return math.floor(-10 * math.log10(error + ROUNDING)) / 10 + 0.0 if error < 1 else 0.0

@@ -1,0 +1,103 @@
+"""The two passes for many well-conditioned columns: a float64 Gram matrix, then exact residuals."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from legendre._kernels import vectors
+from legendre._kernels.arithmetic import multiply, multiply_add
+from legendre._kernels.compiler import frozen, kernel
+from legendre._kernels.double_double import DoubleDouble, Floats, Integers
+from legendre._kernels.gram import PANEL
+from legendre._kernels.staging import fill, new_block, sources_of
+from legendre._kernels.vectors import BLOCK, PITCH, TILE
+
+ROUNDED_ERROR = 2.0**-50
+"""What an entry of `rounded_gram` is taken to err by, relative to the lengths of its columns.
+
+Only 64 products are summed in float64 before the sum is carried on in double-double, and the
+roundings of those short sums mostly cancel. Real errors are some ten times smaller than this.
+"""
+
+_SUMS = 64  # partial sums kept for each column, so that the loop over rows is one over vectors
+
+
+def rounded_gram(parts: Sequence[DoubleDouble], centres: Floats, roots: Floats) -> Floats:
+    """The lower triangle of the Gram matrix of (X − centres)·roots. Empty `roots` stand for 1."""
+    width, count = len(centres), -(-len(centres) // TILE)
+    assert sum(map(len, parts)) == width, "the kernel reads raw memory"
+    assert len(roots) in (0, parts[0].shape[1]), "the kernel does not check its indices"
+    sources = np.array(sources_of([DoubleDouble(part.high) for part in parts], 0))
+    tiles, block = np.zeros((count, count, 2, TILE, TILE)), new_block(count * TILE)
+    _gram(sources, parts[0].shape[1], frozen(centres), frozen(roots), block, tiles)
+    return tiles[:, :, 0].swapaxes(1, 2).reshape(count * TILE, -1)[:width, :width]
+
+
+@kernel
+def _gram(
+    sources: Integers, rows: int, centres: Floats, roots: Floats, block: Floats, tiles: Floats
+) -> None:
+    base, first_tile = np.int64(block.ctypes.data), np.int64(tiles.ctypes.data)
+    for first in range(0, rows, BLOCK):
+        count = min(BLOCK, rows - first)
+        fill(block, sources, first, count, True)
+        own = roots[first:]
+        for j in range(len(centres)):
+            column, centre = block[j], centres[j]
+            for i in range(count):
+                column[i] = (column[i] - centre) * own[i] if len(roots) else column[i] - centre
+        for panel in range(0, len(block), PANEL):
+            for i in range(panel, len(block), TILE):
+                last = min(panel + PANEL, i + 1)
+                for j in range(panel, last, TILE):
+                    tile = first_tile + (i * tiles.strides[0] + j * tiles.strides[1]) // TILE
+                    # The next left columns are fetched during the first tiles of these.
+                    later = base + (i + TILE + (j - panel) // TILE % TILE) * PITCH
+                    left, right = base + i * PITCH, base + j * PITCH
+                    vectors.add_rounded_tile((left, right, count, tile, later))
+
+
+def residual_products(
+    parts: Sequence[DoubleDouble], coef: Floats, response: Floats, weights: DoubleDouble | None
+) -> tuple[DoubleDouble, DoubleDouble]:
+    """r = y − X·coef and XᵀWr, in double-double, from one reading of X."""
+    assert sum(map(len, parts)) == len(coef), "the kernel reads raw memory"
+    assert parts[0].shape[1] == len(response), "the kernel reads raw memory"
+    sources = np.array(sources_of([DoubleDouble(part.high) for part in parts], 0))
+    residuals = DoubleDouble(np.array(response), np.zeros(len(response)))
+    sums = DoubleDouble.zeros(len(coef), _SUMS)
+    weights = DoubleDouble(np.ones(len(response))) if weights is None else weights
+    results = residuals.high, residuals.remainder, sums.high, sums.remainder
+    _residual_products(sources, frozen(coef), *weights.parts(), new_block(len(coef)), *results)
+    return residuals, sums @ DoubleDouble(np.ones(_SUMS))
+
+
+@kernel
+def _residual_products(
+    sources: Integers,
+    coef: Floats,
+    weights: Floats,
+    weights_low: Floats,
+    block: Floats,
+    residuals: Floats,
+    residuals_low: Floats,
+    sums: Floats,
+    sums_low: Floats,
+) -> None:
+    weighted, weighted_low = np.empty(_SUMS), np.empty(_SUMS)
+    for first in range(0, len(residuals), _SUMS):
+        count = min(_SUMS, len(residuals) - first)
+        fill(block, sources, first, count, first == 0)
+        high, low = residuals[first:], residuals_low[first:]
+        for j in range(len(coef)):
+            factor = -coef[j], 0.0
+            for i in range(count):
+                high[i], low[i] = multiply_add(factor, (block[j, i], 0.0), (high[i], low[i]))
+        for i in range(count):
+            weight = weights[first + i], weights_low[first + i]
+            weighted[i], weighted_low[i] = multiply(weight, (high[i], low[i]))
+        for j in range(len(coef)):
+            for i in range(count):
+                sums[j, i], sums_low[j, i] = multiply_add(
+                    (block[j, i], 0.0), (weighted[i], weighted_low[i]), (sums[j, i], sums_low[j, i])
+                )
