@@ -16,12 +16,15 @@ from legendre._design.arrays import Arrays, ArraySchema
 from legendre._design.block import Block
 from legendre._design.screening import Missing
 from legendre._engine.stream import Stream
+from legendre._formula.terms import MAX_COLUMNS
 from legendre._kernels.double_double import Integers
 from legendre._model.reading import batches
 from legendre._problem.folds import Folding
 from legendre._problem.problem import Problem
 from legendre._problem.targets import read_each
 from legendre.errors import DataError, OptionError, require_choice
+from legendre.solvers._rounded import LEAST_COLUMNS, rounded_solution
+from legendre.solvers._solution import Solution
 
 _TOGETHER = 512  # responses to a pass, whose products with each other are formed but never used
 
@@ -66,6 +69,21 @@ class BoundArrays:
         """Only these, each as often as it comes."""
         counts = np.bincount(rows, minlength=self.arrays.matrix.shape[0])
         return self.with_vectors(frequency=counts * self.arrays.vectors.get("frequency", 1))
+
+    def rounded(self) -> tuple[Problem, Solution] | None:
+        """The default solver's solution from float64 moments, if those are faster and will do."""
+        X, y = self.arrays.matrix, self.arrays.vectors["y"]
+        rows, width = X.shape
+        plain = (
+            type(X) is type(y) is np.ndarray and y.ndim == 1 and object not in (X.dtype, y.dtype)
+        )
+        if not (plain and LEAST_COLUMNS <= width < min(rows // 8, MAX_COLUMNS)):
+            return None
+        step = rows // 256 + 1
+        sample = np.column_stack([X[::step], y[::step]]).astype(np.float64)
+        with np.errstate(all="ignore"):  # What is out of range is left to the exact kernel.
+            centres = np.nan_to_num(sample).mean(axis=0) * self.schema.intercept
+            return rounded_solution(self.schema, self.blocks, centres)
 
     def problems(self, folding: Folding | None = None) -> Iterator[Problem]:
         """One for each column of y."""

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from legendre._api.arrays import BoundArrays, as_numbers, response_names
 from legendre._api.problems import bound
 from legendre._api.routing import fitted, responses
-from legendre._api.solving import all_announced, announced, require_compatible, solved
+from legendre._api.solving import all_announced, announced, completed, require_compatible, solved
 from legendre._design.screening import Missing
 from legendre._formula.syntax import Targets, label
 from legendre._inference.request import Request
@@ -164,6 +164,8 @@ def fit_arrays(
         several=True,
         **keys,
     )
+    if restraint is None and isinstance(algorithm, Default) and (found := ready.rounded()):
+        return announced(completed(ready.schema, *found, request))
     folding = Folding.of(restraint, None if folds is None else "folds")
     fits = [fitted(r, restraint) for r in responses(ready, restraint, folding, algorithm, request)]
     if ready.arrays.vectors["y"].ndim == 1:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -138,13 +138,23 @@ def _screened(
     return _assemble(values, sparse, origin)
 
 
-def _assemble(values: Mapping[str, Floats], sparse: SparseRows | None, origin: Origin, explain: Callable[[], object] | None = None) -> Block:
+def _assemble(
+    values: Mapping[str, Floats],
+    sparse: SparseRows | None,
+    origin: Origin,
+    explain: Callable[[], object] | None = None,
+) -> Block:
     kept = {name: origin.take(DoubleDouble(array)) for name, array in values.items()}
     weights, frequency = (kept[n].high if n in kept else None for n in ("weights", "frequency"))
     dense = (ones(origin.rows), kept["X"]) if sparse is None else (ones(origin.rows),)
     sparse = sparse if sparse is None or origin.kept is None else sparse[origin.kept]
     keys = {n: Key(kept[n].high.astype(np.int64)) for n in kept if n not in ("X", "y", *_ROLES)}
-    extras: dict[str, Any] = {"keys": keys, "time": kept.get("time"), "sparse": sparse, "explain": explain}
+    extras: dict[str, Any] = {
+        "keys": keys,
+        "time": kept.get("time"),
+        "sparse": sparse,
+        "explain": explain,
+    }
     return Block(dense, kept.get("y"), origin, weights=weights, frequency=frequency, **extras)
 
 

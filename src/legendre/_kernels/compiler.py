@@ -41,7 +41,7 @@ def frozen(array: Array) -> Array:
     """A contiguous read-only view. Numba would compile apart for writable and read-only input."""
     flags = array.flags
     view = array.view() if flags.c_contiguous and flags.aligned else array.copy()
-    view.setflags(False)
+    view.setflags(write=False)
     return view
 
 

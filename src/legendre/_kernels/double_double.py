@@ -171,7 +171,7 @@ def _apply(operation: int, left: Operand, right: Operand) -> DoubleDouble:
             if part is not None:
                 flat[place] = part
         flat = flat.reshape(4, high.size)
-        flat.setflags(False)
+        flat.setflags(write=False)
     else:
         for part in parts:
             if part is None or part.shape != shape:

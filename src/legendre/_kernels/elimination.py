@@ -30,7 +30,8 @@ def eliminate(
     independent = np.empty(size, dtype=np.bool_)
     norms = frozen(np.sqrt(np.abs(gram.high.diagonal())) if sizes is None else sizes)
     results = work.high, work.remainder, squares.high, squares.remainder, independent
-    _eliminate(*gram.parts(), norms, candidates, tolerance, *results)
+    high, low = gram.parts()
+    _eliminate(high, low, norms, candidates, tolerance, *results)
     return work, squares, independent
 
 

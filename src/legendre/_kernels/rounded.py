@@ -6,36 +6,57 @@ import numpy as np
 
 from legendre._kernels import vectors
 from legendre._kernels.arithmetic import multiply, multiply_add
-from legendre._kernels.compiler import frozen, kernel
+from legendre._kernels.compiler import fragment, frozen, kernel
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
 from legendre._kernels.gram import PANEL
 from legendre._kernels.staging import fill, new_block, sources_of
 from legendre._kernels.vectors import BLOCK, PITCH, TILE
 
-ROUNDED_ERROR = 2.0**-50
-"""What an entry of `rounded_gram` is taken to err by, relative to the lengths of its columns.
+ROUNDED_ERROR = 80 * 2.0**-53
+"""An entry of `rounded_gram` errs by less than this times the lengths of its two columns.
 
-Only 64 products are summed in float64 before the sum is carried on in double-double, and the
-roundings of those short sums mostly cancel. Real errors are some ten times smaller than this.
+A lane sums only 64 products in float64 before the sum is carried on in double-double.
 """
 
 _SUMS = 64  # partial sums kept for each column, so that the loop over rows is one over vectors
 
 
 def rounded_gram(parts: Sequence[DoubleDouble], centres: Floats, roots: Floats) -> Floats:
-    """The lower triangle of the Gram matrix of (X − centres)·roots. Empty `roots` stand for 1."""
+    """The Gram matrix of (X − centres)·roots: its lower triangle, row after row.
+
+    Empty `roots` stand for 1.
+    """
     width, count = len(centres), -(-len(centres) // TILE)
     assert sum(map(len, parts)) == width, "the kernel reads raw memory"
     assert len(roots) in (0, parts[0].shape[1]), "the kernel does not check its indices"
     sources = np.array(sources_of([DoubleDouble(part.high) for part in parts], 0))
-    tiles, block = np.zeros((count, count, 2, TILE, TILE)), new_block(count * TILE)
-    _gram(sources, parts[0].shape[1], frozen(centres), frozen(roots), block, tiles)
-    return tiles[:, :, 0].swapaxes(1, 2).reshape(count * TILE, -1)[:width, :width]
+    tiles, block = np.zeros((count * (count + 1) // 2, 2, TILE, TILE)), new_block(count * TILE)
+    packed = np.empty(width * (width + 1) // 2)
+    _gram(sources, parts[0].shape[1], frozen(centres), frozen(roots), block, tiles, packed)
+    return packed
+
+
+def unpacked(packed: Floats, width: int) -> Floats:
+    matrix, lower = np.empty((width, width)), np.tri(width, dtype=np.bool_)
+    matrix[lower] = matrix.T[lower] = packed
+    return matrix
+
+
+@fragment
+def _place(i: int, j: int) -> int:
+    """Which tile of the lower triangle holds the product of columns i and j."""
+    return (i // TILE) * (i // TILE + 1) // 2 + j // TILE
 
 
 @kernel
 def _gram(
-    sources: Integers, rows: int, centres: Floats, roots: Floats, block: Floats, tiles: Floats
+    sources: Integers,
+    rows: int,
+    centres: Floats,
+    roots: Floats,
+    block: Floats,
+    tiles: Floats,
+    packed: Floats,
 ) -> None:
     base, first_tile = np.int64(block.ctypes.data), np.int64(tiles.ctypes.data)
     for first in range(0, rows, BLOCK):
@@ -50,11 +71,14 @@ def _gram(
             for i in range(panel, len(block), TILE):
                 last = min(panel + PANEL, i + 1)
                 for j in range(panel, last, TILE):
-                    tile = first_tile + (i * tiles.strides[0] + j * tiles.strides[1]) // TILE
+                    tile = first_tile + _place(i, j) * tiles.strides[0]
                     # The next left columns are fetched during the first tiles of these.
                     later = base + (i + TILE + (j - panel) // TILE % TILE) * PITCH
                     left, right = base + i * PITCH, base + j * PITCH
                     vectors.add_rounded_tile((left, right, count, tile, later))
+    for i in range(len(centres)):
+        for j in range(i + 1):
+            packed[i * (i + 1) // 2 + j] = tiles[_place(i, j), 0, i % TILE, j % TILE]
 
 
 def residual_products(

@@ -258,8 +258,8 @@ def add_rounded_tile(context: Any, builder: Any, *arguments: Any) -> None:
     zero, size = Real(builder, VECTOR(None)), TILE if _roomy(context) else 2
     results: dict[tuple[int, int], Pair] = {}
     _fetch_tile(builder, tile)
-    for corner in itertools.product(range(0, TILE, size), repeat=2):
-        square = itertools.product(*(range(first, first + size) for first in corner))
+    for top, side in itertools.product(range(0, TILE, size), repeat=2):
+        square = itertools.product(range(top, top + size), range(side, side + size))
         sums = {product: _Variable(zero) for product in square}
         with _for_vectors(builder, rows) as (offset, _):
             prefetch(builder, builder.add(later, offset))

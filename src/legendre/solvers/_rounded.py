@@ -15,7 +15,7 @@ from legendre._design.block import Block, Tally
 from legendre._engine.stream import Stream
 from legendre._kernels.double_double import DoubleDouble, Floats
 from legendre._kernels.gram import GRAM_ERROR, gram
-from legendre._kernels.rounded import ROUNDED_ERROR, residual_products, rounded_gram
+from legendre._kernels.rounded import ROUNDED_ERROR, residual_products, rounded_gram, unpacked
 from legendre._problem.estimate import ROW_ERROR
 from legendre._problem.moments import Gram, Moments, Plan
 from legendre._problem.problem import Problem
@@ -25,7 +25,7 @@ from legendre.solvers._solution import ROUNDING, Solution, digits_for
 LEAST_COLUMNS = 400
 """With fewer, the second pass costs about what the first saves."""
 
-_VARIANCE_ERROR = 1e-12
+_VARIANCE_ERROR = 1.9e-12  # A standard error errs by half as much.
 _MOST_OFFSET = 1e4  # Past this many spreads from zero, the rank rule may have something to say.
 _RANGE = 2.0**400
 
@@ -44,10 +44,9 @@ def rounded_solution(
     found = blocks.map(summarise).fold(lambda a, b: (a[0].merge(b[0]), a[1] + b[1]))
     if found is None:
         return None
-    tally, lower = found[0], np.tril(found[1].high)
-    if not ((lower.diagonal() > 1 / _RANGE) & (lower.diagonal() < _RANGE)).all():
+    tally, centred = found[0], unpacked(found[1].high, len(centres))
+    if not ((centred.diagonal() > 1 / _RANGE) & (centred.diagonal() < _RANGE)).all():
         return None
-    centred = lower + np.tril(lower, -1).T
     whole = Gram(_uncentred(centred, centres), np.zeros(len(centres), dtype=np.int64))
     problem = Problem(Moments(plan, tally, (), whole, ()), blocks, replayable=True)
     factor = _Factor.of(problem, centred, centres)
@@ -72,6 +71,11 @@ class _Factor:
     """Of the columns of Z."""
     reach: Floats
     """For each coefficient, how much an error in Zᵀy can move it, per length of a column."""
+    probe: DoubleDouble | None
+    """(XᵀX)⁻¹e₀, if the intercept's variance is in doubt: then ‖X·probe‖² shows its error.
+
+    It adds up the errors of all the columns that lie far from zero, so its bound is very wide.
+    """
 
     @staticmethod
     def of(problem: Problem, centred: Floats, centres: Floats) -> _Factor | None:
@@ -85,16 +89,22 @@ class _Factor:
         root = lapack.dtrtri(upper, overwrite_c=True)[0].T
         inverse, whitener = root.T @ root, DoubleDouble(root.copy(), np.zeros(root.shape))
         if problem.design.intercept:
-            whitener[:, 0] = root[:, 0] - DoubleDouble(root) @ DoubleDouble(own)
+            whitener[:, 0] = root[:, 0] - DoubleDouble(own) @ DoubleDouble(root.T)
             inverse[0] -= own @ inverse
         elif ((root @ centred[0, columns]) ** 2).sum() > (1 - 1e-6) * centred[0, 0]:
             return None  # The columns may span a constant.
         reach, variances = np.abs(inverse) @ lengths, np.einsum("ij,ij->j", *[whitener.high] * 2)
-        sound = (ROUNDED_ERROR * reach**2 <= _VARIANCE_ERROR * variances).all()
-        return _Factor(root, whitener, lengths, reach) if sound else None
+        sound = ROUNDED_ERROR * reach**2 <= _VARIANCE_ERROR * variances
+        if not sound[int(problem.design.intercept) :].all():
+            return None
+        return _Factor(
+            root, whitener, lengths, reach, None if sound[0] else whitener[:, 0] @ whitener
+        )
 
 
-def _refined(problem: Problem, factor: _Factor, centred: Floats, centres: Floats) -> Solution | None:
+def _refined(
+    problem: Problem, factor: _Factor, centred: Floats, centres: Floats
+) -> Solution | None:
     intercept, root = problem.design.intercept, factor.centred
     columns = slice(1 - intercept, -1)
     start = np.zeros(len(centres) - 1)
@@ -104,10 +114,16 @@ def _refined(problem: Problem, factor: _Factor, centred: Floats, centres: Floats
     def summarise(block: Block) -> tuple[DoubleDouble, DoubleDouble]:
         response, weights = block.target, block.total_weights()
         residuals, products = residual_products(block.dense, start, response.high, weights)
-        few = block.dense[0], residuals[None], (response - centres[-1])[None]
+        few = [block.dense[0], residuals[None], (response - centres[-1])[None]]
+        few += [] if factor.probe is None else [block.combine(factor.probe[None], exact=False)]
         return products, gram(few, block.root_weights())
 
     products, few = problem.fold(summarise, lambda a, b: (a[0] + b[0], a[1] + b[1]))
+    if (
+        factor.probe is not None
+        and abs(float(few[3, 3] / factor.probe[0]) - 1) > _VARIANCE_ERROR / 2
+    ):
+        return None
     # The correction is some 1e-15 of the coefficients, so float64 will do for it.
     pulls = (products - products[0] * centres[:-1]).high[columns.start :]
     move = (root @ pulls) @ root
