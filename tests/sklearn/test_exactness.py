@@ -20,7 +20,7 @@ from legendre.sklearn import (
     RidgeCV,
 )
 from tests import exact
-from tests.penalties.optimum import optimum_like, sample
+from tests.penalties.optimum import optimum, optimum_like, sample
 from tests.samples import e, g, i, k, z
 
 X, y = sample()
@@ -75,6 +75,23 @@ def test_badly_scaled_sparse_columns(kind):
 def test_the_intercept_is_not_shrunk():
     y = 100 + z + e
     assert Ridge(1e30).fit(z[:, None], y).intercept_ == pytest.approx(y.mean(), rel=1e-15)
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("scale", [1, 1e7])
+def test_leave_one_out_keeps_its_digits_on_wide_data(scale, intercept):
+    wide, y = sample(rows=7, columns=9)
+    wide, weights, errors = wide * scale, 1 + z[:7], []
+    for row in range(7):
+        kept = np.arange(7) != row
+        coef = optimum(
+            wide[kept], y[kept], lg.Ridge(0.1), weights=weights[kept], intercept=intercept
+        )
+        errors.append(
+            exact.rational(y)[row] - exact.rational([1] * intercept + [*wide[row]]) @ coef
+        )
+    model = RidgeCV([0.1], fit_intercept=intercept, store_cv_results=True).fit(wide, y, weights)
+    assert exact.digits(model.cv_results_, exact.rational(weights) * np.square(errors)) >= 12
 
 
 def test_ridge_chooses_well_on_collinear_spectra(shared):

@@ -58,7 +58,7 @@ class _Fixed(Adapter):
     def _same_targets(self, names: list[str] | None) -> list[str] | None:
         """The earlier targets' names, which new ones must match if both have any of their own."""
         known = None if isinstance(self.result_, Fit) else list(self.result_)
-        count, before = len(names or "y"), len(known or "y")
+        count, before = len(names) if names else 1, len(self._fits())
         if count != before:
             raise DataError(f"y has {counted(count, 'column')}, but the earlier rows had {before}")
         nameless = None, response_names(None, count)
@@ -81,7 +81,9 @@ class LinearRegression(_Fixed, linear_model.LinearRegression):
         super()._adopt(fits, targets)
         if targets is not None:
             self.coef_ = np.atleast_2d(self.coef_)
-        if self.tol > _USUAL_TOL and not (fits[0]._schema.sparse or self.positive):  # type: ignore[union-attr]
+        if self.tol > _USUAL_TOL and not (
+            getattr(fits[0]._schema, "sparse", False) or self.positive
+        ):
             warn(
                 f"tol={self.tol:g} is ignored: no singular value is cut off; Ridge damps small ones"
             )

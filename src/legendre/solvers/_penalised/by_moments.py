@@ -65,8 +65,7 @@ class ByMoments:
         return self._path(self._quadratic, restraint, alphas).high
 
     def leave_one_out(self, restraint: Restraint, alphas: Floats) -> LeaveOneOut:
-        shares = self._spectrum.shares(restraint, alphas)
-        return LeaveOneOut(self.problem.design, self._spectrum, shares)
+        return LeaveOneOut.of(self.problem, self._spectrum, restraint, alphas)
 
     def scores(self, restraint: Restraint, alphas: Floats) -> Scores:
         problem = self.problem
