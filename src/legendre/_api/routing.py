@@ -6,28 +6,32 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import repeat
-from typing import Protocol
+from typing import Literal, Protocol
 
 import numpy as np
 
 from legendre._api.arrays import BoundArrays
+from legendre._api.large import Split, large_responses
 from legendre._api.solving import completed
 from legendre._design.arrays import ArraySchema
-from legendre._design.block import Block
+from legendre._formula.terms import MAX_COLUMNS
 from legendre._inference.request import Request
 from legendre._kernels.double_double import Floats, Integers
 from legendre._model.fit import Fit
 from legendre._problem.folds import Folding
 from legendre._problem.moments import Gram
 from legendre._problem.penalty import MOST_FOLDS, Restraint
-from legendre.solvers import Default, Solver
+from legendre.errors import OptionError
+from legendre.solvers import LSMR, CoordinateDescent, Default, Solver
 from legendre.solvers._minimum_norm import shortest_bowl
 from legendre.solvers._penalised.by_moments import ByMoments
 from legendre.solvers._penalised.route import Route, restrained_solution
 from legendre.solvers._solution import Solution
 
-Split = tuple[Integers, Integers]
-"""The indices of the rows to fit, and of the rows to predict. A row counts as often as it comes."""
+__all__ = ["Response", "Split", "fitted", "responses"]
+
+_MODEST = 2000  # columns, whose moments take some seconds to solve, whatever the rows
+_FEW_ROWS = 1000
 
 
 class Response(Protocol):
@@ -61,6 +65,10 @@ def responses(
 ) -> Iterator[Response]:
     """One for each column of y. `folds` are those that the route's scores will come from."""
     solver, standardize = solver or Default(), restraint is not None and restraint.standardize
+    kind = _kind(ready, restraint, solver, request or Request())
+    if kind != "moments":
+        yield from large_responses(ready, standardize, folds, solver, wide=kind == "rows")
+        return
     splits: Sequence[Split] = ()
     if isinstance(folds, Sequence):
         labels = _partition(folds, ready.arrays.matrix.shape[0])
@@ -77,6 +85,37 @@ def fitted(response: Response, restraint: Restraint | None) -> Fit:
     if restraint is None:
         return response.fit(response.plain())
     return response.fit(restrained_solution(response.route, restraint))
+
+
+def _kind(
+    ready: BoundArrays, restraint: Restraint | None, solver: Solver, request: Request
+) -> Literal["moments", "rows", "passes"]:
+    """The fastest route that can do all that is asked."""
+    (rows, columns), sparse = ready.arrays.matrix.shape, ready.arrays.sparse
+    possible = columns + ready.schema.intercept <= MAX_COLUMNS
+    leverage = restraint is not None and restraint.validation == "loo"
+    if columns <= _MODEST:
+        return "moments"
+    refusal = _refusal(solver, request)
+    if refusal and not possible:
+        raise OptionError(f"X has {columns:,} columns, past the limit of {MAX_COLUMNS:,} {refusal}")
+    if refusal:
+        return "moments"
+    few = rows <= (MAX_COLUMNS - 1 if leverage else _FEW_ROWS)
+    if few and rows < columns and not sparse and isinstance(solver, Default):
+        return "rows"
+    return "moments" if possible and (leverage or not sparse) else "passes"
+
+
+def _refusal(solver: Solver, request: Request) -> str:
+    """What is asked that only moments can do."""
+    if request.robust:
+        return "for standard errors; leave out cov, cluster and lags"
+    if not isinstance(solver, Default | LSMR | CoordinateDescent):
+        return f"for the {solver.name} solver; use the default one, lsmr or coordinate"
+    if not isinstance(solver, Default) and (solver.start is not None or not solver.scale):
+        return "for a solver's start and scale; leave them out"
+    return ""
 
 
 def _partition(splits: Sequence[Split], rows: int) -> Integers | None:
@@ -114,13 +153,7 @@ class _OnMoments:
         return shortest_bowl(self.route.problem, count_intercept=False).best
 
     def leave_one_out(self, restraint: Restraint, alphas: Floats) -> Floats:
-        problem, formula = self.route.problem, self.route.leave_one_out(restraint, alphas)
-
-        def errors(block: Block) -> Floats:
-            pieces = block.pieces(2 * len(problem.design) + len(alphas))
-            return block.origin.spread(np.concatenate([*map(formula.errors, pieces)]).T).T
-
-        return np.ldexp(np.concatenate([*problem.blocks.map(errors)]), problem.gram.exponents[-1])
+        return self.route.left_out(restraint, alphas)
 
     def fit(self, solution: Solution) -> Fit:
         return completed(self.schema, self.route.problem, solution, self.request)

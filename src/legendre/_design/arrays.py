@@ -23,6 +23,7 @@ from legendre.errors import DataError, ModelError, SourceTypeError
 
 _ROLES = ("weights", "frequency", "time")
 _PARTITION_VALUES = 2**20
+_WIDE_VALUES = 2**23
 _LEAST_ROWS = 4096  # so that with many columns, merging Gram matrices costs less than forming them
 
 
@@ -94,7 +95,8 @@ class Arrays:
         """The work that yields each partition's block, and its share of the rows."""
         rows, width = self.matrix.shape
         held = self.matrix.nnz // max(rows, 1) if self.sparse else width
-        size = max(_LEAST_ROWS, _PARTITION_VALUES // (held + 2) // 512 * 512)
+        least = _LEAST_ROWS if held <= MAX_COLUMNS else _WIDE_VALUES // held + 1
+        size = max(least, _PARTITION_VALUES // (held + 2) // 512 * 512)
         for first in range(0, rows, size):
             last = min(first + size, rows)
             yield partial(self._block, first, last, missing), (last - first) / rows

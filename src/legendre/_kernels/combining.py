@@ -1,6 +1,8 @@
 """Linear combinations of columns: predictions, residuals and whitened rows."""
 
 from collections.abc import Sequence
+from functools import reduce
+from itertools import accumulate
 
 import numpy as np
 
@@ -9,6 +11,9 @@ from legendre._kernels.compiler import frozen, kernel
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers, add_multiple
 from legendre._kernels.staging import fill, new_block, sources_of
 from legendre._kernels.vectors import BLOCK
+
+_WIDEST = 8192  # columns to stage at once, at some kilobytes each
+_PANEL = 512
 
 
 def combine(
@@ -25,6 +30,15 @@ def combine(
     into column `slots[e, r]`, as for `products_by_level`.
     """
     width, rows = sum(map(len, parts)), parts[0].shape[1]
+    if width > _WIDEST and not len(values):
+        panels = [part[j : j + _PANEL] for part in parts for j in range(0, len(part), _PANEL)]
+        ends = accumulate(map(len, panels))
+        terms = (
+            combine(coefficients[:, end - len(panel) : end], [panel], slots, values, exact=exact)
+            for panel, end in zip(panels, ends, strict=True)
+        )
+        total = reduce(DoubleDouble.__add__, terms)
+        return total if exact else DoubleDouble(total.high)
     shape = len(coefficients), rows
     high, low = np.empty(shape), np.empty(shape if exact else (0, 0))
     sources = np.array(sources_of(parts if exact else [DoubleDouble(p.high) for p in parts], width))

@@ -8,6 +8,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from legendre._design.block import Block
 from legendre._kernels.double_double import DoubleDouble, Floats
 from legendre._problem.moments import Gram
 from legendre._problem.penalty import Restraint
@@ -66,6 +67,17 @@ class ByMoments:
 
     def leave_one_out(self, restraint: Restraint, alphas: Floats) -> LeaveOneOut:
         return LeaveOneOut.of(self.problem, self._spectrum, restraint, alphas)
+
+    def left_out(self, restraint: Restraint, alphas: Floats) -> Floats:
+        """Each row's leave-one-out error, with a column per alpha; NaN if it was not fitted."""
+        problem, formula = self.problem, self.leave_one_out(restraint, alphas)
+
+        def errors(block: Block) -> Floats:
+            pieces = block.pieces(2 * len(problem.design) + len(alphas))
+            return block.origin.spread(np.concatenate([*map(formula.errors, pieces)]).T).T
+
+        scaled = DoubleDouble(np.concatenate([*problem.blocks.map(errors)]))
+        return scaled.ldexp(problem.gram.exponents[-1]).high
 
     def scores(self, restraint: Restraint, alphas: Floats) -> Scores:
         problem = self.problem

@@ -1,0 +1,174 @@
+"""Passes over a whole matrix, sparse or dense, a line at a time. A line is a row or a column."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from legendre._kernels.arithmetic import add, multiply, multiply_add
+from legendre._kernels.compiler import fragment, frozen, kernel
+from legendre._kernels.double_double import Floats, Integers
+
+Places = NDArray[np.uint32]
+
+
+class Lines(NamedTuple):
+    """Line i holds `values[starts[i]:starts[i + 1]]` at those `places`. Full lines list none."""
+
+    starts: Integers
+    places: Places
+    values: Floats
+
+    @staticmethod
+    def of(matrix: Any) -> Lines:
+        """The rows of a float64 array or of a SciPy matrix in CSR format."""
+        if isinstance(matrix, np.ndarray):
+            starts = np.arange(len(matrix) + 1) * matrix.shape[1]
+            return Lines(frozen(starts), frozen(np.empty(0, np.uint32)), frozen(matrix).ravel())
+        places = matrix.indices.astype(np.int32, copy=False).view(np.uint32)
+        return Lines(frozen(matrix.indptr.astype(np.int64)), frozen(places), frozen(matrix.data))
+
+
+@fragment
+def _dot(places: Places, values: Floats, first: int, last: int, vector: Floats) -> float:
+    line = values[first:last]
+    a = b = c = d = 0.0
+    if len(places):
+        at = places[first:last]
+        for e in range(len(line)):
+            a += line[e] * vector[at[e]]
+        return a
+    for e in range(len(line) // 4):
+        a += line[4 * e] * vector[4 * e]
+        b += line[4 * e + 1] * vector[4 * e + 1]
+        c += line[4 * e + 2] * vector[4 * e + 2]
+        d += line[4 * e + 3] * vector[4 * e + 3]
+    for e in range(len(line) // 4 * 4, len(line)):
+        a += line[e] * vector[e]
+    return (a + b) + (c + d)
+
+
+@fragment
+def _add(places: Places, values: Floats, first: int, last: int, times: float, to: Floats) -> None:
+    line = values[first:last]
+    if len(places):
+        at = places[first:last]
+        for e in range(len(line)):
+            to[at[e]] += times * line[e]
+    else:
+        for e in range(len(line)):
+            to[e] += times * line[e]
+
+
+@kernel
+def column_sums(
+    starts: Integers,
+    places: Places,
+    values: Floats,
+    first: int,
+    last: int,
+    weights: Floats,
+    weights_low: Floats,
+    table: Floats,
+) -> None:
+    """Over rows with a weight: Σwx and Σwx² in two parts each, the least, the most, the count."""
+    for r in range(first, last):
+        if weights[r] > 0:
+            for e in range(starts[r], starts[r + 1]):
+                j = np.uint64(places[e]) if len(places) else np.uint64(e - starts[r])
+                x = values[e]
+                term = multiply((weights[r], weights_low[r]), (x, 0.0))
+                table[j, 0], table[j, 1] = add(term, (table[j, 0], table[j, 1]))
+                table[j, 2], table[j, 3] = multiply_add(term, (x, 0.0), (table[j, 2], table[j, 3]))
+                table[j, 4], table[j, 5] = min(table[j, 4], x), max(table[j, 5], x)
+                table[j, 6] += 1
+
+
+@kernel
+def residual_sums(
+    starts: Integers,
+    places: Places,
+    values: Floats,
+    first: int,
+    last: int,
+    weights: Floats,
+    weights_low: Floats,
+    y: Floats,
+    coef: Floats,
+    table: Floats,
+) -> None:
+    """XᵀWr, then Σwr, then Σwr², for r = y − Xβ − β₀, where β₀ is the last of `coef`.
+
+    `coef` and `table` are in double-double, with an entry's two parts side by side.
+    """
+    for r in range(first, last):
+        if weights[r] > 0:
+            residual = add((y[r], 0.0), (-coef[-1, 0], -coef[-1, 1]))
+            for e in range(starts[r], starts[r + 1]):
+                j = np.uint64(places[e]) if len(places) else np.uint64(e - starts[r])
+                residual = multiply_add((coef[j, 0], coef[j, 1]), (-values[e], 0.0), residual)
+            term = multiply((weights[r], weights_low[r]), residual)
+            for e in range(starts[r], starts[r + 1]):
+                j = np.uint64(places[e]) if len(places) else np.uint64(e - starts[r])
+                total = table[j, 0], table[j, 1]
+                table[j, 0], table[j, 1] = multiply_add(term, (values[e], 0.0), total)
+            table[-2, 0], table[-2, 1] = add(term, (table[-2, 0], table[-2, 1]))
+            table[-1, 0], table[-1, 1] = multiply_add(term, residual, (table[-1, 0], table[-1, 1]))
+
+
+@kernel
+def there_and_back(
+    starts: Integers,
+    places: Places,
+    values: Floats,
+    first: int,
+    last: int,
+    weights: Floats,
+    v: Floats,
+    shift: float,
+    carry: float,
+    u: Floats,
+    sums: Floats,
+) -> None:
+    """u ← Xv − shift − carry·u, and while each row is at hand, XᵀWu, then Σwu, then Σwu²."""
+    total = squares = 0.0
+    for r in range(first, last):
+        if weights[r] > 0:
+            u[r] = _dot(places, values, starts[r], starts[r + 1], v) - shift - carry * u[r]
+            term = weights[r] * u[r]
+            _add(places, values, starts[r], starts[r + 1], term, sums)
+            total, squares = total + term, squares + term * u[r]
+    sums[-2], sums[-1] = total, squares
+
+
+@kernel
+def sweep(
+    starts: Integers,
+    places: Places,
+    values: Floats,
+    among: Integers,
+    terms: Floats,
+    total_weight: float,
+    least: float,
+    coef: Floats,
+    residuals: Floats,
+) -> float:
+    """Minimise over each of some columns in turn. Returns the longest move of the fitted values.
+
+    The lines are weighted columns. A row of `terms` holds a column's mean, its squares about
+    that, l₁ and l₂. The `residuals` are not centred, and their weighted sum comes last.
+    """
+    longest = 0.0
+    for j in among:
+        mean, squares, l1, l2 = terms[j, 0], terms[j, 1], terms[j, 2], terms[j, 3]
+        pull = _dot(places, values, starts[j], starts[j + 1], residuals) - mean * residuals[-1]
+        pull += squares * coef[j]
+        best = max(np.sign(pull) * max(abs(pull) - l1, 0.0) / (squares + l2), least)
+        move = best - coef[j]
+        if move != 0:
+            _add(places, values, starts[j], starts[j + 1], -move, residuals)
+            residuals[-1] -= move * mean * total_weight
+            coef[j], longest = best, max(longest, abs(move) * np.sqrt(squares + l2))
+    return longest
