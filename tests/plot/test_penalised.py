@@ -111,6 +111,14 @@ def test_the_report_shows_the_choice_of_alpha_and_claims_nothing_false(form, tmp
         assert words not in page
 
 
+def test_a_fit_of_very_many_columns_is_drawn_without_errors(tmp_path):
+    thin = sparse.random_array((120, 3000), density=0.02, rng=0, format="csr")
+    fit = lg.fit_arrays(thin, y, penalty=lg.Ridge([1, 10]))
+    assert len(part(lg.plot.path(fit), "others").get_segments()) == 492
+    lg.plot.report(fit, thin, tmp_path / "a.html", y=y)
+    assert "not measured" in (tmp_path / "a.html").read_text(encoding="utf-8")
+
+
 def test_the_command_draws_the_path_or_refuses_before_fitting(tmp_path):
     def run(*options):
         return CliRunner().invoke(main, ["fit", "example:marathon", "pace ~ year", *options])

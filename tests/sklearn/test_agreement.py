@@ -42,12 +42,13 @@ centred = pytest.mark.parametrize("fit_intercept", [True, False])
 targets = pytest.mark.parametrize("y", [y, y[:, None], Y], ids=["vector", "column", "matrix"])
 
 
-def assert_agrees(name, X, y, weights=None, metadata=None, form=np.asarray, **options):
+def assert_agrees(name, X, y, weights=None, metadata=None, form=np.asarray, apart=(), **options):
     options |= TIGHT if name.startswith(("Lasso", "Elastic")) else {}
     arguments = {"sample_weight": weights, **(metadata or {})}
     ours = getattr(lg.sklearn, name)(**options).fit(form(X), y, **arguments)
     theirs = getattr(linear_model, name)(**options).fit(X, y, **arguments)
-    pairs = {a: (getattr(ours, a), getattr(theirs, a)) for a in ATTRIBUTES if hasattr(theirs, a)}
+    wanted = (a for a in ATTRIBUTES if hasattr(theirs, a) and a not in apart)
+    pairs = {a: (getattr(ours, a), getattr(theirs, a)) for a in wanted}
     for attribute, pair in {**pairs, "predict": (ours.predict(X), theirs.predict(X))}.items():
         assert np.shape(pair[0]) == np.shape(pair[1]), attribute
         np.testing.assert_allclose(*pair, rtol=1e-9, atol=1e-11, err_msg=attribute)
@@ -85,6 +86,28 @@ def test_dependent_columns_get_the_least_norm_without_a_warning(rows, fit_interc
     dummies = np.arange(83)[:, None] % 3 == np.arange(3)
     whole = np.column_stack([X, 2 * X[:, 1], dummies, np.full(83, 4.0), np.zeros(83)])
     assert_agrees("LinearRegression", whole[:rows], y[:rows], fit_intercept=fit_intercept)
+
+
+@pytest.mark.parametrize(("form", "weights"), [(np.asarray, None), (sparse.csr_array, WEIGHTS)])
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("LinearRegression", {}),
+        ("Ridge", {}),
+        ("RidgeCV", {"store_cv_results": True}),
+        ("RidgeCV", {"cv": 2, "alphas": [1, 100]}),
+        ("Lasso", {"alpha": 0.2}),
+        ("ElasticNetCV", {"alphas": 4, "eps": 0.3, "cv": 3, "l1_ratio": [0.5, 1]}),
+    ],
+)
+def test_very_many_columns(name, options, form, weights):
+    wide = sparse.random_array((83, 2100), density=0.1, rng=0).toarray()
+    apart = {"rank_", "singular_", "mse_path_"}
+    model = assert_agrees(name, wide, y, weights, form=form, apart=apart, **options)
+    if hasattr(model, "mse_path_"):  # On this route a path promises about 8 digits.
+        theirs = linear_model.ElasticNetCV(**options, **TIGHT).fit(wide, y, weights)
+        np.testing.assert_allclose(model.mse_path_, theirs.mse_path_, rtol=1e-7)
+    assert model.result_.converged
 
 
 def test_an_alpha_for_each_target():

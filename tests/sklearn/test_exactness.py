@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import LeaveOneOut
 
 import legendre as lg
-from legendre.errors import DataError, OptionError
+from legendre.errors import DataError, ModelError, OptionError
 from legendre.sklearn import (
     ElasticNet,
     ElasticNetCV,
@@ -142,6 +143,7 @@ def test_batches_of_several_targets_keep_their_standard_errors(fit_intercept):
     [
         ("partial_fit", (np.where(X > 2, np.nan, X), y), "Input X contains NaN"),
         ("partial_fit", (sparse.csr_array(np.where(X > 2, np.inf, X)), y), "contains infinity"),
+        ("partial_fit", (X, [None, *y[1:]]), "Input y contains NaN"),
         ("partial_fit", (X, y, -z), "negative"),
         ("partial_fit", (X[:, :3], y), "expecting 6 features"),
         ("partial_fit", (X, np.column_stack([y, y])), "2 columns"),
@@ -180,6 +182,20 @@ def test_columns_that_differ_by_float32_rounding_are_pointed_out():
     narrow = np.column_stack([z, e, z + e]).astype(np.float32)
     with pytest.warns(lg.LegendreWarning, match="float32"):
         LinearRegression().fit(narrow, y)
+
+
+def test_a_route_that_falls_short_says_so():
+    wide = np.random.default_rng(0).normal(size=(5, 2100))[[0, 1, 2, 3, 4, 4]]
+    wide[:, 0] = 1e-15 * z[:6]
+    with pytest.warns(ConvergenceWarning, match="did not converge"):
+        assert not LinearRegression().fit(wide, y[:6]).result_.converged
+
+
+def test_a_fit_without_sums_cannot_be_added_to():
+    wide = np.random.default_rng(0).normal(size=(5, 2100))
+    model = Ridge().fit(wide, y[:5])
+    with pytest.raises(ModelError, match="from the first batch"):
+        model.partial_fit(wide, y[:5])
 
 
 def test_the_summary_does_not_call_another_rules_choice_the_least():

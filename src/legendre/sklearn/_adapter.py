@@ -53,7 +53,8 @@ class Adapter(BaseEstimator):
                 )
             except DataError:
                 # The pass finds what is not finite, but programs look for scikit-learn's words.
-                assert_all_finite(X, estimator_name=type(self).__name__, input_name="X")
+                for name, values in ("X", X), ("y", y):
+                    assert_all_finite(values, estimator_name=type(self).__name__, input_name=name)
                 raise
         except BaseException:
             self.__dict__ = before
@@ -96,10 +97,10 @@ def _weights(given: Any, rows: int) -> Floats | None:
 
 
 def _announce(fits: Sequence[Fit]) -> None:
-    """What concerns only standard errors, which nobody has asked for, stays in `result_`."""
+    """The least norm is expected here, and standard errors are not; those stay in `result_`."""
     said = {text: fit.converged for fit in fits for text in fit.warnings}
     for text, converged in said.items():
-        if "standard errors" in text:
+        if "least norm" in text or "standard errors" in text:
             continue
         if converged:
             warn(text)
