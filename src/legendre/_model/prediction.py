@@ -34,6 +34,8 @@ Interval = Literal["prediction", "confidence"]
 INTERVAL_COLUMNS = ("prediction", "stderr", "lower", "upper")
 T = TypeVar("T")
 
+_QUARTERS = np.linspace(0, 1, 5)
+
 
 @dataclass(frozen=True)
 class Results:
@@ -167,11 +169,14 @@ def residual_quartiles(
     blocks: Iterable[Block], design: Design, coef: DoubleDouble
 ) -> tuple[float, ...]:
     """The least residual, the three quartiles and the greatest, each times its weight's root."""
-    residuals, repeats = [np.empty(0)], [np.empty(0)]
+    residuals, repeats = [], []
     for block in blocks:
-        roots = 1.0 if block.weights is None else np.sqrt(block.weights)
-        residuals.append(design.residuals(block, coef).high * roots)
-        repeats.append(np.ones(block.rows) if block.frequency is None else block.frequency)
-    values, counts = np.concatenate(residuals), np.concatenate(repeats)
-    order = np.argsort(values)
-    return tuple(quantiles(values[order], counts[order], np.linspace(0, 1, 5)).tolist())
+        values = design.residuals(block, coef).high
+        residuals.append(values if block.weights is None else values * np.sqrt(block.weights))
+        repeats += [] if block.frequency is None else [block.frequency]
+    values = np.concatenate(residuals)
+    if repeats:
+        order = np.argsort(values)
+        return tuple(quantiles(values[order], np.concatenate(repeats)[order], _QUARTERS).tolist())
+    values.sort()
+    return tuple(np.interp(_QUARTERS * (len(values) - 1), np.arange(len(values)), values).tolist())

@@ -62,6 +62,12 @@ def _uncentred(centred: Floats, centres: Floats) -> DoubleDouble:
     return pair.T @ pair[::-1] + centred
 
 
+def _solved(root: Floats, products: Floats) -> Floats:
+    """FᵀF·products, without BLAS, whose threads would go on spinning beside those of the pass."""
+    solution: Floats = np.einsum("i,ij->j", np.einsum("ij,j->i", root, products), root)
+    return solution
+
+
 @dataclass(frozen=True, eq=False)
 class _Factor:
     centred: Floats
@@ -79,7 +85,7 @@ class _Factor:
 
     @staticmethod
     def of(problem: Problem, centred: Floats, centres: Floats) -> _Factor | None:
-        from scipy.linalg import lapack
+        from scipy.linalg import blas, lapack
 
         columns = slice(1 - problem.design.intercept, -1)
         lengths, own = np.sqrt(centred.diagonal()[columns]), centres[columns]
@@ -87,13 +93,16 @@ class _Factor:
         if failed or (np.abs(own) * centred[0, 0] ** 0.5 > _MOST_OFFSET * lengths).any():
             return None
         root = lapack.dtrtri(upper, overwrite_c=True)[0].T
-        inverse, whitener = root.T @ root, DoubleDouble(root.copy(), np.zeros(root.shape))
+        inverse = lapack.dlauum(root.T)[0]  # Its upper triangle is that of (ZᵀZ)⁻¹.
+        first = inverse[0] - blas.dsymv(1.0, inverse, own)
+        reach = blas.dsymv(1.0, np.abs(inverse, out=inverse), lengths)
+        whitener = DoubleDouble(root.copy(), np.zeros(root.shape))
         if problem.design.intercept:
             whitener[:, 0] = root[:, 0] - DoubleDouble(own) @ DoubleDouble(root.T)
-            inverse[0] -= own @ inverse
-        elif ((root @ centred[0, columns]) ** 2).sum() > (1 - 1e-6) * centred[0, 0]:
+            reach[0] = np.abs(first) @ lengths
+        elif centred[0, columns] @ _solved(root, centred[0, columns]) > (1 - 1e-6) * centred[0, 0]:
             return None  # The columns may span a constant.
-        reach, variances = np.abs(inverse) @ lengths, np.einsum("ij,ij->j", *[whitener.high] * 2)
+        variances = np.einsum("ij,ij->j", whitener.high, whitener.high)
         sound = ROUNDED_ERROR * reach**2 <= _VARIANCE_ERROR * variances
         if not sound[int(problem.design.intercept) :].all():
             return None
@@ -108,7 +117,7 @@ def _refined(
     intercept, root = problem.design.intercept, factor.centred
     columns = slice(1 - intercept, -1)
     start = np.zeros(len(centres) - 1)
-    start[columns.start :] = (root @ centred[-1, columns]) @ root
+    start[columns.start :] = _solved(root, centred[-1, columns])
     start[0] += centres[-1] - centres[:-1] @ start
 
     def summarise(block: Block) -> tuple[DoubleDouble, DoubleDouble]:
@@ -126,7 +135,7 @@ def _refined(
         return None
     # The correction is some 1e-15 of the coefficients, so float64 will do for it.
     pulls = (products - products[0] * centres[:-1]).high[columns.start :]
-    move = (root @ pulls) @ root
+    move = _solved(root, pulls)
     rss, moved = few[1, 1] - move @ pulls, float(np.abs(move) @ factor.lengths)
     coef = DoubleDouble(start[columns.start :]) + move
     if intercept:
