@@ -3,13 +3,12 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: demo test test-spark java lint bench pins
+.PHONY: demo tutorial test test-spark java lint bench pins
 
 demo: .venv/installed
 	$(BIN)/legendre fit example:marathon "pace ~ year"
 
 # Offline. FILMS may name a copy of the film table, if it is not in the cache.
-.PHONY: tutorial
 tutorial: .venv/installed-dev .venv/kernels
 	$(BIN)/python examples/build_tutorial.py
 
@@ -31,7 +30,7 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 
 bench: .venv/installed-bench .venv/installed-spark .venv/kernels java
-	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks $(ONLY)
+	$(BIN)/python -m benchmarks $(ONLY)
 
 pins: .venv/installed-dev .venv/installed-bench .venv/installed-spark
 	$(BIN)/python -m pip freeze --exclude-editable > constraints.txt

@@ -1,17 +1,23 @@
 """`python -m benchmarks [NAME...]` prints Markdown tables. Run nothing else meanwhile."""
 
-import pkgutil
+import os
+import subprocess
 import sys
-from importlib import import_module
+from pathlib import Path
 
-import benchmarks
-from benchmarks.harness import machine
-
-names = [module.name for module in pkgutil.iter_modules(benchmarks.__path__)]
-names = [name for name in names if name not in ("__main__", "harness")]
+files = sorted(Path(__file__).parent.glob("[a-z]*.py"))
+names = [file.stem for file in files if "\ndef run()" in file.read_text(encoding="utf-8")]
 if unknown := set(sys.argv[1:]) - set(names):
     sys.exit(f"there is no benchmark {unknown.pop()!r}; there are {', '.join(names)}")
-print(machine())
+
+
+def in_new_process(program: str) -> None:
+    """Without the variables that may pin the peers' BLAS to a slower kernel."""
+    settings = {name: text for name, text in os.environ.items() if not name.startswith("OPENBLAS_")}
+    subprocess.run([sys.executable, "-c", program], env=settings, check=True)
+
+
+in_new_process("from benchmarks.harness import machine; print(machine())")
 for name in sys.argv[1:] or names:
     print(f"\n## {name}", flush=True)
-    import_module(f"benchmarks.{name}").run()
+    in_new_process(f"from benchmarks.{name} import run; run()")

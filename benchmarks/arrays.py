@@ -1,31 +1,31 @@
-"""A full fit of a matrix, with standard errors, beside the usual ways to do it."""
+"""A full fit of a well-conditioned matrix: time, memory and digits, beside peers and floors."""
 
 import numpy as np
-import statsmodels.api as sm
-from sklearn.linear_model import LinearRegression
 
 import legendre as lg
-from benchmarks.harness import extra_memory, race, ratios, table
+from benchmarks import floors
+from benchmarks.harness import duration, race, ratios, table, weighed
+from benchmarks.peers import contenders
+from benchmarks.truth import correct_digits, exact_coefficients, on_grid
 
-SHAPES = [(5_000_000, 10), (1_000_000, 50)]
-
-
-def measure(rows: int, columns: int) -> list[str]:
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(rows, columns))
-    y = X @ rng.normal(size=columns) + rng.normal(size=rows)
-    with_ones = np.column_stack([np.ones(rows), X])  # Peers are not charged for this copy.
-    contenders = {
-        "legendre": lambda: lg.fit_arrays(X, y).stderr,
-        "NumPy": lambda: np.linalg.solve(with_ones.T @ with_ones, with_ones.T @ y),
-        "scikit-learn": lambda: LinearRegression().fit(X, y),
-        "statsmodels": lambda: sm.OLS(y, with_ones).fit().bse,
-    }
-    lg.fit_arrays(X[:100], y[:100])
-    memory = extra_memory(contenders["legendre"])
-    return [f"{rows:,} × {columns}", *ratios(race(contenders, rounds=9)), f"{memory:.0f} MB"]
+SHAPES = [(10_000_000, 2), (5_000_000, 10), (1_000_000, 50), (200_000, 200), (30_000, 1000)]
 
 
 def run() -> None:
-    header = ["rows × columns", "legendre", "NumPy's normal equations", "scikit-learn"]
-    table([*header, "statsmodels", "our extra memory"], (measure(*shape) for shape in SHAPES))
+    lg.fit_arrays(*np.split(np.random.default_rng(0).normal(size=(4000, 401)), [400], axis=1))
+    speeds, costs = [], []
+    for rows, columns in SHAPES:
+        rng = np.random.default_rng(0)
+        X = on_grid(rng.normal(size=(rows, columns)))
+        y = on_grid(1 + X @ rng.normal(size=columns) + rng.normal(size=rows))
+        shape, exact = f"{rows:,} × {columns:,}", exact_coefficients(X, y)
+        bounds = duration(floors.one_read(X)), duration(floors.arithmetic(rows, columns))
+        for order in "CF":
+            work = contenders(np.asarray(X, order=order), y)
+            speeds.append([f"{shape}, {order}", *ratios(race(work, 7, budget=1.5)), *bounds])
+            if order == "C":
+                results = map(weighed, work.values())
+                cells = (f"{size:,.0f} MB, {correct_digits(c, exact):.1f}" for c, size in results)
+                costs.append([shape, *cells])
+    table(["rows × columns, order", *work, "one read", "arithmetic"], speeds)
+    table(["extra memory, digits", *work], costs)

@@ -1,5 +1,6 @@
 """Timing and weighing contenders side by side."""
 
+import ctypes
 import gc
 import os
 import platform
@@ -9,6 +10,9 @@ import tempfile
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import TypeVar
+
+T = TypeVar("T")
 
 _REST = 0.3  # seconds, for the threads of the last contender's BLAS to stop spinning
 
@@ -33,16 +37,20 @@ def race(
 
 
 def extra_memory(work: Callable[[], object]) -> float:
-    """How many megabytes the peak resident size rises by during `work`. Linux only."""
+    return weighed(work)[1]
+
+
+def weighed(work: Callable[[], T]) -> tuple[T, float]:
+    """Its result, and how many megabytes the peak resident size rises by meanwhile. Linux only."""
 
     def resident(field: str) -> int:
         return int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
 
     gc.collect()
+    ctypes.CDLL(None).malloc_trim(0)  # Or memory that was freed before could be used unseen.
     Path("/proc/self/clear_refs").write_text("5")  # Forget the peak so far.
     before = resident("VmRSS")
-    work()
-    return (resident("VmHWM") - before) * 1024 / 1e6
+    return work(), (resident("VmHWM") - before) * 1024 / 1e6
 
 
 def process(command: Sequence[str], env: Mapping[str, str] | None = None) -> tuple[float, float]:

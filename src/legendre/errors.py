@@ -11,6 +11,21 @@ import warnings
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
+__all__ = [
+    "DataError",
+    "DivergenceError",
+    "FileError",
+    "FormulaError",
+    "LegendreError",
+    "LegendreWarning",
+    "MissingExtraError",
+    "MissingFileError",
+    "ModelError",
+    "OptionError",
+    "SolverError",
+    "SourceTypeError",
+]
+
 
 class LegendreError(Exception):
     """The root of every error that legendre raises on purpose."""

@@ -4,11 +4,14 @@ import io
 import math
 import sys
 
+import numpy as np
 import pytest
 
 import legendre as lg
 from legendre._engine import progress
 from legendre.solvers import SGD, CoordinateDescent
+
+IN_TWO_BATCHES = {k: np.tile(v, 2500) for k, v in lg.datasets.olympic_marathon().items()}
 
 
 @pytest.fixture
@@ -21,7 +24,7 @@ def shown(monkeypatch):
         monkeypatch.setenv("TERM", "xterm")
         monkeypatch.setattr(sys, "stderr", screen)
         monkeypatch.setattr(progress, "_PATIENCE", patience)
-        lg.fit("pace ~ year", "example:marathon", **options)
+        lg.fit("pace ~ year", IN_TWO_BATCHES, **options)
         return screen.getvalue()
 
     return fit

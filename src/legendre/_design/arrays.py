@@ -23,8 +23,9 @@ from legendre.errors import DataError, ModelError, SourceTypeError
 
 _ROLES = ("weights", "frequency", "time")
 _PARTITION_VALUES = 2**20
-_WIDE_VALUES = 2**23
-_LEAST_ROWS = 4096  # so that with many columns, merging Gram matrices costs less than forming them
+_PARTITIONS = 16
+_LEAST_ROWS = 4096
+_MOST_PRODUCTS = 2**35
 
 
 @dataclass(frozen=True)
@@ -93,13 +94,21 @@ class Arrays:
 
     def tasks(self, missing: Missing) -> Iterator[tuple[Callable[[], Block], float]]:
         """The work that yields each partition's block, and its share of the rows."""
-        rows, width = self.matrix.shape
-        held = self.matrix.nnz // max(rows, 1) if self.sparse else width
-        least = _LEAST_ROWS if held <= MAX_COLUMNS else _WIDE_VALUES // held + 1
-        size = max(least, _PARTITION_VALUES // (held + 2) // 512 * 512)
+        rows, size = self.matrix.shape[0], self._partition_rows()
         for first in range(0, rows, size):
             last = min(first + size, rows)
             yield partial(self._block, first, last, missing), (last - first) / rows
+
+    def _partition_rows(self) -> int:
+        rows, width = self.matrix.shape
+        held = 2 + (self.matrix.nnz // max(rows, 1) if self.sparse else width)
+        size = _PARTITION_VALUES // held
+        if not self.sparse and self.matrix.dtype == np.float64:  # Its blocks take no memory.
+            size = min(max(size, rows // _PARTITIONS), 4 * size)
+        # With many columns, forming a Gram matrix must cost more than merging it, yet be brief.
+        least = min(_LEAST_ROWS, max(_MOST_PRODUCTS // held, 8 * _PARTITION_VALUES) // held + 1)
+        count = -(-rows // max(size, least))
+        return -(-rows // count) if rows else 1
 
     def _block(self, first: int, last: int, missing: Missing) -> Block:
         sparse = SparseRows.of(self.matrix, first, last) if self.sparse else None

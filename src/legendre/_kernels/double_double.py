@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from legendre._kernels.arithmetic import add, divide, multiply, multiply_add, square_root
-from legendre._kernels.compiler import frozen, kernel, subroutine
+from legendre._kernels.compiler import BURST, frozen, kernel, subroutine
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
@@ -148,7 +148,10 @@ class DoubleDouble:
             return other @ self.T
         assert self.shape[1] == other.shape[0], "the inner dimensions must agree"
         product = DoubleDouble.zeros(self.shape[0], other.shape[1])
-        _add_product(*self.parts(), *other.parts(), product.high, product.remainder)
+        (high, low), right = self.parts(), other.parts()
+        step = BURST // (other.high.size + 1) + 1
+        for rows in (slice(first, first + step) for first in range(0, len(self), step)):
+            _add_product(high[rows], low[rows], *right, product.high[rows], product.remainder[rows])
         return product
 
     def parts(self) -> tuple[Floats, Floats]:

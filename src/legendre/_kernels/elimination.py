@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from legendre._kernels.arithmetic import divide, multiply_add
-from legendre._kernels.compiler import fragment, frozen, kernel
+from legendre._kernels.compiler import BURST, fragment, frozen, kernel
 from legendre._kernels.double_double import DoubleDouble, Floats
 
 RANK_TOLERANCE = 2e-14
@@ -31,7 +31,11 @@ def eliminate(
     norms = frozen(np.sqrt(np.abs(gram.high.diagonal())) if sizes is None else sizes)
     results = work.high, work.remainder, squares.high, squares.remainder, independent
     high, low = gram.parts()
-    _eliminate(high, low, norms, candidates, tolerance, *results)
+    step = max(BURST // (size * size + 1) // _BATCH, 1) * _BATCH
+    for start in range(0, size, step):
+        _eliminate(
+            high, low, norms, candidates, tolerance, start, min(start + step, size), *results
+        )
     return work, squares, independent
 
 
@@ -52,6 +56,8 @@ def _eliminate(
     norms: Floats,
     candidates: int,
     tolerance: float,
+    start: int,
+    stop: int,
     high: Floats,
     low: Floats,
     squares: Floats,
@@ -60,10 +66,10 @@ def _eliminate(
 ) -> None:
     """Row operations on [G | I], stored in one square: D·Lᵀ from the diagonal on, and W before."""
     size = len(high)
-    for j in range(size):
+    for j in range(start, stop):
         for i in range(j, size):
             high[j, i], low[j, i] = gram[j, i], gram_low[j, i]
-    for first in range(0, size, _BATCH):
+    for first in range(start, stop, _BATCH):
         last = first + _BATCH if first + _BATCH < size else size
         for k in range(last):
             if k >= first:  # Row k is finished.
@@ -77,7 +83,7 @@ def _eliminate(
                     for side in range(2):
                         _add_row(high, low, factor, k, j, j if side else 0, size if side else k)
                     high[j, k], low[j, k] = factor
-    for j in range(size):
+    for j in range(size if stop == size else 0):
         squares[j], squares_low[j] = high[j, j], low[j, j]
         for i in range(j, size):
             high[j, i], low[j, i] = i == j, 0.0

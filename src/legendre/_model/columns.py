@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +19,28 @@ from legendre.errors import ModelError, did_you_mean, listing, warn
 
 if TYPE_CHECKING:
     from legendre._model.fit import Fit
+
+_FEW = 500  # With more columns, only the greatest singular values are worth finding.
+
+
+def condition_number(fit: Fit) -> float:
+    solution = fit._solution
+    inverse = solution.whitener.high * solution.norms
+    if not solution.rank:
+        return math.nan
+    if solution.rank <= _FEW or (solution.unidentified != solution.aliased).any():
+        singular = np.linalg.svd(inverse, compute_uv=False)
+        return float(singular[0] / singular[-1])
+    from scipy.sparse.linalg import svds
+
+    def norm(matrix: Floats) -> float:
+        start = np.random.default_rng(0).normal(size=min(matrix.shape))
+        return float(svds(matrix, 1, tol=1e-6, v0=start, return_singular_vectors=False)[0])
+
+    kept = np.flatnonzero(~solution.aliased)
+    products = fit._gram.matrix.high[np.ix_(kept, kept)]
+    sizes = np.sqrt(products.diagonal())
+    return norm(inverse) * math.sqrt(norm(products / sizes / sizes[:, None]))
 
 
 def inflation_factors(fit: Fit) -> Table:

@@ -20,7 +20,7 @@ from legendre._inference.statistics import Statistics
 from legendre._kernels.compiler import frozen
 from legendre._kernels.double_double import Floats
 from legendre._model.checking import Checks, check
-from legendre._model.columns import effects_table, inflation_factors, standardised
+from legendre._model.columns import condition_number, effects_table, inflation_factors, standardised
 from legendre._model.delivering import as_table, as_vector
 from legendre._model.describing import as_dict, summarise
 from legendre._model.diagnosing import COLUMNS, as_fitted, diagnosed
@@ -251,9 +251,7 @@ class Fit:
     @cached_property
     def condition(self) -> float:
         """The condition number of the design, with unit-length columns and without aliased ones."""
-        solution = self._solution
-        singular = np.linalg.svd(solution.whitener.high * solution.norms, compute_uv=False)
-        return float(singular[0] / singular[-1]) if solution.rank else math.nan
+        return condition_number(self)
 
     @property
     def converged(self) -> bool:

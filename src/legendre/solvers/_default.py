@@ -18,7 +18,7 @@ from legendre.errors import DataError
 from legendre.solvers._solution import FEW_DIGITS, ROUNDING, Solution, correct_digits
 from legendre.solvers._total import total_norm
 
-_CHEAP_WHITENING = 1e11  # rows × columns², which takes some tens of seconds
+_CHEAP_WHITENING = 1e8  # rows × columns², which takes a tenth of a second
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Default:
 
 def _refined(problem: Problem, first: Estimate) -> Estimate:
     """The estimate after a second pass, if the first is in doubt. A third would add nothing."""
-    # With many levels, whitened rows cost far more than moments; then 12 digits do for variances.
+    # Whitened rows cost far more than moments. Where that tells, a bound of 12 digits will do.
     cheap = problem.tally.rows * len(problem.design) ** 2 < _CHEAP_WHITENING
     whiten = first.variance_error > (8 * ROUNDING if cheap else 1e-12)
     coef = first.coef.high

@@ -8,16 +8,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from legendre._kernels.compiler import frozen
+from legendre._kernels.compiler import BURST, frozen
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
 from legendre._kernels.gram import GRAM_ERROR
 from legendre._kernels.shrinking import active_steps, shrinking_sweeps
 from legendre._problem.penalty import Restraint
 from legendre.errors import SolverError
 from legendre.solvers._penalised.quadratic import Quadratic
-
-BURST = 10**8
-"""Products between two looks at Ctrl-C."""
 
 _CALM = 1e-11  # times the length of the residuals
 _CLOSE_FIT = 1e-8  # Below this share of the response's squares, float64 cannot see the residuals.

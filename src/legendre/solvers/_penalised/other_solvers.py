@@ -13,7 +13,7 @@ import numpy as np
 
 from legendre._design.block import Block, Origin, ones
 from legendre._engine.stream import Stream, Task
-from legendre._kernels.compiler import frozen
+from legendre._kernels.compiler import BURST, frozen
 from legendre._kernels.double_double import DoubleDouble, Floats
 from legendre._kernels.shrinking import shrinking_sweeps
 from legendre._problem.moments import Plain
@@ -24,7 +24,6 @@ from legendre.solvers._coordinate import CoordinateDescent
 from legendre.solvers._default import Default
 from legendre.solvers._descent import TOLERANCE, most_steps
 from legendre.solvers._iterative import Iterative, given_start
-from legendre.solvers._penalised.lasso import BURST
 from legendre.solvers._penalised.quadratic import Quadratic, residual_squares
 from legendre.solvers._solution import FEW_DIGITS, Solution, Solver, correct_digits
 from legendre.solvers._trace import Trace, marks

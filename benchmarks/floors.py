@@ -1,0 +1,57 @@
+"""What no solver that uses the Gram kernel's arithmetic can beat on this machine."""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+
+import numba
+import numpy as np
+
+from benchmarks.harness import race
+from legendre._kernels.tracing import DOUBLE, LANES, broadcast, fma, load
+from legendre._kernels.vectors import _for_vectors, _instruction, _past, _roomy, _Variable
+
+CORES = len(os.sched_getaffinity(0))
+
+
+def _on_all_cores(work: Callable, parts: Iterable) -> float:
+    with ThreadPoolExecutor(CORES) as pool:
+        return race({"": lambda: list(pool.map(work, parts))}, rounds=7)[""]
+
+
+def one_read(X: np.ndarray) -> float:
+    """The seconds to read a contiguous matrix once."""
+    return _on_all_cores(np.max, np.array_split(X.ravel(order="K").view(np.int64), CORES))
+
+
+@_instruction(numba.types.none, 2)
+def _products(context, builder, address, count):
+    """The kernel's four instructions for `count` products, on values that stay in registers."""
+    first = [broadcast(load(builder, _past(builder, address, 8 * k), DOUBLE)) for k in range(18)]
+    sums = [(_Variable(a), _Variable(a)) for a in first[2 : 10 if _roomy(context) else 4]]
+    with _for_vectors(builder, count, 2 * LANES * len(sums)):
+        for high, low in sums * 2:
+            before = high.get()
+            high.set(fma(*first[:2], before))
+            low.set(low.get() + fma(*first[:2], before - high.get()))
+    for _, low in sums:
+        low.get().store(address)
+        address = _past(builder, address, 8 * LANES)
+
+
+@numba.njit(nogil=True)
+def _spin(count):
+    values = np.random.random(16 * LANES)  # noqa: NPY002
+    _products((np.int64(values.ctypes.data), count))
+    return values.sum()
+
+
+@cache
+def products_a_second() -> float:
+    return CORES * 10**9 / _on_all_cores(_spin, [10**9] * CORES)
+
+
+def arithmetic(rows: int, columns: int) -> float:
+    """The seconds for all products among the columns, the constant and the response."""
+    return rows * (columns + 2) * (columns + 3) / 2 / products_a_second()
