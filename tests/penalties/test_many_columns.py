@@ -144,11 +144,24 @@ def test_wide_data_reach_the_exact_minimum(by, penalty, scale):
     assert digits(fit.coef, exact) >= max(fit.digits - 0.1, 15 if scale < 1e6 else 10)
 
 
-def test_a_column_that_swamps_wide_data_is_owned_up_to(by):
-    X, y = sample(rows=15, columns=50)
+@pytest.mark.parametrize("nonnegative", [False, True])
+def test_a_weak_lasso_on_wide_correlated_data_meets_the_optimality_conditions(nonnegative):
+    X, y = sample(rows=14, columns=2100)
+    X += 3 * X[:, :1]
+    fit = lg.fit_arrays(X, y, penalty=lg.Lasso(1e-3), nonnegative=nonnegative)
+    free = np.flatnonzero(fit.coef[1:])
+    exact = optimum(X[:, free], y, fit.penalty, fit.coef[1:][free], nonnegative=nonnegative)
+    assert digits(fit.coef[np.r_[0, free + 1]], exact) >= fit.digits - 0.1 > 15
+    pulls = fit.residuals(X, y) @ X / 14
+    assert (pulls if nonnegative else abs(pulls)).max() <= 1e-3 * (1 + 1e-9)
+
+
+@pytest.mark.parametrize("kind", ["passes", "rows"])
+def test_a_column_that_swamps_wide_data_is_owned_up_to(by, kind):
+    X, y = sample(rows=15, columns=80)
     X[:, 0] *= 1e17
-    with pytest.warns(match="too far apart in size"):
-        assert by("rows", X, y).digits == 0
+    with pytest.warns(match="far apart in size"):
+        assert by(kind, X, y).digits == 0
 
 
 @pytest.mark.parametrize("kind", ["passes", "rows"])

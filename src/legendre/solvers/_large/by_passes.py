@@ -15,6 +15,7 @@ from legendre.solvers._iterative import Iterative
 from legendre.solvers._large.linear import STEPS, Answer, Equations
 from legendre.solvers._large.regression import Regression, Splits
 from legendre.solvers._large.shrinking import SWEEPS, Descent, finished
+from legendre.solvers._large.working_set import approached
 from legendre.solvers._lsmr import LSMR
 from legendre.solvers._penalised.route import GRID, Scores, lasso_grid
 from legendre.solvers._solution import Solution, Solver
@@ -57,11 +58,12 @@ class ByPasses:
             if restraint.linear:
                 start = DoubleDouble(slopes)
                 answer, _ = Equations(matrix, l2).shortest(y, regression.units, start, _ON_PATH)
-            elif descent.settle(l1.high, l2.high, _ON_PATH, SWEEPS // 10):
-                answer = Answer(DoubleDouble(descent.coef.copy()), np.zeros(matrix.width))
             else:
-                answer = finished(descent, l1, l2)
-                descent = descent.at(answer.coef.high)
+                descent, near = approached(regression, restraint, alpha, descent, _ON_PATH)
+                answer = Answer(DoubleDouble(descent.coef.copy()), np.zeros(matrix.width))
+                if not near:
+                    answer = finished(descent, l1, l2)
+                    descent = descent.at(answer.coef.high)
             if not regression.settled(answer):
                 self.unsettled.add(alpha)
             slopes = answer.coef.high
@@ -85,7 +87,8 @@ class ByPasses:
             regression.y,
             DoubleDouble.zeros(len(regression.units)),
         )
-        l1, l2 = regression.strengths(given, float(given.alphas[0]))
+        alpha = float(given.alphas[0])
+        l1, l2 = regression.strengths(given, alpha)
         route, dependent, arrived = "coordinate descent", False, False
         if isinstance(solver, CoordinateDescent):
             descent = Descent.of(matrix, y, given.nonnegative)
@@ -106,7 +109,8 @@ class ByPasses:
             answer, dependent = equations.shortest(y, regression.units, zeros, tolerance)
             route, arrived = "LSMR", regression.settled(answer, tolerance)
         else:
-            answer = finished(Descent.of(matrix, y, given.nonnegative), l1, l2)
+            descent = Descent.of(matrix, y, given.nonnegative)
+            answer = finished(approached(regression, given, alpha, descent, 1e-7)[0], l1, l2)
         limited = isinstance(solver, Iterative) and solver.steps is not None
         solution = regression.solution(
             answer,

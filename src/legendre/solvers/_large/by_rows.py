@@ -24,14 +24,13 @@ from legendre._problem.moments import Gram
 from legendre._problem.penalty import Restraint, Ridge
 from legendre._problem.problem import Problem
 from legendre.solvers._large.by_passes import ByPasses
-from legendre.solvers._large.linear import Answer
+from legendre.solvers._large.linear import SWAMPED, Answer
 from legendre.solvers._large.regression import Regression
 from legendre.solvers._penalised.by_moments import ByMoments
 from legendre.solvers._penalised.route import Scores
 from legendre.solvers._solution import Solution
 
 _PANEL = 2048  # columns of X to a task
-_SWAMPED = 1e-10  # A column this much shorter than the longest hardly shows in XXᵀ.
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +67,7 @@ class Span:
         """Relative to the length of the coefficients, in the units of the penalty."""
         whitener, _, error = self._factors
         squares = (self.matrix.squares / self.units.high**2)[self.matrix.squares > 0]
-        swamped = len(squares) and squares.min() < _SWAMPED**2 * squares.max()
+        swamped = len(squares) and squares.min() < SWAMPED**2 * squares.max()
         return np.inf if swamped and len(whitener) < whitener.shape[1] else error
 
     def route(self, y: Floats, weights: Floats | None, frequency: Floats | None) -> ByMoments:

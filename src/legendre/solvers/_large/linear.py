@@ -21,6 +21,9 @@ from legendre.solvers._solution import ROUNDING
 STEPS = 20_000
 """The most that one solution takes, unless the solver says otherwise."""
 
+SWAMPED = 1e-10
+"""A column this much shorter than the longest may pass for a dependency, unless it is scaled."""
+
 _ROUNDS = 12
 _NOISE = 2.0**-104
 _GONE = 1e-6  # A probe this short had no part in any dependency, but for a chance of this size.
@@ -180,6 +183,8 @@ class Equations:
         # No gradient shows what the first steps' roundings moved along the dependencies.
         largest = np.abs(levelled._scaled(answer.coef.high)).max()
         drift = 32 * ROUNDING * largest / min(max(least, _SINGULAR), 1) ** 2
+        if (scales < SWAMPED * self.scales).any():
+            return Answer(answer.coef, np.full(len(scales), inf))
         return Answer(answer.coef, answer.error + drift * scales * involved)
 
 

@@ -62,7 +62,9 @@ class Regression:
 
     def strengths(self, restraint: Restraint, alpha: float) -> tuple[DoubleDouble, DoubleDouble]:
         """For each column, l₁ and l₂ in RSS/2 + Σ l₁|β| + Σ l₂β²/2."""
-        first, second = restraint.strengths(np.array([min(alpha, 1e150)]), self.matrix.total_weight)
+        # Far less than this leaves nothing of any coefficient.
+        alpha = min(alpha, 1e120 if self.standardize else 1e220)
+        first, second = restraint.strengths(np.array([alpha]), self.matrix.total_weight)
         return first * self.units, second * self.units * self.units
 
     def strongest(self, restraint: Restraint) -> float:

@@ -79,9 +79,9 @@ def finished(descent: Descent, l1: DoubleDouble, l2: DoubleDouble) -> Answer:
     It is the active-set method, in which descent does most of the work of changing the set.
     """
     matrix, y, width = descent.matrix, descent.y, descent.matrix.width
-    joining, tolerance, failures = np.zeros(width), 1e-7, 0
+    joining, tolerance, failures = np.zeros(width), 1e-9, 0
     for attempt in range(_ATTEMPTS):
-        if joining.any() or attempt % 8 == 0:
+        if joining.any() or attempt % 8 == 7:
             descent.settle(l1.high, l2.high, tolerance, SWEEPS // 20)
             tolerance = max(tolerance / 100, 1e-15)
         start = descent.coef

@@ -84,6 +84,12 @@ def lasso_path(quadratic: Quadratic, restraint: Restraint, alphas: Floats) -> Fl
     return points
 
 
+def minimum_from(quadratic: Quadratic, restraint: Restraint, alpha: float, v: Floats) -> None:
+    """Move v to the minimum, by the active-set method alone."""
+    l1, l2 = (part[0] for part in quadratic.strengths(restraint, np.array([alpha])))
+    _ActiveSet(quadratic, np.arange(len(v)), l2).minimise(l1, restraint.nonnegative, v)
+
+
 def optimal_signs(
     quadratic: Quadratic, l1: DoubleDouble, l2: DoubleDouble, nonnegative: bool
 ) -> Floats:
