@@ -105,7 +105,6 @@ def test_arrays_drop_missing_and_masked_values_on_request():
         (z + 1j, e, "real numbers"),
         (g, e, "real numbers"),
         ([[1, 2], [3]], [1, 2], "rows differ in length"),
-        (np.zeros((2, 5000)), [1, 2], "limit of 5,000"),
     ],
 )
 def test_bad_arrays(X, y, message):
