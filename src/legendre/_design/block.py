@@ -136,10 +136,11 @@ class Block:
         return math.prod(factors[1:], start=factors[0]) if factors else None
 
     def tally(self) -> Tally:
+        rows = self.rows
         repeats = 1.0 if self.frequency is None else self.frequency
         return Tally(
-            rows=self.rows,
-            nobs=self.rows if self.frequency is None else int(self.frequency.sum()),
+            rows=rows,
+            nobs=rows if self.frequency is None else int(self.frequency.sum()),
             log_weights=0.0
             if self.weights is None
             else float((repeats * np.log(self.weights)).sum()),

@@ -70,9 +70,10 @@ class Design:
         self, block: Block, coefficients: DoubleDouble, *, exact: bool = True
     ) -> DoubleDouble:
         """C·Xᵀ for a block, where each row of C holds a coefficient for every column."""
-        by_slot = DoubleDouble.zeros(len(coefficients), len(self._columns))
+        by_slot = DoubleDouble.zeros(len(coefficients), self.layout.starts(self.levels)[-1])
         by_slot[:, self.slots] = coefficients
-        return block.combine(by_slot, *self.layout.entries(self.recode(block)), exact=exact)
+        entries = self.layout.entries(self.recode(block)) if self.layout.groupings else ()
+        return block.combine(by_slot, *entries, exact=exact)
 
     def residuals(self, block: Block, coefficients: DoubleDouble) -> DoubleDouble:
         """y − Xβ for a block."""

@@ -26,8 +26,11 @@ def covariance(
     absorbed_leverage: Callable[[Block], Floats] | None = None,
 ) -> tuple[Covariance, list[str]]:
     """The covariance, and warnings about what it cannot say."""
-    found = replace(Covariance.classical(statistics), kind=request.kind, lags=request.lags)
-    if not (request.robust and statistics.solution.rank and float(statistics.sigma) > 0):
+    found = Covariance.classical(statistics)
+    if not request.robust:
+        return found, []
+    found = replace(found, kind=request.kind, lags=request.lags)
+    if not (statistics.solution.rank and float(found.sigma) > 0):
         return found, []  # Without residuals, or without coefficients, all kinds agree.
 
     leverage = absorbed_leverage if request.kind.startswith("HC") else None

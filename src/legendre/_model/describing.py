@@ -158,8 +158,8 @@ def _errors(fit: Fit) -> str:
     if covariance.lags is not None:
         order = f"in order of {fit._schema.time}" if fit._schema.time else "in the rows' order"
         return f"Newey–West standard errors with {counted(covariance.lags, 'lag')}, {order}"
-    if covariance.kind == "classical":
-        return "Classical standard errors"
+    if covariance.kind == "classical" or covariance.kind.startswith("CR"):
+        return f"{covariance.kind[0].upper()}{covariance.kind[1:]} standard errors"
     return f"{covariance.kind} standard errors, robust to unequal variances"
 
 

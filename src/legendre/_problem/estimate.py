@@ -63,8 +63,8 @@ class Factor:
         return self.combinations[:-2, :-2][~self.kept]
 
     def estimate(self) -> Estimate:
-        pivots, combinations = self.squares[:-2][self.kept], self.combinations
-        whitener = self.basis / pivots.sqrt()[:, None]
+        kept, combinations = self.kept.nonzero()[0], self.combinations
+        whitener = combinations[kept, :-2] / self.squares[kept, None].sqrt()
         reach = np.abs(whitener.high) @ self.sizes[:-2]
         residual_reach = float(np.abs(combinations.high[-1]) @ self.sizes)
         coef = 0.0 - combinations[-1, :-2]

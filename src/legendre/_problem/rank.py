@@ -30,6 +30,8 @@ class NullSpace:
     @staticmethod
     def of(problem: Problem) -> NullSpace:
         factor, exponents = problem.factor, problem.gram.exponents
+        if factor.kept.all():
+            return NullSpace(DoubleDouble.zeros(0, len(factor.kept)), np.zeros(0))
         root_mean_weight = np.ldexp(factor.norms[-2], exponents[-2]) / problem.tally.rows**0.5
         slack = RANK_TOLERANCE * (np.abs(factor.dependencies.high) @ factor.sizes[:-2])
         return NullSpace(factor.dependencies.ldexp(-exponents[:-2]), slack / root_mean_weight)

@@ -17,13 +17,21 @@ _OFFSET = 1024  # A response this many times longer than its spread gains from b
 
 
 def total_norm(problem: Problem, estimate: Estimate) -> DoubleDouble:
-    """√(RSS + ESS), with the explained part summed from its pieces, so that nothing cancels.
+    """√(RSS + ESS), so exactly that even a tiny ESS keeps its digits.
 
-    Its error grows with the offsets of the response and of the columns together. Where that
-    reaches the last digit, another pass takes the response's away first.
+    Unless ESS is large, it is summed from its pieces, so that nothing cancels. Its error then grows
+    with the offsets of the response and of the columns together. Where that reaches the last digit,
+    another pass takes the response's away first.
     """
-    sizes = problem.factor.sizes
-    explained = _explained(problem, estimate, problem.gram.matrix)
+    sizes, matrix = problem.factor.sizes, problem.gram.matrix
+    squares = matrix[-1, -1]
+    if problem.factor.spans_constant:
+        squares = squares - matrix[-1, -2] ** 2 / matrix[-2, -2]
+    doubt = 4 * GRAM_ERROR * sizes[-1] ** 2 + estimate.rss_error
+    if doubt < ROUNDING / 64 * (float(squares) - float(estimate.rss) * (1 + 1e-12)):
+        return squares.sqrt()
+
+    explained = _explained(problem, estimate, matrix)
     total = (estimate.rss + explained**2).sqrt()
     error = GRAM_ERROR * sizes[-1] * np.linalg.norm(np.abs(estimate.whitener.high) @ sizes[:-2])
     offset = sizes[-1] > _OFFSET * float(total) > 0
