@@ -11,7 +11,7 @@ import legendre as lg
 from benchmarks.harness import extra_memory, race, ratios, table
 
 TIGHT = 1e-14
-LEAST_GAP = 1e-11  # Roundings keep its lasso from a much smaller duality gap, so it would run on.
+LEAST_GAP = 1e-11  # The tolerance of its lasso is on the duality gap.
 
 
 def thin(rows: int, columns: int, each: int) -> tuple[sparse.csr_array, np.ndarray]:
