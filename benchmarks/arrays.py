@@ -22,9 +22,11 @@ def run() -> None:
         bounds = duration(floors.one_read(X)), duration(floors.arithmetic(rows, columns))
         for order in "CF":
             work = contenders(np.asarray(X, order=order), y)
-            speeds.append([f"{shape}, {order}", *ratios(race(work, 7, budget=1.5)), *bounds])
+            speeds.append([f"{shape}, {order}", *ratios(race(work, 5, budget=2)), *bounds])
             if order == "C":
-                results = map(weighed, work.values())
+                # polars-ds comes last, or the memory that it goes on releasing would hide another's.
+                found = {name: weighed(work[name]) for name in sorted(work, key="polars-ds".__eq__)}
+                results = map(found.get, work)
                 cells = (f"{size:,.0f} MB, {correct_digits(c, exact):.1f}" for c, size in results)
                 costs.append([shape, *cells])
     table(["rows × columns, order", *work, "one read", "arithmetic"], speeds)

@@ -26,18 +26,19 @@ def data() -> tuple[np.ndarray, np.ndarray]:
 
 def draw(points: dict[str, tuple[float, float]]) -> None:
     figure = Figure((7, 3.3), layout="constrained")
-    ax = figure.add_subplot(xscale="log", ylim=(-1.2, 17.5), yticks=range(0, 17, 4))
-    placed: list[tuple[float, float]] = []
-    for name, (seconds, digits) in points.items():
+    ax = figure.add_subplot(xscale="log", ylim=(-2.2, 18), yticks=range(0, 17, 4))
+    for place, (name, (seconds, digits)) in enumerate(sorted(points.items(), key=lambda p: p[1])):
         style = {"color": "#c0392b", "weight": "bold"} if name == "legendre" else {"color": "0.25"}
         ax.plot(1000 * seconds, digits, "o", color=style["color"])
-        height = digits
-        while any(abs(height - h) < 1.1 and abs(np.log(seconds / s)) < 1.3 for s, h in placed):
-            height += 0.3
-        placed.append((seconds, height))
-        ax.text(1080 * seconds, height, name, va="center", **style)
+        # Neighbours are named above and below in turn.
+        side = {
+            "xytext": (0, -14 if place % 2 else 7),
+            "textcoords": "offset points",
+            "ha": "center",
+        }
+        ax.annotate(name, (1000 * seconds, digits), fontsize="small", **side, **style)
     times = [1000 * seconds for seconds, _ in points.values()]
-    ax.set_xlim(min(times) / 1.5, max(times) * 3)
+    ax.set_xlim(min(times) / 1.5, max(times) * 1.8)
     ax.xaxis.set_major_formatter("{x:,.0f}")
     ax.set(xlabel="milliseconds", ylabel="correct digits")
     ax.set_title(f"{ROWS:,} rows × 10 columns in everyday units", loc="left")
@@ -48,7 +49,7 @@ def draw(points: dict[str, tuple[float, float]]) -> None:
 def run() -> None:
     X, y = data()
     exact, work = exact_coefficients(X, y), contenders(X, y)
-    times = race(work, 7, budget=1.5)
+    times = race(work, 5, budget=2)
     points = {name: (times[name], correct_digits(fit(), exact)) for name, fit in work.items()}
     print(f"\nThe condition number is {lg.fit_arrays(X, y).condition:.2g}.")
     rows = ([name, duration(seconds), f"{found:.1f}"] for name, (seconds, found) in points.items())

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 
 import numba
 import numpy as np
@@ -47,7 +46,6 @@ def _spin(count):
     return values.sum()
 
 
-@cache
 def products_a_second() -> float:
     return CORES * 10**9 / _on_all_cores(_spin, [10**9] * CORES)
 

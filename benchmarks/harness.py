@@ -22,7 +22,9 @@ def race(
 ) -> dict[str, float]:
     """Each contender's least time in seconds, taking turns so that all meet the same noise.
 
-    One that has used its `budget` of seconds sits out the rounds after the second.
+    In its turn, a quick one runs several times over, since some allocators are much faster when they
+    have just freed what they need. One that has used its `budget` of seconds sits out the rounds
+    after the second.
     """
     times: dict[str, list[float]] = {name: [] for name in contenders}
     for done in range(rounds):
@@ -30,9 +32,13 @@ def race(
             if done < 2 or sum(times[name]) < budget:
                 gc.collect()
                 time.sleep(_REST)
-                start = time.perf_counter()
-                work()
-                times[name].append(time.perf_counter() - start)
+                turn = time.perf_counter()
+                for _ in range(3):
+                    start = time.perf_counter()
+                    work()
+                    times[name].append(time.perf_counter() - start)
+                    if time.perf_counter() - turn > 1:
+                        break
     return {name: min(taken) for name, taken in times.items()}
 
 

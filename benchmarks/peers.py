@@ -4,8 +4,6 @@ from collections.abc import Callable
 from importlib.util import find_spec
 
 import numpy as np
-import polars as pl
-import polars_ds
 import statsmodels.api as sm
 from polars_ds.linear_models import LR
 from sklearn.linear_model import LinearRegression
@@ -15,22 +13,18 @@ import legendre as lg
 
 def contenders(X: np.ndarray, y: np.ndarray) -> dict[str, Callable[[], np.ndarray]]:
     """Only legendre and statsmodels also find standard errors. No peer is charged for the copy
-    that adds a column of ones, or that makes a frame."""
+    that adds a column of ones."""
     by_column = X.flags.f_contiguous
     with_ones = np.ones((len(X), X.shape[1] + 1), order="F" if by_column else "C")
     with_ones[:, 1:] = X
-    frame = pl.from_numpy(X).with_columns(y=y) if by_column else None
 
     def ours() -> np.ndarray:
         fit = lg.fit_arrays(X, y)
         return (fit.stderr, fit.coef)[1]
 
     def of_polars() -> np.ndarray:
-        if frame is None or X.shape[1] > 100:
-            model = LR(has_bias=True).fit(X, y)
-            return np.append(model.bias(), model.coeffs())
-        fit = polars_ds.lin_reg(*frame.columns[:-1], target="y", add_bias=True)
-        return np.roll(frame.select(fit).item().to_numpy(), 1)
+        model = LR(has_bias=True).fit(X, y)  # Its expression on a frame takes about as long.
+        return np.append(model.bias(), model.coeffs())
 
     def of_statsmodels() -> np.ndarray:
         fit = sm.OLS(y, with_ones).fit()

@@ -90,6 +90,11 @@ class DoubleDouble:
         self.high[index] = value.high
         self.low[index] = 0 if value.low is None else value.low
 
+    def square(self, places: Integers) -> DoubleDouble:
+        """The rows and the columns of a matrix at those places."""
+        low = None if self.low is None else self.low.take(places, 0).take(places, 1)
+        return DoubleDouble(self.high.take(places, 0).take(places, 1), low)
+
     def diagonal(self) -> DoubleDouble:
         low = None if self.low is None else self.low.diagonal().copy()
         return DoubleDouble(self.high.diagonal().copy(), low)

@@ -177,9 +177,7 @@ class Moments:
         layout = design.layout
         slots = np.concatenate([design.slots, [0, layout.dense]])
         if not self.tables:
-            return Gram(
-                self.dense.matrix[slots[:, None], slots], self.dense.exponents[slots]
-            ).normalised()
+            return Gram(self.dense.matrix.square(slots), self.dense.exponents[slots]).normalised()
         matrix = DoubleDouble.zeros(len(slots), len(slots))
         dense = np.flatnonzero(slots <= layout.dense)
         matrix[np.ix_(dense, dense)] = self.dense.matrix[np.ix_(slots[dense], slots[dense])]
