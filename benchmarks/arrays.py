@@ -24,7 +24,7 @@ def run() -> None:
             work = contenders(np.asarray(X, order=order), y)
             speeds.append([f"{shape}, {order}", *ratios(race(work, 5, budget=2)), *bounds])
             if order == "C":
-                # polars-ds comes last, or the memory that it goes on releasing would hide another's.
+                # polars-ds comes last, or the memory that it goes on releasing would hide others'.
                 found = {name: weighed(work[name]) for name in sorted(work, key="polars-ds".__eq__)}
                 results = map(found.get, work)
                 cells = (f"{size:,.0f} MB, {correct_digits(c, exact):.1f}" for c, size in results)

@@ -22,7 +22,7 @@ def race(
 ) -> dict[str, float]:
     """Each contender's least time in seconds, taking turns so that all meet the same noise.
 
-    In its turn, a quick one runs several times over, since some allocators are much faster when they
+    In its turn, a quick one runs several times over, since some allocators are far faster when they
     have just freed what they need. One that has used its `budget` of seconds sits out the rounds
     after the second.
     """
