@@ -8,7 +8,7 @@ from legendre._kernels.double_double import DoubleDouble
 from legendre._kernels.gram import gram
 from legendre._kernels.rounded import ROUNDED_ERROR, rounded_gram, unpacked
 from legendre.errors import DataError
-from tests.exact import assert_exact, digits, root, solve
+from tests.exact import assert_exact, digits, inverse, rational, root, solve
 from tests.samples import conditioned
 
 ROUTE = "float64 moments"
@@ -58,12 +58,27 @@ def test_at_full_size_it_agrees_with_the_exact_kernel(kind):
     X = rng.normal(size=(9000, 401)) if kind == "normal" else rng.random((9000, 401))
     X = np.where(X < 0.1, 0.7, 0.3) if kind == "two values" else X
     y = X @ rng.normal(size=401) + rng.normal(size=9000)
-    fit, exact = lg.fit_arrays(X, y, cov="HC1"), lg.fit_arrays(X, y[:, None], cov="HC1")["y1"]
+    fit, exact = lg.fit_arrays(X, y), lg.fit_arrays(X, y[:, None])["y1"]
     assert (ROUTE in str(fit), ROUTE in str(exact)) == (True, False)
     np.testing.assert_allclose(fit.coef, exact.coef, rtol=3e-16)
     np.testing.assert_allclose(fit.stderr, exact.stderr, rtol=1e-12)
     np.testing.assert_allclose(fit.standardized()["coef"], exact.standardized()["coef"], rtol=1e-12)
-    assert fit.stderr.tolist() == lg.fit_arrays(X, y, cov="HC1", threads=1).stderr.tolist()
+    assert fit.stderr.tolist() == lg.fit_arrays(X, y, threads=1).stderr.tolist()
+
+
+@pytest.mark.usefixtures("few_columns_will_do")
+@pytest.mark.parametrize("cheap", [0, np.inf])
+@pytest.mark.parametrize(("cov", "power"), [("HC2", 1), ("HC3", 2)])
+def test_a_leverage_near_one_costs_robust_errors_no_digits(monkeypatch, cov, power, cheap):
+    monkeypatch.setattr("legendre._inference.whitening._CHEAP", cheap)
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(60, 2)) * [1e-5, 1], rng.normal(size=60)
+    X[5, 0] = 1
+    design = rational(np.column_stack([np.ones(60), X]))
+    pulls = inverse(design.T @ design) @ design.T
+    residuals, room = rational(y) - design @ (pulls @ rational(y)), 1 - (design * pulls.T).sum(1)
+    exact = [root(variance) for variance in pulls**2 @ (residuals**2 / room**power)]
+    assert digits(lg.fit_arrays(X, y, cov=cov).stderr, exact) >= 14
 
 
 @pytest.mark.parametrize("seed", range(8))

@@ -164,7 +164,8 @@ def fit_arrays(
         several=True,
         **keys,
     )
-    if restraint is None and isinstance(algorithm, Default) and (found := ready.rounded()):
+    plain = restraint is None and isinstance(algorithm, Default) and not request.robust
+    if plain and (found := ready.rounded()):
         return announced(completed(ready.schema, *found, request))
     folding = Folding.of(restraint, None if folds is None else "folds")
     fits = [fitted(r, restraint) for r in responses(ready, restraint, folding, algorithm, request)]

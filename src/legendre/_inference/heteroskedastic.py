@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from legendre._inference.influence import Influence
 from legendre._inference.meat import Meat, Scores, outer, stacked
 from legendre._inference.statistics import Statistics
 from legendre._inference.whitening import FULL_LEVERAGE, Whitened
@@ -14,6 +15,7 @@ from legendre.errors import listing
 
 _POWERS = {"HC0": 0.0, "HC1": 0.0, "HC2": 0.5, "HC3": 1.0}  # of 1 − h, under each residual
 _MOST_NAMED = 6
+_TIGHT = 0.01  # Where 1 − h is smaller, a leverage in float64 would cost it digits.
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,10 @@ def heteroskedastic(scores: Scores, statistics: Statistics, kind: str) -> Meat:
 
     def summarise(part: Whitened) -> _Sum:
         room = 1 - part.leverage()
+        tight = np.flatnonzero(room < _TIGHT)
+        if power and len(tight):
+            (exact,) = replace(scores.whitening, exact=True).pieces(part.block.take(tight))
+            room[tight] = (1 - Influence(exact, statistics).leverage).high
         pinned = np.flatnonzero(room < FULL_LEVERAGE)
         room[pinned] = 1.0
         factors = part.residuals.high * np.sqrt(part.repeats) / room**power
