@@ -9,9 +9,11 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial, reduce
 from itertools import chain, islice
+from threading import Event
 from typing import ClassVar, Generic, TypeVar
 
 from legendre._engine.progress import Progress
+from legendre._kernels.bursts import abandoned
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -88,7 +90,8 @@ def _in_turn(tasks: Iterable[Task[T]]) -> Iterator[tuple[T, float | None]]:
 
 def _in_parallel(threads: int, tasks: Iterable[Task[T]]) -> Iterator[tuple[T, float | None]]:
     # A pool of its own for each pass is safe after a fork and among the caller's threads.
-    pool = ThreadPoolExecutor(threads, thread_name_prefix="legendre")
+    over = Event()
+    pool = ThreadPoolExecutor(threads, "legendre", partial(abandoned.set, over))
     running: deque[tuple[Future[T], float | None]] = deque()
     try:
         for work, share in tasks:
@@ -98,4 +101,5 @@ def _in_parallel(threads: int, tasks: Iterable[Task[T]]) -> Iterator[tuple[T, fl
         while running:
             yield running[0][0].result(), running.popleft()[1]
     finally:
+        over.set()
         pool.shutdown(cancel_futures=True)

@@ -7,6 +7,7 @@ from itertools import accumulate
 import numpy as np
 
 from legendre._kernels.arithmetic import multiply_add
+from legendre._kernels.bursts import bursts
 from legendre._kernels.compiler import frozen, kernel
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers, add_multiple
 from legendre._kernels.staging import fill, new_block, sources_of
@@ -42,8 +43,11 @@ def combine(
     shape = len(coefficients), rows
     high, low = np.empty(shape), np.empty(shape if exact else (0, 0))
     sources = np.array(sources_of(parts if exact else [DoubleDouble(p.high) for p in parts], width))
-    sparse = frozen(slots), frozen(values)
-    _combine(*coefficients.parts(), sources, *sparse, new_block(2 * width), high, low)
+    inputs = sources, frozen(slots), frozen(values), new_block(2 * width)
+    c, c_low = coefficients.parts()
+    for start, stop in bursts(len(c), rows * (width + len(values))):
+        own = slice(start, stop)
+        _combine(c[own], c_low[own], *inputs, high[own], low[own])
     return DoubleDouble(high, low if exact else None)
 
 

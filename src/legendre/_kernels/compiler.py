@@ -12,9 +12,6 @@ from legendre.errors import remark
 Function = TypeVar("Function", bound=Callable[..., Any])
 Array = TypeVar("Array", bound=NDArray[Any])
 
-BURST = 10**8
-"""How many products a kernel may take in one call. Ctrl-C is heard only between calls."""
-
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from legendre._kernels.arithmetic import add, divide, multiply, multiply_add, square_root
-from legendre._kernels.compiler import BURST, frozen, kernel, subroutine
+from legendre._kernels.bursts import bursts
+from legendre._kernels.compiler import frozen, kernel, subroutine
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
@@ -154,8 +155,8 @@ class DoubleDouble:
         assert self.shape[1] == other.shape[0], "the inner dimensions must agree"
         product = DoubleDouble.zeros(self.shape[0], other.shape[1])
         (high, low), right = self.parts(), other.parts()
-        step = BURST // (other.high.size + 1) + 1
-        for rows in (slice(first, first + step) for first in range(0, len(self), step)):
+        for start, stop in bursts(len(self), other.high.size):
+            rows = slice(start, stop)
             _add_product(high[rows], low[rows], *right, product.high[rows], product.remainder[rows])
         return product
 

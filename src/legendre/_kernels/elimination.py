@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from legendre._kernels.arithmetic import divide, multiply_add
-from legendre._kernels.compiler import BURST, fragment, frozen, kernel
+from legendre._kernels.bursts import bursts
+from legendre._kernels.compiler import fragment, frozen, kernel
 from legendre._kernels.double_double import DoubleDouble, Floats
 
 RANK_TOLERANCE = 2e-14
@@ -31,11 +32,8 @@ def eliminate(
     norms = frozen(np.sqrt(np.abs(gram.high.diagonal())) if sizes is None else sizes)
     results = work.high, work.remainder, squares.high, squares.remainder, independent
     high, low = gram.parts()
-    step = max(BURST // (size * size + 1) // _BATCH, 1) * _BATCH
-    for start in range(0, size, step):
-        _eliminate(
-            high, low, norms, candidates, tolerance, start, min(start + step, size), *results
-        )
+    for start, stop in bursts(size, size * size, _BATCH):
+        _eliminate(high, low, norms, candidates, tolerance, start, stop, *results)
     return work, squares, independent
 
 

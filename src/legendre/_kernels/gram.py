@@ -1,11 +1,12 @@
 """The Gram matrix XᵀWX in double-double arithmetic, from columns wherever they lie in memory."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from legendre._kernels import vectors
 from legendre._kernels.arithmetic import multiply
+from legendre._kernels.bursts import bursts
 from legendre._kernels.compiler import kernel
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
 from legendre._kernels.staging import fill, new_block, runs_of, source, sources_of
@@ -74,14 +75,21 @@ def gram(parts: Sequence[DoubleDouble], root_weights: DoubleDouble | None = None
     high, low = np.empty((width, width)), np.empty((width, width))
     weighted = root_weights is not None
     runs = runs_of(sources if rows > BLOCK else ())
-    _gram(
-        np.array(sources), runs, rows, low_parts, weighted, block, column_lengths, tiles, high, low
-    )
+    inputs = np.array(sources), runs, rows, low_parts, weighted
+    for start, stop in row_bursts(rows, width):
+        _gram(start, stop, *inputs, block, column_lengths, tiles, high, low)
     return DoubleDouble(high, low)
+
+
+def row_bursts(rows: int, width: int) -> Iterator[tuple[int, int]]:
+    """Whole blocks, so that the sums are the same however the rows are cut."""
+    return bursts(rows, width * width // (2 * LANES), BLOCK)
 
 
 @kernel
 def _gram(
+    start: int,
+    stop: int,
     sources: Integers,
     runs: Integers,
     rows: int,
@@ -101,7 +109,7 @@ def _gram(
         -(-2 * 64 * len(runs) // (len(tiles) * (len(tiles) + 1))),
         np.empty(AHEAD, np.int64),
     )
-    for first in range(0, rows, BLOCK):
+    for first in range(start, stop, BLOCK):
         count = min(BLOCK, rows - first)
         fill(block, sources, first, count, weighted or first == 0)
         fetched = due = 0
@@ -143,7 +151,7 @@ def _gram(
                         vectors.add_diagonal_tile(arguments)
                     else:
                         vectors.add_tile(arguments)
-    for i in range(len(high)):
+    for i in range(len(high) if stop == rows else 0):
         for j in range(i + 1):
             high[i, j] = high[j, i] = tiles[i // TILE, j // TILE, 0, i % TILE, j % TILE]
             low[i, j] = low[j, i] = tiles[i // TILE, j // TILE, 1, i % TILE, j % TILE]

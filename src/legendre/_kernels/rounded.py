@@ -8,7 +8,7 @@ from legendre._kernels import vectors
 from legendre._kernels.arithmetic import multiply, multiply_add
 from legendre._kernels.compiler import fragment, frozen, kernel
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
-from legendre._kernels.gram import PANEL
+from legendre._kernels.gram import PANEL, row_bursts
 from legendre._kernels.staging import fill, new_block, sources_of
 from legendre._kernels.vectors import BLOCK, PITCH, TILE
 
@@ -32,7 +32,9 @@ def rounded_gram(parts: Sequence[DoubleDouble], centres: Floats, roots: Floats) 
     sources = np.array(sources_of([DoubleDouble(part.high) for part in parts], 0))
     tiles, block = np.zeros((count * (count + 1) // 2, 2, TILE, TILE)), new_block(count * TILE)
     packed = np.empty(width * (width + 1) // 2)
-    _gram(sources, parts[0].shape[1], frozen(centres), frozen(roots), block, tiles, packed)
+    rows = parts[0].shape[1]
+    for start, stop in row_bursts(rows, width):
+        _gram(start, stop, sources, rows, frozen(centres), frozen(roots), block, tiles, packed)
     return packed
 
 
@@ -50,6 +52,8 @@ def _place(i: int, j: int) -> int:
 
 @kernel
 def _gram(
+    start: int,
+    stop: int,
     sources: Integers,
     rows: int,
     centres: Floats,
@@ -59,7 +63,7 @@ def _gram(
     packed: Floats,
 ) -> None:
     base, first_tile = np.int64(block.ctypes.data), np.int64(tiles.ctypes.data)
-    for first in range(0, rows, BLOCK):
+    for first in range(start, stop, BLOCK):
         count = min(BLOCK, rows - first)
         fill(block, sources, first, count, True)
         own = roots[first:]
@@ -76,7 +80,7 @@ def _gram(
                     later = base + (i + TILE + (j - panel) // TILE % TILE) * PITCH
                     left, right = base + i * PITCH, base + j * PITCH
                     vectors.add_rounded_tile((left, right, count, tile, later))
-    for i in range(len(centres)):
+    for i in range(len(centres) if stop == rows else 0):
         for j in range(i + 1):
             packed[i * (i + 1) // 2 + j] = tiles[_place(i, j), 0, i % TILE, j % TILE]
 

@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from legendre._kernels.compiler import BURST, frozen
+from legendre._kernels.bursts import BURST
+from legendre._kernels.compiler import frozen
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
 from legendre._kernels.gram import GRAM_ERROR
 from legendre._kernels.shrinking import active_steps, shrinking_sweeps

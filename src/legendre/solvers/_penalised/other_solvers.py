@@ -13,7 +13,8 @@ import numpy as np
 
 from legendre._design.block import Block, Origin, ones
 from legendre._engine.stream import Stream, Task
-from legendre._kernels.compiler import BURST, frozen
+from legendre._kernels.bursts import BURST
+from legendre._kernels.compiler import frozen
 from legendre._kernels.double_double import DoubleDouble, Floats
 from legendre._kernels.shrinking import shrinking_sweeps
 from legendre._problem.moments import Plain

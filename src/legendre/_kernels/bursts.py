@@ -1,0 +1,21 @@
+"""Long work cut into short calls, since Ctrl-C is heard only between them."""
+
+from collections.abc import Iterator
+from concurrent.futures import CancelledError
+from contextvars import ContextVar
+from threading import Event
+
+BURST = 10**8
+"""How many double-double products a kernel may take in one call."""
+
+abandoned: ContextVar[Event | None] = ContextVar("abandoned", default=None)
+"""In a worker, which no signal reaches: set once its result is no longer wanted."""
+
+
+def bursts(count: int, cost: int, multiple: int = 1) -> Iterator[tuple[int, int]]:
+    """One or more spans that cover `count` items of `cost` products, starting at a `multiple`."""
+    step, event = (BURST // (cost * multiple + 1) + 1) * multiple, abandoned.get()
+    for start in range(0, count or 1, step):
+        if event is not None and event.is_set():
+            raise CancelledError
+        yield start, min(start + step, count)
