@@ -18,18 +18,21 @@ _REST = 0.3  # seconds, for the threads of the last contender's BLAS to stop spi
 
 
 def race(
-    contenders: Mapping[str, Callable[[], object]], rounds: int = 5, budget: float = 8.0
+    contenders: Mapping[str, Callable[[], object]],
+    rounds: int = 5,
+    budget: float = 8.0,
+    least: int = 2,
 ) -> dict[str, float]:
     """Each contender's least time in seconds, taking turns so that all meet the same noise.
 
     In its turn, a quick one runs several times over, since some allocators are far faster when they
     have just freed what they need. One that has used its `budget` of seconds sits out the rounds
-    after the second.
+    after the `least` number, which may be 1 only if none has anything to compile.
     """
     times: dict[str, list[float]] = {name: [] for name in contenders}
     for done in range(rounds):
         for name, work in contenders.items():
-            if done < 2 or sum(times[name]) < budget:
+            if done < least or sum(times[name]) < budget:
                 gc.collect()
                 time.sleep(_REST)
                 turn = time.perf_counter()

@@ -10,7 +10,7 @@ from sklearn import linear_model
 import legendre as lg
 from benchmarks.harness import extra_memory, race, ratios, table
 
-TIGHT = 1e-14
+TIGHT = 1e-16  # With less, its largest coefficients do not reach their last digit.
 LEAST_GAP = 1e-11  # The tolerance of its lasso is on the duality gap.
 
 
@@ -41,7 +41,8 @@ def measure(name: str, X, y: np.ndarray, lasso: float) -> Iterator[list[str]]:
             return lg.fit_arrays(X, y, penalty=penalty, progress=False)
 
         slopes, memory = ours().coef[1:], extra_memory(ours)
-        times = race({"legendre": ours, "peer": lambda peer=peer: peer.fit(X, y)}, rounds=3)
+        contenders = {"legendre": ours, "peer": lambda peer=peer: peer.fit(X, y)}
+        times = race(contenders, rounds=3, least=1)
         gap = np.abs(peer.coef_ - slopes).max() / np.abs(slopes).max()
         yield [name, model, *ratios(times), f"{gap:.0e}", f"{memory:.0f} MB"]
 
