@@ -31,15 +31,15 @@ class Lines(NamedTuple):
         return Lines(frozen(matrix.indptr.astype(np.int64)), frozen(places), frozen(matrix.data))
 
 
+# Indices are unsigned where lines are short, which spares Numba's test for negative ones.
 @fragment
 def _dot(places: Places, values: Floats, first: int, last: int, vector: Floats) -> float:
-    line = values[first:last]
     a = b = c = d = 0.0
     if len(places):
-        at = places[first:last]
-        for e in range(len(line)):
-            a += line[e] * vector[at[e]]
+        for entry in range(np.uint64(first), np.uint64(last)):
+            a += values[entry] * vector[places[entry]]
         return a
+    line = values[first:last]
     for e in range(len(line) // 4):
         a += line[4 * e] * vector[4 * e]
         b += line[4 * e + 1] * vector[4 * e + 1]
@@ -52,12 +52,11 @@ def _dot(places: Places, values: Floats, first: int, last: int, vector: Floats) 
 
 @fragment
 def _add(places: Places, values: Floats, first: int, last: int, times: float, to: Floats) -> None:
-    line = values[first:last]
     if len(places):
-        at = places[first:last]
-        for e in range(len(line)):
-            to[at[e]] += times * line[e]
+        for entry in range(np.uint64(first), np.uint64(last)):
+            to[places[entry]] += times * values[entry]
     else:
+        line = values[first:last]
         for e in range(len(line)):
             to[e] += times * line[e]
 
@@ -101,21 +100,25 @@ def residual_sums(
 ) -> None:
     """XᵀWr, then Σwr, then Σwr², for r = y − Xβ − β₀, where β₀ is the last of `coef`.
 
-    `coef` and `table` are in double-double, with an entry's two parts side by side.
+    `coef` and `table` are in double-double, with an entry's two parts side by side. If `coef` holds
+    only β₀ then β is zero, and if `table` has room only for the last two then XᵀWr is left out.
     """
+    constant, total, squares = (-coef[-1, 0], -coef[-1, 1]), (0.0, 0.0), (0.0, 0.0)
     for r in range(first, last):
         if weights[r] > 0:
-            residual = add((y[r], 0.0), (-coef[-1, 0], -coef[-1, 1]))
-            for e in range(starts[r], starts[r + 1]):
-                j = np.uint64(places[e]) if len(places) else np.uint64(e - starts[r])
+            start, end = np.uint64(starts[r]), np.uint64(starts[r + 1])
+            residual = add((y[r], 0.0), constant)
+            for e in range(start, end if len(coef) > 1 else start):
+                j = np.uint64(places[e]) if len(places) else e - start
                 residual = multiply_add((coef[j, 0], coef[j, 1]), (-values[e], 0.0), residual)
             term = multiply((weights[r], weights_low[r]), residual)
-            for e in range(starts[r], starts[r + 1]):
-                j = np.uint64(places[e]) if len(places) else np.uint64(e - starts[r])
-                total = table[j, 0], table[j, 1]
-                table[j, 0], table[j, 1] = multiply_add(term, (values[e], 0.0), total)
-            table[-2, 0], table[-2, 1] = add(term, (table[-2, 0], table[-2, 1]))
-            table[-1, 0], table[-1, 1] = multiply_add(term, residual, (table[-1, 0], table[-1, 1]))
+            for e in range(start, end if len(table) > 2 else start):
+                j = np.uint64(places[e]) if len(places) else e - start
+                so_far = table[j, 0], table[j, 1]
+                table[j, 0], table[j, 1] = multiply_add(term, (values[e], 0.0), so_far)
+            total, squares = add(term, total), multiply_add(term, residual, squares)
+    table[-2, 0], table[-2, 1] = total
+    table[-1, 0], table[-1, 1] = squares
 
 
 @kernel

@@ -183,15 +183,27 @@ class Matrix:
         self, y: Floats, coef: DoubleDouble, constant: DoubleDouble
     ) -> tuple[DoubleDouble, DoubleDouble, DoubleDouble]:
         """XᵀWr, Σwr and Σwr² in double-double, for r = y − X·coef − constant."""
-        both = frozen(np.column_stack(DoubleDouble.concatenate([coef, constant[None]]).parts()))
+        sums = self._residual_sums(y, coef, constant, self.width + 2)
+        return sums[:-2], sums[-2], sums[-1]
+
+    def residual_squares(
+        self, y: Floats, coef: DoubleDouble, constant: DoubleDouble
+    ) -> DoubleDouble:
+        """The last of those alone, for half the work."""
+        return self._residual_sums(y, coef, constant, 2)[-1]
+
+    def _residual_sums(
+        self, y: Floats, coef: DoubleDouble, constant: DoubleDouble, count: int
+    ) -> DoubleDouble:
+        given = [coef, constant[None]] if coef.high.any() else [constant[None]]
+        both = frozen(np.column_stack(DoubleDouble.concatenate(given).parts()))
 
         def work(first: int, last: int) -> DoubleDouble:
-            table = np.zeros((self.width + 2, 2))
+            table = np.zeros((count, 2))
             residual_sums(*self.lines, first, last, *self._weights, frozen(y), both, table)
             return DoubleDouble(table[:, 0], table[:, 1])
 
-        sums = reduce(DoubleDouble.__add__, self._each(work))
-        return sums[:-2], sums[-2], sums[-1]
+        return reduce(DoubleDouble.__add__, self._each(work))
 
     def there_and_back(self, v: Floats, carry: float, u: Floats) -> tuple[Floats, float]:
         """u ← Xv − carry·u, for the centred X. Returns XᵀWu and uᵀWu."""

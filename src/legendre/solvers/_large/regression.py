@@ -54,11 +54,10 @@ class Regression:
         return DoubleDouble.concatenate([intercept[None]] * self.matrix.intercept + [slopes])
 
     def squares(self, slopes: DoubleDouble, constant: DoubleDouble) -> DoubleDouble:
-        return self.matrix.products(self.y, slopes, constant)[2]
+        return self.matrix.residual_squares(self.y, slopes, constant)
 
     def squares_about(self, level: DoubleDouble) -> DoubleDouble:
-        centred = self.y - level
-        return total(centred * centred * self.matrix.weights)
+        return self.squares(DoubleDouble.zeros(self.matrix.width), level)
 
     def strengths(self, restraint: Restraint, alpha: float) -> tuple[DoubleDouble, DoubleDouble]:
         """For each column, l₁ and l₂ in RSS/2 + Σ l₁|β| + Σ l₂β²/2."""
@@ -93,12 +92,12 @@ class Regression:
         """Whether the coefficients are that accurate as a whole, for columns of one length."""
         usable = self.matrix.squares > 0
         roots = np.sqrt(self.matrix.squares[usable])
-        size = max(length(answer.coef.high[usable] * roots), 1e-12 * self._total_norm)
+        size = max(length(answer.coef.high[usable] * roots), 1e-12 * float(self._total_norm))
         return float((answer.error[usable] * roots).max(initial=0)) <= tolerance * size or not size
 
     @cached_property
-    def _total_norm(self) -> float:
-        return float(self.squares_about(self.level).sqrt())
+    def _total_norm(self) -> DoubleDouble:
+        return self.squares_about(self.level).sqrt()
 
     def solution(
         self,
@@ -111,16 +110,17 @@ class Regression:
         dependent: bool = False,
     ) -> Solution:
         matrix, weight = self.matrix, float(self.matrix.total_weight)
+        spread = float(self._total_norm)
         slopes, error = answer.coef + 0.0, np.minimum(answer.error, 1e200)
         means = np.abs(matrix.means.high + self.origin)
         norms = np.hypot(np.sqrt(matrix.squares), means * weight**0.5)
         # What lies within its own error, and is far too small to show, is rounding noise.
-        slopes[(np.abs(slopes.high) <= error) & (error * norms < 1e-18 * self._total_norm)] = 0.0
+        slopes[(np.abs(slopes.high) <= error) & (error * norms < 1e-18 * spread)] = 0.0
         coef = self.coefficients(slopes)
         if matrix.intercept:
             error, norms = np.append(dot(means, error), error), np.append(weight**0.5, norms)
         # As in `correct_digits`, a zero is set against a coefficient that would match the response.
-        response = math.hypot(self._total_norm, float(self.level) * weight**0.5)
+        response = math.hypot(spread, float(self.level) * weight**0.5)
         with np.errstate(all="ignore"):
             sizes = np.maximum(np.abs(coef.high) - error, 0)
             relative = error / np.where(coef.high == 0, response / norms, sizes)
@@ -135,7 +135,7 @@ class Regression:
             no_errors=_NO_ERRORS,
             norms=norms,
             residual_norm=self.squares(slopes, self.constant(slopes)).sqrt(),
-            total_norm=self.squares_about(self.level).sqrt(),
+            total_norm=self._total_norm,
             centred=matrix.intercept,
             digits=digits,
             warnings=(_LEAST_NORM,) * dependent + (doubt,) * (not converged),
