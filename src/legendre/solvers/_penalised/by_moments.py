@@ -16,9 +16,10 @@ from legendre._problem.problem import Problem
 from legendre.solvers._default import Default
 from legendre.solvers._penalised.exact import exact_solution
 from legendre.solvers._penalised.lasso import lasso_path
+from legendre.solvers._penalised.leave_one_out import LeaveOneOut
 from legendre.solvers._penalised.other_solvers import solved_by
 from legendre.solvers._penalised.quadratic import Quadratic, mean_squared_errors
-from legendre.solvers._penalised.ridge import LeaveOneOut, Spectrum
+from legendre.solvers._penalised.ridge import Spectrum
 from legendre.solvers._penalised.route import Scores, lasso_grid
 from legendre.solvers._solution import Solution, Solver
 

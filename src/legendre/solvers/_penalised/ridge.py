@@ -3,24 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
 
-from legendre._design.block import Block
-from legendre._design.design import Design
 from legendre._kernels.double_double import DoubleDouble, Floats
 from legendre._kernels.elimination import RANK_TOLERANCE, eliminate
 from legendre._problem.penalty import Restraint
-from legendre._problem.problem import Problem
 from legendre.errors import SolverError
 from legendre.solvers._penalised.quadratic import Quadratic
-from legendre.solvers._penalised.route import GRID, Scores
-from legendre.solvers._rows import written_out
+from legendre.solvers._penalised.route import GRID
 
 _ALIKE = 1e4  # Columns within this ratio of each other's length lose little in a plain SVD.
-_FULL_LEVERAGE = 1e-12
-_ONE_THREAD = 2**18  # OpenBLAS starts no threads for up to this many products.
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,92 +82,3 @@ def _decomposed(tall: Floats) -> tuple[Floats, Floats, Floats]:
     if failed or not singular.all():
         raise SolverError("the columns differ too much in size; standardize the penalty")
     return left, singular * (scaling[0] / scaling[1]), right
-
-
-@dataclass(frozen=True, eq=False)
-class LeaveOneOut:
-    """Each row's error under the ridge fit of all the others, which is r/(1 − h)."""
-
-    design: Design
-    quadratic: Quadratic
-    centres: Floats
-    scales: Floats
-    transform: Floats
-    """Takes a row of [X y], centred and scaled, to its r for each alpha and then its row u of U."""
-    parts: Floats
-    """For each alpha, the multiples of u² that add up to h; or if `saturated`, to 1 − h."""
-    saturated: bool
-    """Whether the columns span all the rows, so that only the penalty keeps r and 1 − h from 0."""
-
-    @staticmethod
-    def of(
-        problem: Problem, spectrum: Spectrum, restraint: Restraint, alphas: Floats
-    ) -> LeaveOneOut:
-        quadratic, count = spectrum.quadratic, len(alphas)
-        matrix, exponents = quadratic.gram.matrix, quadratic.gram.exponents
-        means = (matrix[-2] / matrix[-2, -2]).ldexp(-exponents[-2]) * float(quadratic.intercept)
-        means, exponents = means[np.arange(len(means)) != len(means) - 2], np.delete(exponents, -2)
-        centres, scales = means.ldexp(exponents).high.copy(), np.ldexp(1.0, -exponents)
-
-        saturated = len(spectrum.singular) + quadratic.intercept >= problem.tally.nobs
-        parts = (spectrum.losses if saturated else spectrum.shares)(restraint, alphas)
-        transform = np.zeros((len(scales), count + len(spectrum.singular)))
-        transform[quadratic.columns, count:] = spectrum.whitener.T
-        transform[:, :count] = transform[:, count:] @ (parts * spectrum.targets).T
-        if not saturated:
-            transform[:, :count] *= -1
-            transform[-1, :count] = 1
-        if quadratic.intercept:  # The constant column carries the low parts of the means.
-            centres[0], scales[0], transform[0] = 0, 1, -means.remainder @ transform
-        return LeaveOneOut(problem.design, quadratic, centres, scales, transform, parts, saturated)
-
-    def errors(self, piece: Block) -> Floats:
-        """A row for each row and a column for each alpha, in the units of the Gram matrix."""
-        quadratic, count = self.quadratic, len(self.parts)
-        rows = written_out(self.design, piece, self.centres, self.scales, by_row=True)
-        residuals = _product(rows, self.transform[:, :count])
-        whitened = _product(rows, self.transform[:, count:])
-        sums = _product(np.square(whitened, out=whitened), self.parts.T)
-        if not self.saturated:
-            sums += quadratic.intercept / float(quadratic.total_weight)
-        if piece.weights is not None:
-            sums *= piece.weights[:, None]
-        room, least = (sums, 0.0) if self.saturated else (1 - sums, _FULL_LEVERAGE)
-        errors: Floats = residuals / np.where(room > least, room, np.nan)
-        return errors
-
-    def _sums(self, block: Block) -> Floats:
-        """Σw·e², Σw²·e⁴, Σw²·e² and Σw², with each row counted as often as it occurred."""
-
-        def of_piece(piece: Block) -> Floats:
-            squares = np.square(self.errors(piece))
-            weights = np.ones(piece.rows) if piece.weights is None else piece.weights
-            first = weights if piece.frequency is None else weights * piece.frequency
-            second = first * weights
-            sums = first @ squares, second @ np.square(squares), second @ squares
-            return np.stack([*sums, np.full(len(self.parts), second.sum())])
-
-        return reduce(np.add, map(of_piece, block.pieces(2 * len(self.design) + len(self.parts))))
-
-    def scores(self, problem: Problem) -> Scores:
-        quadratic, count = self.quadratic, problem.tally.nobs
-        total, fourth, mixed, weights = problem.fold(self._sums, lambda a, b: a + b)
-        weight = float(quadratic.total_weight)
-        mean = total / weight
-        scatter = np.maximum(fourth - 2 * mean * mixed + mean**2 * weights, 0)
-        results = np.stack([mean, np.sqrt(scatter * count / max(count - 1, 1)) / weight])
-        error, stderr = DoubleDouble(results).ldexp(2 * quadratic.gram.exponents[-1]).high
-        return Scores("leave-one-out", error, stderr)
-
-
-def _product(rows: Floats, matrix: Floats) -> Floats:
-    """rows @ matrix, in slices so thin that BLAS's threads do not compete with those of a pass."""
-    height, matrix = _ONE_THREAD // (matrix.size + 1) // 8 * 8, np.ascontiguousarray(matrix)
-    if not 0 < height < len(rows):
-        return rows @ matrix
-    result, slices = np.empty((len(rows), matrix.shape[1])), len(rows) // height
-    whole = slices * height
-    stacked = [part[:whole].reshape(slices, height, part.shape[1]) for part in (rows, result)]
-    np.matmul(stacked[0], matrix, out=stacked[1])
-    result[whole:] = rows[whole:] @ matrix
-    return result
