@@ -20,7 +20,8 @@ def optimum(X, y, penalty, signs=None, *, weights=None, intercept=True, nonnegat
     means, mean = weights @ X / total, weights @ y / total
     scales = rational(np.ones(X.shape[1]))
     if penalty and penalty.standardize:
-        scales = np.array([root(v) for v in weights @ (X - means) ** 2 / total])
+        variances = weights @ (X - means) ** 2 / total
+        scales = np.array([root(v) or abs(m) for v, m in zip(variances, means, strict=True)])
     if intercept:
         X, y = X - means, y - mean
     alpha = Fraction(penalty.alpha) if penalty else 0

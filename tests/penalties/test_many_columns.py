@@ -269,3 +269,25 @@ def test_a_very_wide_fit_predicts_and_is_saved_in_modest_memory(tmp_path):
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < 30e6
+
+
+@pytest.mark.parametrize("kind", ["moments", "passes", "rows"])
+@pytest.mark.parametrize("seed", range(6))
+def test_a_fit_without_slopes_explains_exactly_nothing(by, kind, seed):
+    X, y = sample(seed)
+    assert by(kind, X, y, penalty=lg.Lasso(1e3)).r2 == 0
+
+
+@pytest.mark.parametrize("kind", ["moments", "passes", "rows"])
+@pytest.mark.parametrize("family", [lg.Ridge, lg.Lasso])
+def test_a_constant_without_an_intercept_is_standardised_by_its_size(by, kind, family):
+    X, y = sample()
+    X[:, 0] = -3
+    fit = by(kind, X, y, penalty=family(0.05, standardize=True), intercept=False)
+    assert_honest(fit, optimum_like(fit, X, y, intercept=False).astype(float), 14)
+
+
+@pytest.mark.parametrize("kind", ["moments", "rows"])
+def test_one_row_cannot_be_left_out(by, kind):
+    with pytest.raises(DataError, match="too few rows"):
+        by(kind, np.array([[1.0, 2.0]]), np.array([3.0]), penalty=lg.Ridge(), cv="loo")

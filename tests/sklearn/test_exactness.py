@@ -222,3 +222,8 @@ def test_the_summary_does_not_call_another_rules_choice_the_least():
 def test_what_cannot_work_is_refused(model, words):
     with pytest.raises((OptionError, DataError), match=words):
         model.fit(X, y)
+
+
+def test_a_sparse_target_is_refused_by_name():
+    with pytest.raises(TypeError, match="y is sparse"):
+        Ridge().fit(np.eye(3), sparse.csr_array(np.ones((3, 1))))

@@ -46,7 +46,7 @@ class Adapter(BaseEstimator):
                 y_numeric=True,
                 **checks,
             )
-            weights = _weights(sample_weight, len(y))
+            weights = _weights(sample_weight, X.shape[0])
             try:
                 yield BoundArrays.of(
                     X, y, intercept=bool(self.fit_intercept), weights=weights, several=True

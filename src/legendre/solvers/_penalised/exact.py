@@ -101,11 +101,14 @@ def exact_solution(problem: Problem, quadratic: Quadratic, restraint: Restraint)
     digits = correct_digits(problem, coef.high, error, size <= error)
     doubt = f"a coefficient may have only {digits:g} correct digits; centre the columns"
     residual = squares.sqrt() * float(float(squares) > squares_error)
+    spread = quadratic.whole[-1, -1].sqrt()
+    if not coef.high[quadratic.columns].any():  # R² is then 0, not a rounding on either side of it.
+        residual = spread
     return Solution.without_errors(
         coef=in_data_units(problem, equations.shortest(coef)),
         norms=DoubleDouble(np.sqrt(gram.matrix.high.diagonal())).ldexp(gram.exponents).high[:-2],
         residual_norm=residual.ldexp(gram.exponents[-1]),
-        total_norm=quadratic.whole[-1, -1].sqrt().ldexp(gram.exponents[-1]),
+        total_norm=spread.ldexp(gram.exponents[-1]),
         centred=quadratic.intercept,
         digits=digits,
         warnings=(doubt,) * (digits < FEW_DIGITS),

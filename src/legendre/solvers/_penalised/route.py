@@ -76,7 +76,10 @@ def restrained_solution(route: Route, restraint: Restraint) -> Solution:
     alphas = route.grid(restraint) if restraint.alphas is None else restraint.alphas
     scores = route.scores(restraint, alphas)
     if not np.isfinite(scores.error).any():
-        raise DataError("no alpha has a finite held-out error; rescale the response or raise alpha")
+        raise DataError(
+            "no alpha has a finite held-out error: there are too few rows to predict each from the "
+            "others at so small an alpha, or the response needs rescaling"
+        )
     return chosen_solution(route, restraint, alphas, scores, int(np.nanargmin(scores.error)))
 
 
