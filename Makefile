@@ -2,6 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo)
+# The Java that Spark would start, in version 17 or later.
+HAS_JAVA = "$(if $(JAVA_HOME),$(JAVA_HOME)/bin/)java" -version 2>&1 \
+	| grep -Eq 'version "(1[7-9]|[2-9][0-9])'
 
 .PHONY: demo tutorial test test-spark java lint bench pins
 
@@ -20,8 +23,9 @@ test-spark: .venv/installed-dev .venv/installed-spark .venv/kernels java
 	$(BIN)/python -m pytest tests/spark
 
 java:
-	java -version 2>/dev/null || $(AS_ROOT) sh -c \
+	$(HAS_JAVA) || $(AS_ROOT) sh -c \
 		'apt-get update -qq && apt-get install -qq --yes default-jre-headless'
+	@$(HAS_JAVA) || { echo "Spark needs Java 17 or later; set JAVA_HOME to one" >&2; exit 1; }
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

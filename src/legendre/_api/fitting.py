@@ -12,6 +12,7 @@ from legendre._api.arrays import BoundArrays, as_numbers, response_names
 from legendre._api.problems import bound
 from legendre._api.routing import fitted, responses
 from legendre._api.solving import all_announced, announced, completed, require_compatible, solved
+from legendre._data.source import require_names
 from legendre._design.screening import Missing
 from legendre._formula.syntax import Targets, label
 from legendre._inference.request import Request
@@ -79,8 +80,7 @@ def fit(
     )
     restraint = Restraint.of(penalty, nonnegative, cv, folded=folds is not None)
     require_compatible(restraint, algorithm, request)
-    if not isinstance(folds, str | None):
-        raise OptionError("folds must name a column, so that it stays in line with the rows")
+    require_names(folds=folds)
     ready = bound(
         formula,
         data,

@@ -10,19 +10,17 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from legendre._api.problems import Bound, bound
-from legendre._data import _is
+from legendre._api.small_fits import bound_without_effects, key_names, require_rows
+from legendre._data import made_by
 from legendre._data.buffers import strings, wrap
-from legendre._design.block import Tally
 from legendre._design.design import Design
 from legendre._design.screening import Missing
 from legendre._engine.stream import Stream
 from legendre._kernels.double_double import Integers
 from legendre._problem.groups import Groups, Run
 from legendre._problem.placing import ascending
-from legendre._problem.problem import no_rows
 from legendre._problem.stacking import STATUSES, at_once, slot_count
-from legendre.errors import DataError, FormulaError, OptionError, counted, listing, remark, warn
+from legendre.errors import counted, listing, remark, warn
 
 _COLUMNS = ("term", "coef", "stderr", "t", "p", "nobs", "r2", "status")
 
@@ -73,7 +71,9 @@ def fit_groups(
     table = pa.concat_tables(Stream(lambda: tasks, threads, progress))
     table = table.rename_columns([*_key_headings(keys), *_COLUMNS])
     # A pandas frame would lend its index, which belongs to the rows and not to the groups.
-    return table.to_pandas() if _is(data, "pandas", "DataFrame") else ready.source.deliver(table)
+    return (
+        table.to_pandas() if made_by(data, "pandas", "DataFrame") else ready.source.deliver(table)
+    )
 
 
 def _report_left_out(groups: Groups, keys: Sequence[str]) -> None:
@@ -114,37 +114,3 @@ def _long_rows(run: Run, design: Design, groups: Integers) -> pa.Table:
         strings(STATUSES).take(wrap(fits.status[group])),
     ]
     return pa.table(columns, names=[*run.keys.column_names, *_COLUMNS])
-
-
-def key_names(by: str | Sequence[str]) -> tuple[str, ...]:
-    names = (by,) if isinstance(by, str) else by
-    if not (isinstance(names, Sequence) and names and all(isinstance(n, str) for n in names)):
-        raise OptionError(
-            "by must name a column, or list several, so that the keys stay in line with the rows"
-        )
-    return tuple(dict.fromkeys(names))
-
-
-def require_rows(tally: Tally | None) -> None:
-    if tally is None or not tally.rows:
-        raise no_rows(tally.dropped if tally else {})
-    if tally.nobs >= 2**62:
-        raise DataError("the frequencies add up to more than nobs can hold; pass them as weights")
-
-
-def bound_without_effects(formula: str, data: Any, **options: Any) -> Bound:
-    """As `bound`, except that a key or the time may be a level of a pandas index."""
-    if _is(data, "pandas", "DataFrame"):
-        placing = [name for name in (*options["keys"], options.get("time")) if type(name) is str]
-        indexed = [name for name in placing if name in data.index.names and name not in data]
-        if indexed:
-            data = data.copy(deep=False)
-        for name in indexed:
-            data[name] = data.index.get_level_values(name)
-    ready = bound(formula, data, **options)
-    if absorbed := ready.schema.formula.absorbed_columns:
-        raise FormulaError(
-            "effects cannot be absorbed with '|' in a fit per group or per window; add "
-            f"C({absorbed[0]}) as a term instead, or name the column in by= to fit each level apart"
-        )
-    return ready

@@ -9,7 +9,7 @@ from numbers import Integral
 from typing import Any
 
 from legendre._data import open_source
-from legendre._data.source import Batch, Selection, Source, Want
+from legendre._data.source import Batch, Selection, Source, Want, require_names
 from legendre._data.text import marks
 from legendre._design.bases import Spline
 from legendre._design.categories import column_uses
@@ -101,9 +101,7 @@ def bound(
 ) -> Bound:
     """With `replay`, the batches can be read again whatever the source; `several` allows cbind."""
     check_options(missing, threads)
-    for role, name in ("weights", weights), ("frequency", frequency), ("time", time):
-        if not isinstance(name, str | None):
-            raise OptionError(f"{role} must name a column, so that it stays in line with the rows")
+    require_names(weights=weights, frequency=frequency, time=time)
     sides = parse(formula, several=several)
     source = open_source(data)
     numbers = [name for name in (weights, frequency, time) if name is not None]

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from legendre._api.groups import bound_without_effects, key_names, require_rows
+from legendre._api.small_fits import bound_without_effects, key_names, require_rows
 from legendre._api.spans import NANOSECONDS, Span, measured
 from legendre._data import columns
 from legendre._data.buffers import strings, wrap
@@ -183,7 +183,7 @@ def _instants(times: pa.Array) -> DoubleDouble:
     """Numbers as they are, and dates as whole nanoseconds, so that a window's edge is exact."""
     if not _is_timed(times):
         return DoubleDouble(*columns.numbers(times))
-    ticks, unit = columns._ticks(times)
+    ticks, unit = columns.ticks_of(times)
     return DoubleDouble(*columns.numbers(wrap(ticks))) * float(NANOSECONDS[unit])
 
 

@@ -9,7 +9,7 @@ import signal
 import sys
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -29,6 +29,15 @@ def tell(kind: str, message: object) -> None:
 
 def print_json(value: object) -> None:
     click.echo(json.dumps(value, indent=2, allow_nan=False))
+
+
+def print_csv(tables: Iterable[Any]) -> None:
+    """Arrow batches, each as it comes."""
+    from legendre._data.output import csv_text
+
+    for text in csv_text(tables, shown=printable if sys.stdout.isatty() else None):
+        sys.stdout.buffer.write(text)
+        sys.stdout.buffer.flush()
 
 
 class _Notes(logging.Handler):

@@ -7,7 +7,7 @@ import click
 from legendre._cli.answers import print_answers
 from legendre._cli.options import data_argument, json_option, reads_data
 from legendre._data import open_source
-from legendre._data.writing import require_other_file
+from legendre._data.writing import require_folder, require_other_file
 
 
 @click.command()
@@ -30,14 +30,18 @@ def diagnose(model: str, data: Any, output: str | None, dfbetas: bool, as_json: 
       legendre diagnose model.json houses.csv
       legendre diagnose model.json houses.csv -o rows.csv
     """
-    from legendre._data.output import write_tables
+    from legendre._data.output import table_format, write_tables
     from legendre._model.diagnosing import diagnostic_tables, has_leverage, influential_rows
     from legendre._model.saving import load
 
     if dfbetas and output is None:
         raise click.UsageError("--dfbetas needs --output")
+    if output == "-":
+        raise click.UsageError("standard output holds the checks; give a file's name")
     if output is not None:
         require_other_file(output, model, data)
+        require_folder(output)
+        table_format(output)
     fit, source = load(model), open_source(data)
     if fit.formula is None:
         raise click.UsageError("this model was fitted to arrays; use its diagnostics() in Python")

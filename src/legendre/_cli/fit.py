@@ -11,6 +11,7 @@ import legendre
 from legendre._cli.answers import answers, print_answers, question_options
 from legendre._cli.groups import fit_by
 from legendre._cli.options import (
+    MODEL_OPTIONS,
     data_argument,
     error_options,
     json_option,
@@ -21,7 +22,7 @@ from legendre._cli.options import (
 )
 from legendre._cli.outputs import Outputs, output_options
 from legendre._cli.penalties import penalty_options
-from legendre._cli.state import FOR_STATE, accumulated
+from legendre._cli.state import accumulated
 from legendre._data import open_source
 from legendre._data.file import expanded
 from legendre._formula.parser import parse
@@ -31,7 +32,6 @@ if TYPE_CHECKING:
     from legendre._model.fit import Fit
 
 _FOR_SOLVING = ("solver", "penalty", "nonnegative")
-_FOR_GROUPS = ("weights", "frequency", "missing", "threads")
 
 
 @click.command()
@@ -79,13 +79,17 @@ def fit(
       legendre fit sales.csv "units ~ price" --by store -o stores.csv
       legendre fit today.csv "units ~ price + store" --state so-far.json
     """
+    shared = {name: options[name] for name in MODEL_OPTIONS}
     if by:
         others = {*options, *vars(outputs), "test", "combine", "anova", "level", "state"}
-        refuse_unless_default(others - {*_FOR_GROUPS}, "cannot go with --by")
-        shared = {name: options[name] for name in _FOR_GROUPS}
+        refuse_unless_default(others - {*MODEL_OPTIONS}, "cannot go with --by")
         fit_by(formula, data, by=by, output=output or "-", as_json=as_json, **shared)
         return
     refuse_unless_default({"output"}, "needs --by; --save writes the model")
+    if options["penalty"] or options["nonnegative"]:
+        refuse_unless_default(
+            {"cov", "level"}, "needs standard errors, which a penalised or non-negative fit lacks"
+        )
     outputs.check(data)
 
     def report(result: Fit) -> dict[str, Any]:
@@ -109,14 +113,14 @@ def fit(
         return
 
     if state is not None:
-        needing_rows = {*options, *vars(outputs)} - {*FOR_STATE, *_FOR_SOLVING, "save"}
+        needing_rows = {*options, *vars(outputs)} - {*MODEL_OPTIONS, *_FOR_SOLVING, "save"}
         refuse_unless_default(needing_rows, "needs the rows, which --state does not keep")
         if (
             outputs.save is not None
             and expanded(outputs.save).resolve() == expanded(state).resolve()
         ):
             raise click.UsageError("--save and --state need a file each")
-        with accumulated(state, formula, data, **{n: options[n] for n in FOR_STATE}) as total:
+        with accumulated(state, formula, data, **shared) as total:
             result = total.fit(**{name: options[name] for name in _FOR_SOLVING})
             answers(result, test, combine, anova, level)  # A run that fails must add nothing.
             outputs.keep(result)

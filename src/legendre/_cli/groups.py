@@ -1,31 +1,23 @@
 """`legendre fit --by`."""
 
 import math
-import sys
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import click
 
-from legendre._cli.console import print_json
+from legendre._cli.console import print_csv, print_json
 from legendre._data.writing import require_other_file
-from legendre._report.escaping import printable
 
 _ROWS_AT_ONCE = 65_536
 
 
 def fit_by(
-    formula: str,
-    data: Any,
-    *,
-    by: Sequence[str],
-    output: str = "-",
-    as_json: bool = False,
-    **options: Any,
+    formula: str, data: Any, *, by: Sequence[str], output: str, as_json: bool, **options: Any
 ) -> None:
     """Fit each group, and print the long table as CSV or JSON, or write it to `output`."""
     from legendre._api.groups import fit_groups
-    from legendre._data.output import PARQUET, csv_text, write_tables
+    from legendre._data.output import PARQUET, write_tables
 
     if as_json and output != "-":
         raise click.UsageError("--json prints to standard output, so it cannot go with --output")
@@ -43,9 +35,7 @@ def fit_by(
     elif output != "-":
         write_tables(output, tables(as_text=not output.lower().endswith(PARQUET)))
     else:
-        shown = printable if sys.stdout.isatty() else None
-        sys.stdout.buffer.writelines(csv_text(tables(as_text=True), shown=shown))
-        sys.stdout.buffer.flush()
+        print_csv(tables(as_text=True))
 
 
 def _briefest(keys: Any) -> Any:

@@ -55,6 +55,11 @@ def reads_data(command: Command) -> Command:
     return _file_options(with_file)
 
 
+threads_option = click.option(
+    "--threads", type=click.IntRange(1), metavar="N", help="By default, all."
+)
+
+MODEL_OPTIONS = ("weights", "frequency", "missing", "threads")
 model_options = together(
     click.option("--weights", metavar="COLUMN", help="The rows' inverse variances."),
     click.option("--frequency", metavar="COLUMN", help="How often each row occurred."),
@@ -64,7 +69,7 @@ model_options = together(
         default="drop",
         help="Drop and count rows with a missing value (the default), or refuse them.",
     ),
-    click.option("--threads", type=click.IntRange(1), metavar="N", help="By default, all."),
+    threads_option,
 )
 
 error_options = together(

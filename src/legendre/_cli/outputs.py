@@ -10,8 +10,7 @@ import click
 
 from legendre._cli.options import Command, together
 from legendre._data.file import expanded
-from legendre._data.writing import require_other_file
-from legendre.errors import FileError
+from legendre._data.writing import require_folder, require_other_file
 
 if TYPE_CHECKING:
     from legendre._data.source import Source
@@ -45,8 +44,11 @@ class Outputs:
             raise click.UsageError("two outputs have the same name")
         for path in paths:
             require_other_file(path, data)
-            if not (folder := expanded(path).parent).is_dir():
-                raise FileError(f"cannot write {path!r}: there is no folder {str(folder)!r}")
+            require_folder(path)
+        if self.effects is not None:
+            from legendre._data.output import table_format
+
+            table_format(self.effects)
         if self.plot is not None:
             from legendre.plot._formats import figure_format
 
@@ -67,7 +69,7 @@ class Outputs:
     def draw(self, fit: Fit, source: Source, level: float) -> None:
         if self.effects is not None:
             from legendre._data.output import write_tables
-            from legendre._model.columns import all_effects
+            from legendre._model.effects import all_effects
 
             write_tables(self.effects, all_effects(fit))
         if self.report is not None:

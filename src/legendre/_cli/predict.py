@@ -6,10 +6,16 @@ from typing import Any
 
 import click
 
-from legendre._cli.options import data_argument, level_option, reads_data, refuse_unless_default
+from legendre._cli.console import print_csv
+from legendre._cli.options import (
+    data_argument,
+    level_option,
+    reads_data,
+    refuse_unless_default,
+    threads_option,
+)
 from legendre._data import open_source
 from legendre._data.writing import require_other_file
-from legendre._report.escaping import printable
 
 
 @click.command()
@@ -35,7 +41,7 @@ from legendre._report.escaping import printable
     help="Refuse a level that the fit never saw (the default), or predict nothing for its rows.",
 )
 @click.option("--weights", metavar="COLUMN", help="New rows' weights, for a prediction interval.")
-@click.option("--threads", type=click.IntRange(1), metavar="N", help="By default, all.")
+@threads_option
 @reads_data
 def predict(model: str, data: Any, output: str, keep: Sequence[str], **options: Any) -> None:
     """Apply the saved MODEL to each row of DATA.
@@ -49,7 +55,7 @@ def predict(model: str, data: Any, output: str, keep: Sequence[str], **options: 
       legendre predict model.json new.csv --keep id,district
       legendre predict model.json new.parquet --interval prediction -o prices.parquet
     """
-    from legendre._data.output import csv_text, write_tables
+    from legendre._data.output import write_tables
     from legendre._model.exporting import prediction_tables
     from legendre._model.saving import load
 
@@ -65,12 +71,10 @@ def predict(model: str, data: Any, output: str, keep: Sequence[str], **options: 
     on_screen = output == "-" and sys.stdout.isatty()
     kept = _columns(keep, source.names)
     tables = prediction_tables(fit, source, keep=kept, progress=not on_screen, **options)
-    if output != "-":
+    if output == "-":
+        print_csv(tables)
+    else:
         write_tables(output, tables)
-        return
-    for text in csv_text(tables, shown=printable if on_screen else None):
-        sys.stdout.buffer.write(text)
-        sys.stdout.buffer.flush()
 
 
 def _columns(given: Sequence[str], names: Sequence[str]) -> list[str]:

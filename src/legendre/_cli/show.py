@@ -44,6 +44,8 @@ def show(models: Sequence[str], form: str, level: float, digits: int, stars: boo
         refuse_unless_default({"level"}, "is for one model, as a table of several has no intervals")
     fits = dict(zip(_headings(models), map(load, models), strict=True))
     first, *others = fits.values()
+    if all(fit._solution.no_errors for fit in fits.values()):
+        refuse_unless_default({"level"}, "is for a model that has standard errors")
     if form == "json":
         each = [{"model": heading, **fit.to_dict(level=level)} for heading, fit in fits.items()]
         print_json(each if others else first.to_dict(level=level))

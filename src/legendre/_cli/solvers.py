@@ -1,11 +1,11 @@
 """`legendre solvers`."""
 
-import math
 from typing import Any
 
 import click
 
-from legendre._cli.console import print_json, tell
+from legendre._cli.answers import print_answers
+from legendre._cli.console import tell
 from legendre._cli.options import data_argument, json_option, model_options, reads_data
 
 
@@ -41,14 +41,9 @@ def solvers(
 
     table = compare_solvers(formula, data, solvers=chosen or NAMES, **options)
     if as_json:
-        rows = [{name: _plain(value) for name, value in row.items()} for row in table.rows()]
-        print_json({"solvers": rows, "notes": table.notes})
+        print_answers({"solvers": table, "notes": table.notes}, as_json=True)
     else:
         notes, table.notes = table.notes, ()
         click.echo(table)
         for note in notes:
             tell("note", note)
-
-
-def _plain(value: object) -> object:
-    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -9,14 +9,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from legendre._data.file import expanded
-from legendre._data.writing import require_other_file
-from legendre.errors import FileError, ModelError, remark
+from legendre._data.writing import require_folder, require_other_file
+from legendre.errors import ModelError, remark
 
 if TYPE_CHECKING:
     from legendre._api.accumulator import Accumulator
-
-FOR_STATE = ("weights", "frequency", "missing", "threads")
-"""The options of `legendre fit` that `accumulated` takes."""
 
 
 @contextmanager
@@ -29,8 +26,7 @@ def accumulated(
     target = expanded(path)
     if path == "-" or (target.exists() and not target.is_file()):
         raise click.UsageError("--state is read and then replaced, so it must be a regular file")
-    if not target.parent.is_dir():
-        raise FileError(f"cannot write {path!r}: there is no folder {str(target.parent)!r}")
+    require_folder(path)
     require_other_file(path, data)
     total = Accumulator(formula, **options)
     with _alone(path):

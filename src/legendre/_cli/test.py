@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from legendre._cli.answers import answers, print_answers, question_options
-from legendre._cli.options import json_option, level_option
+from legendre._cli.options import json_option, level_option, refuse_unless_default
 
 
 @click.command()
@@ -37,5 +37,7 @@ def test(
 
     if not (hypotheses or against or combine or anova):
         raise click.UsageError("give a HYPOTHESIS, --against, --combine or --anova")
+    if not combine:
+        refuse_unless_default({"level"}, "needs --combine")
     tests: list[Any] = [*hypotheses, *([] if against is None else [load(against)])]
     print_answers(answers(load(model), tests, combine, anova, level), as_json=as_json)

@@ -8,7 +8,7 @@ from legendre._data.paths import as_files, is_many
 from legendre._data.source import Source
 from legendre.errors import DataError, SourceTypeError, listing
 
-__all__ = ["open_source"]
+__all__ = ["made_by", "open_source"]
 
 _EXAMPLE = "example:"
 
@@ -34,21 +34,21 @@ def open_source(data: Any) -> Source:
 
     if isinstance(data, Mapping):
         return frames.from_mapping(data)
-    if _is(data, "pandas", "DataFrame"):
+    if made_by(data, "pandas", "DataFrame"):
         return frames.from_pandas(data)
-    if _is(data, "polars", "DataFrame", "LazyFrame"):
+    if made_by(data, "polars", "DataFrame", "LazyFrame"):
         return frames.from_polars(data)
-    if _is(data, "pyarrow", "Table", "RecordBatch"):
+    if made_by(data, "pyarrow", "Table", "RecordBatch"):
         return frames.from_arrow(data)
-    if _is(data, "dask.dataframe", "DataFrame"):
+    if made_by(data, "dask.dataframe", "DataFrame"):
         from legendre._data.remote.dask_frame import DaskFrame
 
         return Remote(DaskFrame(data))
-    if _is(data, "pyspark.sql", "DataFrame"):
+    if made_by(data, "pyspark.sql", "DataFrame"):
         from legendre._data.remote.spark_frame import SparkFrame
 
         return Remote(SparkFrame(data))
-    if _is(data, "pyspark.pandas", "DataFrame"):
+    if made_by(data, "pyspark.pandas", "DataFrame"):
         raise SourceTypeError("pass a pandas-on-Spark frame as frame.to_spark()")
     if hasattr(type(data), "__arrow_c_stream__"):
         return streams.Stream(data)
@@ -60,8 +60,8 @@ def open_source(data: Any) -> Source:
     )
 
 
-def _is(data: object, library: str, *classes: str) -> bool:
-    # A library that nobody has imported cannot have made the object.
+def made_by(data: object, library: str, *classes: str) -> bool:
+    """Whether `data` is of one of a library's classes, found out without importing it."""
     module = sys.modules.get(library)
     return module is not None and isinstance(data, tuple(getattr(module, c) for c in classes))
 

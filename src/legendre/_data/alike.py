@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from legendre._data.buffers import mask
+from legendre._data.buffers import has_values
 from legendre._data.source import Batch, ColumnType, Partition, Place, Selection, Want, quoted
 from legendre._data.text import marks
 from legendre._data.typed import NOUNS
@@ -46,10 +45,6 @@ def open_ended(column: ColumnType) -> ColumnType:
     """Without a declared order that is merely the usual one, so that new levels fall into place."""
     usual = column.levels is not None and list(column.levels) == sorted(column.levels)
     return replace(column, levels=None) if usual else column
-
-
-def has_values(array: pa.Array) -> bool:
-    return not mask(pc.is_null(array, nan_is_null=True)).all()
 
 
 def conformer(

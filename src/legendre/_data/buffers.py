@@ -40,6 +40,11 @@ def present(array: pa.Array) -> Mask:
     return mask(pc.is_valid(array))
 
 
+def has_values(array: pa.Array) -> bool:
+    """Whether anything in an array is neither null nor NaN."""
+    return not mask(pc.is_null(array, nan_is_null=True)).all()
+
+
 def wrap(values: NDArray[Any], missing: Mask | None = None, dtype: pa.DataType = None) -> pa.Array:
     """A vector of numbers or booleans as an Arrow array, sharing its memory if it can."""
     values = np.require(values, values.dtype.newbyteorder("="), ["C", "A"])

@@ -23,7 +23,7 @@ def numbers(array: pa.Array) -> tuple[Floats, Floats | None]:
     """
     dtype, low = array.type, None
     if pa.types.is_temporal(dtype):
-        ticks, unit = _ticks(array)
+        ticks, unit = ticks_of(array)
         high, low = _days(ticks, _TICKS_A_DAY[unit])
     elif dtype in (pa.int64(), pa.uint64()):
         high, low = _split(view(array, np.int64 if dtype == pa.int64() else np.uint64))
@@ -85,7 +85,7 @@ def _spell(values: pa.Array) -> list[str | None]:
     dtype = values.type
     spelled: list[Any]
     if pa.types.is_date(dtype) or pa.types.is_timestamp(dtype):
-        ticks, unit = _ticks(values)
+        ticks, unit = ticks_of(values)
         spelled = np.datetime_as_string(ticks.view(f"M8[{unit}]"), unit="auto").tolist()
     elif pa.types.is_integer(dtype):
         return list(values.cast(pa.string()).to_pylist())
@@ -108,7 +108,7 @@ def _object_label(value: object) -> str:
     return number_label(value) if isinstance(value, Decimal) else str(value)
 
 
-def _ticks(array: pa.Array) -> tuple[NDArray[np.int64], str]:
+def ticks_of(array: pa.Array) -> tuple[NDArray[np.int64], str]:
     """The integers that a temporal array stores, and NumPy's name for their unit."""
     dtype = array.type
     unit = "D" if dtype == pa.date32() else "ms" if dtype == pa.date64() else dtype.unit

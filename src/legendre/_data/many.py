@@ -17,8 +17,8 @@ from typing import Any, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from legendre._data.alike import Precedent, conformer, has_values, mapped, open_ended
-from legendre._data.buffers import strings, whole, wrap
+from legendre._data.alike import Precedent, conformer, mapped, open_ended
+from legendre._data.buffers import has_values, strings, whole, wrap
 from legendre._data.columns import labels
 from legendre._data.file import File
 from legendre._data.formats import open_stored
@@ -200,7 +200,7 @@ class Files:
                 return
             for name in names:
                 blank.setdefault(name, Precedent(wanted[name], selection.types[name]))
-            for part in member.partitions(mapped(selection, lambda batch: batch), 1.0):
+            for part in member.partitions(selection.partitions(), 1.0):
                 for name, array in part.load().columns.items():
                     if name not in precedents and has_values(array):
                         column = selection.types[name]

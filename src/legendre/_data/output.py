@@ -22,13 +22,19 @@ _FORMULA = r"^([\t\r]|\s*[-+=@])"
 _NUMBER = r"^ *[-+](\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?%? *$"
 
 
-def write_tables(path: str | os.PathLike[str], tables: Iterable[pa.RecordBatch]) -> None:
-    """Write at least one batch, in the format that the file's name says. The default is CSV."""
+def table_format(path: str | os.PathLike[str]) -> tuple[str, str | None]:
+    """The suffix and the compression that a name asks for, if such a file can be written."""
     name = PurePath(os.fsdecode(path).lower())
     codec = _CODECS.get(name.suffix)
     suffix = PurePath(name.stem).suffix if codec else name.suffix
     if suffix in _UNWRITTEN or (codec and suffix in PARQUET):
         raise OptionError(f"cannot write {name.name!r}; end its name in .csv, .tsv or .parquet")
+    return suffix, codec
+
+
+def write_tables(path: str | os.PathLike[str], tables: Iterable[pa.RecordBatch]) -> None:
+    """Write at least one batch, in the format that the file's name says. The default is CSV."""
+    suffix, codec = table_format(path)
     with atomic_file(path) as file:
         if suffix in PARQUET:
             _write_parquet(file, iter(tables))

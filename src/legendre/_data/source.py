@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, Protocol, runtime_checkable
 
 from legendre._data.spelling import Spelling
-from legendre.errors import DataError, did_you_mean, listing
+from legendre.errors import DataError, OptionError, did_you_mean, listing
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -125,6 +125,13 @@ def locate(names: Sequence[str], wanted: Iterable[str]) -> dict[str, int]:
             raise DataError(f"{counts[name]} columns are named {quoted(name)}; rename all but one")
         found[name] = positions[name]
     return found
+
+
+def require_names(**roles: object) -> None:
+    """Refuse an array, or anything else, where an option should name a column."""
+    for role, name in roles.items():
+        if not isinstance(name, str | None):
+            raise OptionError(f"{role} must name a column, so that it stays in line with the rows")
 
 
 def quoted(text: str) -> str:

@@ -95,7 +95,6 @@ class Stored:
             raise DataError(f"{self.name} changed while it was being read")
 
     def _current_state(self) -> tuple[int, ...]:
-        status = Path(
-            self.path
-        ).stat()  # Tools that copy can put the mtime back, but not the ctime.
+        # Tools that copy can put the mtime back, but not the ctime.
+        status = Path(self.path).stat()
         return status.st_size, status.st_ino, status.st_mtime_ns, status.st_ctime_ns

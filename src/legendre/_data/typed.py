@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from legendre._data.buffers import mask, present, whole, without
+from legendre._data.buffers import has_values, mask, present, whole, without
 from legendre._data.columns import labels
 from legendre._data.dates import read_dates
 from legendre._data.source import Batch, ColumnType, Kind, Partition, Place, Reading, Want, quoted
@@ -155,7 +155,7 @@ def _convert(name: str, settled: ColumnType, array: pa.Array, place: Place) -> p
         return array
     if is_string(array.type):
         return _parse(name, settled, _trimmed(array), place)
-    if mask(pc.is_null(array, nan_is_null=True)).all():
+    if not has_values(array):
         return pa.nulls(len(array), pa.float64())
     raise DataError(
         f"column {quoted(name)} must hold {NOUNS[settled.kind]}, "

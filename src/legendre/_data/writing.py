@@ -56,6 +56,12 @@ def _replacing(target: Path) -> Iterator[BinaryIO]:
         draft.unlink(missing_ok=True)
 
 
+def require_folder(path: str) -> None:
+    """Refuse a name in a folder that does not exist, before the work that it would waste."""
+    if not (folder := expanded(path).parent).is_dir():
+        raise FileError(f"cannot write {path!r}: there is no folder {str(folder)!r}")
+
+
 def require_other_file(output: str | os.PathLike[str], *inputs: object) -> None:
     """Refuse an `output` that is one of the `inputs` by any name, redirected input included."""
     files = (file for given in inputs for file in as_files(given) or ())

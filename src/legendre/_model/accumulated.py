@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import cast
 
 from legendre._data.alike import agree, open_ended
-from legendre._data.source import ColumnType, quoted
+from legendre._data.source import ColumnType, quoted, require_names
 from legendre._data.spelling import merged
 from legendre._data.typed import NOUNS
 from legendre._design.block import Tally
@@ -17,7 +17,7 @@ from legendre._formula.parser import parse
 from legendre._formula.syntax import CONSTANTS, Name
 from legendre._formula.terms import expand
 from legendre._problem.moments import Moments
-from legendre.errors import DataError, ModelError, OptionError, listing, require_choice
+from legendre.errors import DataError, ModelError, listing, require_choice
 
 _FIXED = {
     "center": "subtract a number of your choice, as in I({x} - 10)",
@@ -43,9 +43,7 @@ class Recipe:
     def of(formula: str, weights: str | None, frequency: str | None, missing: Missing) -> Recipe:
         """Refuses a model that cannot be fitted from one look at each row."""
         require_choice("missing", missing, ("drop", "error"))
-        for role, name in ("weights", weights), ("frequency", frequency):
-            if not isinstance(name, str | None):
-                raise OptionError(f"{role} must name a column, so that it stays with the rows")
+        require_names(weights=weights, frequency=frequency)
         sides = parse(formula)
         names = {node.name for side in sides for node in side.walk() if isinstance(node, Name)}
         expanded = expand(sides, sorted(names.difference(CONSTANTS)))

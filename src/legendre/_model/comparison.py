@@ -8,8 +8,6 @@ from numbers import Integral
 
 import numpy as np
 
-from legendre._design.schema import Schema
-from legendre._formula.syntax import label
 from legendre._model.columns import errors_or_nan
 from legendre._model.fit import Fit
 from legendre._model.restraining import named
@@ -68,17 +66,13 @@ class _Comparison(Table):
         super().__init__(columns, notes=notes)
         self._side_by_side = Grid(
             ["", *(heading for heading, _ in headed)],
-            [["response", *map(_response, fits)], *_estimates(fits, digits, stars)],
+            [["response", *(fit._response for fit in fits)], *_estimates(fits, digits, stars)],
             "l" + "c" * len(fits),
             footer=list(_footer(fits, digits)),
         )
 
     def _grid(self) -> Grid:
         return self._side_by_side
-
-
-def _response(fit: Fit) -> str:
-    return label(fit._schema.formula.response) if isinstance(fit._schema, Schema) else "y"
 
 
 def _estimates(fits: list[Fit], digits: int, stars: bool) -> Iterator[list[str]]:
@@ -117,6 +111,7 @@ def _footer(fits: list[Fit], digits: int) -> Iterator[list[str]]:
         ("weights", [fit._schema.weights for fit in fits]),
         ("frequency", [fit._schema.frequency for fit in fits]),
         ("penalty", [named(fit.penalty) if fit.penalty else None for fit in fits]),
+        ("bound", list(map(_bound, fits))),
         ("standard errors", list(map(_kind_of_errors, fits))),
         *(
             (
@@ -133,6 +128,11 @@ def _footer(fits: list[Fit], digits: int) -> Iterator[list[str]]:
         ("residual std. error", [measure(fit.sigma) for fit in fits]),
     ]
     yield from ([title, *(cell or "" for cell in cells)] for title, cells in rows if any(cells))
+
+
+def _bound(fit: Fit) -> str:
+    restraint = fit._solution.restraint
+    return "non-negative" if restraint and restraint.nonnegative else ""
 
 
 def _kind_of_errors(fit: Fit) -> str:

@@ -40,5 +40,5 @@ def _lazily(names: Sequence[str], parts: Stream[R]) -> Any:
 
 def _values(part: Results) -> Floats:
     """Any warning is issued by the worker, since no caller is waiting for the result."""
-    (part,) = announced([part], lambda part: part)
+    (part,) = announced([part])
     return part.values

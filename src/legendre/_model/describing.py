@@ -152,14 +152,16 @@ def _measures(fit: Fit) -> Grid:
 
 def _errors(fit: Fit) -> str:
     covariance = fit._covariance
+    if covariance.kind == "classical":
+        return "Classical standard errors"
+    if covariance.shape is None:
+        return f"Without residuals, standard errors are 0, whether {covariance.kind} or classical"
     if covariance.clusters:
         by = listing(f"{name} ({counted(n, 'cluster')})" for name, n in covariance.clusters.items())
         return f"{covariance.kind} standard errors, clustered by {by}, on {_freedom(covariance.df)}"
     if covariance.lags is not None:
         order = f"in order of {fit._schema.time}" if fit._schema.time else "in the rows' order"
         return f"Newey–West standard errors with {counted(covariance.lags, 'lag')}, {order}"
-    if covariance.kind == "classical" or covariance.kind.startswith("CR"):
-        return f"{covariance.kind[0].upper()}{covariance.kind[1:]} standard errors"
     return f"{covariance.kind} standard errors, robust to unequal variances"
 
 
@@ -171,7 +173,7 @@ def _notes(fit: Fit) -> list[str]:
     notes, freedom = list(restraint_notes(fit)), fit._statistics.df_resid
     if fit._solution.no_errors:
         notes.append(f"There are no standard errors: {fit._solution.no_errors}.")
-    if freedom:
+    if freedom and fit._solution.rank:
         legend = ", ".join(f"{mark} {level}" for mark, level in STARS.items())
         notes.append(f"{_errors(fit)}; t tests, with p below {legend}.")
     if math.isnan(fit.f) and (cause := overall_f(fit)[1]):
@@ -187,7 +189,7 @@ def _notes(fit: Fit) -> list[str]:
     ]
     if baselines:
         notes.append(f"Treatment coding, with first levels {listing(baselines, most=12)}.")
-    if freedom and float(fit._solution.residual_norm) <= 1e-14 * float(fit._solution.total_norm):
+    if freedom and fit._perfect:
         notes.append(
             "The fit is perfect but for rounding, so there is no noise to measure errors by."
         )

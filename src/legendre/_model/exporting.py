@@ -44,7 +44,7 @@ def prediction_tables(
     verbatim = source.select(dict.fromkeys(keep, "verbatim"))
     kept = _Rows(batches(verbatim, threads) if keep else ())
     blocks = batches(source.select(reader.wanted), threads, progress).map(reader.block)
-    parts = announced(blocks.map(partial(predictor.evaluate, compute)), lambda part: part)
+    parts = announced(blocks.map(partial(predictor.evaluate, compute)))
     empty = True
     for part in parts:
         values = np.atleast_2d(part.values)

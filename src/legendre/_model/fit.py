@@ -14,16 +14,18 @@ from legendre._design.arrays import ArraySchema
 from legendre._design.block import Tally
 from legendre._design.design import Design
 from legendre._design.schema import Schema
+from legendre._formula.syntax import label
 from legendre._inference.covariance import Covariance
 from legendre._inference.distributions import f_p_value, t_multiplier, t_p_values
 from legendre._inference.statistics import Statistics
 from legendre._kernels.compiler import frozen
 from legendre._kernels.double_double import Floats
 from legendre._model.checking import Checks, check
-from legendre._model.columns import condition_number, effects_table, inflation_factors, standardised
+from legendre._model.columns import condition_number, inflation_factors, standardised
 from legendre._model.delivering import as_table, as_vector
 from legendre._model.describing import as_dict, summarise
 from legendre._model.diagnosing import COLUMNS, as_fitted, diagnosed
+from legendre._model.effects import effects_table
 from legendre._model.nesting import test_nested
 from legendre._model.prediction import INTERVAL_COLUMNS, Interval, Predictor, Unseen
 from legendre._model.reading import read_new
@@ -62,6 +64,10 @@ class Fit:
     def formula(self) -> str | None:
         """The formula in its standard spelling; None for a fit of arrays."""
         return self._schema.formula.text if isinstance(self._schema, Schema) else None
+
+    @property
+    def _response(self) -> str:
+        return label(self._schema.formula.response) if isinstance(self._schema, Schema) else "y"
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -186,6 +192,11 @@ class Fit:
     @property
     def _statistics(self) -> Statistics:
         return Statistics(self._solution, self._tally, self._effects)
+
+    @property
+    def _perfect(self) -> bool:
+        """Whether the residuals are no more than the data's rounding."""
+        return float(self._solution.residual_norm) <= 1e-14 * float(self._solution.total_norm)
 
     @property
     def df_resid(self) -> int:

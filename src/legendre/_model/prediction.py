@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Literal, TypeVar
+from typing import Literal
 
 import numpy as np
 
@@ -32,7 +32,6 @@ from legendre.solvers._solution import Solution
 Unseen = Literal["error", "nan"]
 Interval = Literal["prediction", "confidence"]
 INTERVAL_COLUMNS = ("prediction", "stderr", "lower", "upper")
-T = TypeVar("T")
 
 _QUARTERS = np.linspace(0, 1, 5)
 
@@ -145,12 +144,12 @@ def _never_saw(name: str, level: str, block: Block, rows: np.ndarray, hint: str)
     )
 
 
-def announced(items: Iterable[T], results: Callable[[T], Results]) -> Iterator[T]:
-    """Pass `items` on, and at their end warn once of all the rows that could not be estimated."""
+def announced(parts: Iterable[Results]) -> Iterator[Results]:
+    """Pass `parts` on, and at their end warn once of all the rows that could not be estimated."""
     count, first = 0, ""
-    for item in items:
-        count, first = count + results(item).inestimable, first or results(item).first_inestimable
-        yield item
+    for part in parts:
+        count, first = count + part.inestimable, first or part.first_inestimable
+        yield part
     if count:
         warn(
             f"the fit cannot estimate {counted(count, 'row')}, starting at {first}, so the result "
@@ -161,7 +160,7 @@ def announced(items: Iterable[T], results: Callable[[T], Results]) -> Iterator[T
 
 def gathered(results: Iterable[Results], *leading: int) -> Floats:
     """All batches' values side by side. `leading` is their shape but for the rows."""
-    values = [part.values for part in announced(results, lambda part: part)]
+    values = [part.values for part in announced(results)]
     return np.concatenate([np.empty((*leading, 0)), *values], axis=-1)
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from legendre._data import open_source
-from legendre._data.source import Batch, ColumnType, Selection
+from legendre._data.source import Batch, ColumnType, Selection, require_names
 from legendre._design.arrays import Arrays, ArraySchema
 from legendre._design.block import Block
 from legendre._design.categories import uses_in
@@ -71,8 +71,7 @@ class Reader:
         weights: str | None = None,
     ) -> Reader:
         """For data with these `columns`. If `weighted`, `weights` may replace the fit's column."""
-        if not isinstance(weights, str | None):
-            raise OptionError("weights must name a column, so that it stays in line with the rows")
+        require_names(weights=weights)
         formula = schema.formula
         numbers = (*formula.offsets, *([formula.response] if response else []))
         types = dict(schema.types)

@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from legendre._inference.distributions import t_multiplier
+from legendre._model.columns import errors_or_nan
 from legendre._model.fit import Fit
 from legendre._report.numbers import significant
 from legendre.errors import OptionError, did_you_mean, listing
@@ -40,10 +41,8 @@ def draw_coefficients(
     if not chosen:
         raise OptionError("there is no coefficient to draw")
     t_multiplier(level, 1)
-    limits = (
-        np.full((len(fit.names), 2), np.nan) if fit._solution.no_errors else fit.conf_int(level)
-    )
-    coef, (lower, upper) = fit.coef[chosen], limits[chosen].T
+    errors = errors_or_nan(fit, level)
+    coef, lower, upper = fit.coef[chosen], errors["lower"][chosen], errors["upper"][chosen]
     ax = room((SIZE[0], 1.0 + 0.28 * len(chosen) + 0.3 * bool(title)))
     places = np.arange(len(chosen))
     ax.axvline(0, color=GUIDE, linewidth=0.8, linestyle="--")

@@ -89,7 +89,7 @@ class Panels:
         ax.axhline(0, color=GUIDE, linewidth=0.8, linestyle="--")
         _draw_trend(ax, self.survey.by_fitted)
         kind = "weighted residual" if self.rows.fit._schema.weights else "residual"
-        name_axes(ax, f"fitted {self.rows.response}", kind, "Residuals against fitted")
+        name_axes(ax, f"fitted {self.rows.fit._response}", kind, "Residuals against fitted")
         named = [(row.name(), row.fitted, row.residual) for row in self._outlying]
         name_points(ax, named, self.survey.by_fitted.points)
 
@@ -118,7 +118,9 @@ class Panels:
         scatter(ax, self.survey.spread)
         _draw_trend(ax, self.survey.spread)
         ax.set_ylim(bottom=0)
-        name_axes(ax, f"fitted {self.rows.response}", f"√|{self._scaled}|", "Scale and location")
+        name_axes(
+            ax, f"fitted {self.rows.fit._response}", f"√|{self._scaled}|", "Scale and location"
+        )
         named = [(row.name(), row.fitted, abs(row.studentized) ** 0.5) for row in self._outlying]
         name_points(ax, named, self.survey.spread.points)
 

@@ -135,7 +135,7 @@ class Scene:
         return ax
 
     def draw_rows(self, ax: Axes) -> None:
-        whole, curve, response = self.whole, self.curve, self.rows.response
+        whole, curve, response = self.whole, self.curve, self.rows.fit._response
         if whole.gridded:
             scatter(ax, whole)
         else:

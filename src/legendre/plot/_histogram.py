@@ -70,7 +70,7 @@ def draw_histogram(ax: Axes, rows: Rows, cloud: Cloud, title: str) -> Axes:
         legend(ax, entries, loc="upper right")
     ax.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=True))
     kind = "weighted residual" if fit._schema.weights else "residual"
-    name_axes(ax, f"{kind} of {rows.response}", "count", title)
+    name_axes(ax, f"{kind} of {fit._response}", "count", title)
     return ax
 
 

@@ -122,9 +122,7 @@ class Survey:
 
 def has_noise(fit: Fit) -> bool:
     """Whether a row can be left out, and the residuals are more than the data's rounding."""
-    solution = fit._solution
-    noisy = float(solution.residual_norm) > 1e-14 * float(solution.total_norm)
-    return fit._statistics.df_resid > 1 and noisy
+    return fit._statistics.df_resid > 1 and not fit._perfect
 
 
 def require_noise(fit: Fit) -> None:

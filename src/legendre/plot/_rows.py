@@ -15,7 +15,6 @@ from legendre._data.source import Batch
 from legendre._design.block import Block
 from legendre._design.schema import Schema
 from legendre._engine.stream import Stream
-from legendre._formula.syntax import label
 from legendre._kernels.double_double import DoubleDouble, Floats
 from legendre._model.diagnosing import read_fitted
 from legendre._model.fit import Fit
@@ -51,11 +50,6 @@ class Rows:
             )
         if not self.fit.formula and self.fit._schema.frequency and self.frequency is None:
             raise OptionError("this fit counted its rows more than once; pass its frequency=")
-
-    @property
-    def response(self) -> str:
-        schema = self.fit._schema
-        return label(schema.formula.response) if isinstance(schema, Schema) else "y"
 
     def blocks(self) -> Stream[Block]:
         new = read_fitted(self.fit, self.data, self.y, self.weights, self.frequency)

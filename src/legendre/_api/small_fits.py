@@ -1,0 +1,46 @@
+"""What `fit_groups` and `fit_rolling` both ask of their arguments and their rows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from legendre._api.problems import Bound, bound
+from legendre._data import made_by
+from legendre._design.block import Tally
+from legendre._problem.problem import no_rows
+from legendre.errors import DataError, FormulaError, OptionError
+
+
+def key_names(by: str | Sequence[str]) -> tuple[str, ...]:
+    names = (by,) if isinstance(by, str) else by
+    if not (isinstance(names, Sequence) and names and all(isinstance(n, str) for n in names)):
+        raise OptionError(
+            "by must name a column, or list several, so that the keys stay in line with the rows"
+        )
+    return tuple(dict.fromkeys(names))
+
+
+def require_rows(tally: Tally | None) -> None:
+    if tally is None or not tally.rows:
+        raise no_rows(tally.dropped if tally else {})
+    if tally.nobs >= 2**62:
+        raise DataError("the frequencies add up to more than nobs can hold; pass them as weights")
+
+
+def bound_without_effects(formula: str, data: Any, **options: Any) -> Bound:
+    """As `bound`, except that a key or the time may be a level of a pandas index."""
+    if made_by(data, "pandas", "DataFrame"):
+        placing = [name for name in (*options["keys"], options.get("time")) if type(name) is str]
+        indexed = [name for name in placing if name in data.index.names and name not in data]
+        if indexed:
+            data = data.copy(deep=False)
+        for name in indexed:
+            data[name] = data.index.get_level_values(name)
+    ready = bound(formula, data, **options)
+    if absorbed := ready.schema.formula.absorbed_columns:
+        raise FormulaError(
+            "effects cannot be absorbed with '|' in a fit per group or per window; add "
+            f"C({absorbed[0]}) as a term instead, or name the column in by= to fit each level apart"
+        )
+    return ready
