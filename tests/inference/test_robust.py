@@ -187,3 +187,32 @@ def test_lags_that_span_the_series_are_said_to_shrink_the_errors():
 def test_options_that_do_not_go_together_are_refused(options, message):
     with pytest.raises(OptionError, match=message):
         lg.fit("y ~ z", TABLE, **options)
+
+
+INSTANTS = {
+    "integers": lambda ticks: ticks,
+    "list": lambda ticks: ticks.tolist(),
+    "masked": np.ma.array,
+    "dates": lambda ticks: ticks.view("M8[ns]"),
+}
+
+
+@pytest.mark.parametrize("given", INSTANTS.values(), ids=INSTANTS)
+def test_an_array_of_times_orders_the_rows_to_the_nanosecond(given):
+    place = i * 7 % 60
+    fit = lg.fit_arrays(z, TABLE["y"], lags=1, time=given(1_700_000_000 * 10**9 + place))
+    solved = exact.solve([z], TABLE["y"])
+    scores = (solved.X * solved.residuals[:, None])[np.argsort(place)]
+    across = scores[1:].T @ scores[:-1]
+    meat = scores.T @ scores + (across + across.T) / 2
+    errors = [exact.root(v) for v in (solved.bread @ meat @ solved.bread).diagonal()]
+    assert exact.digits(fit.stderr, errors) >= 14
+
+
+@pytest.mark.parametrize("first", [0, 2**60])
+def test_a_masked_cluster_or_time_is_missing(first):
+    for role, values, more in ("cluster", FIRM, {}), ("time", i, {"lags": 1}):
+        masked = {role: np.ma.array(first + values.astype(np.int64), mask=i < 3)}
+        fit = lg.fit_arrays(z, TABLE["y"], missing="drop", **masked, **more)
+        assert fit.dropped == {"missing": 3}
+        assert fit.test("x1").df == (1, 11 if role == "cluster" else 55)

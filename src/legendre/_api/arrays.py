@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -17,7 +17,7 @@ from legendre._design.block import Block
 from legendre._design.screening import Missing
 from legendre._engine.stream import Stream
 from legendre._formula.terms import MAX_COLUMNS
-from legendre._kernels.double_double import Integers
+from legendre._kernels.double_double import DoubleDouble, Floats, Integers
 from legendre._model.reading import batches
 from legendre._problem.folds import Folding
 from legendre._problem.problem import Problem
@@ -116,21 +116,35 @@ def response_names(y: Any, count: int) -> list[str]:
     return [f"y{k + 1}" for k in range(count)]
 
 
-def as_numbers(name: str, values: Any, *, labels: bool) -> ArrayLike:
-    """A vector of dates or, with `labels`, of anything as numbers; NaN where it is missing."""
+def as_codes(name: str, values: Any, *, labels: bool) -> ArrayLike:
+    """Numbers in the order of some times or, with `labels`, equal where the values are.
+
+    They are NaN where a value is missing. Values that float64 cannot tell apart stay apart.
+    """
     if isinstance(values, str):
         raise OptionError(f"{name} must be an array with a value for each row of X, not a name")
-    if isinstance(values, np.ndarray) and values.dtype.kind in "biu":
-        exact = values.ndim > 1 or not labels or np.abs(values).max(initial=0) < 2**53
-        return values if exact else np.unique(values, return_inverse=True)[1]
+    plain = isinstance(values, np.ndarray) and not isinstance(values, np.ma.MaskedArray)
+    if plain and values.dtype.kind in "biu":
+        exact = values.ndim != 1 or np.abs(values).max(initial=0) < 2**53
+        return np.asarray(values) if exact else np.unique(values, return_inverse=True)[1]
     selection = open_source({name: values}).select({name: "category" if labels else "number"})
+    parts = [batch.columns[name] for batch in batches(selection)]
+    return (_label_codes if labels else _time_codes)(parts) if parts else np.empty(0)
+
+
+def _label_codes(parts: Sequence[Any]) -> Floats:
     codes: dict[str, int] = {}
-    parts = [np.empty(0)]
-    for batch in batches(selection):
-        if labels:
-            places, texts = columns.labels(batch.columns[name])
-            shared = [codes.setdefault(text, len(codes)) for text in texts]
-            parts.append(np.array([*shared, np.nan])[places])
-        else:
-            parts.append(columns.numbers(batch.columns[name])[0])
-    return np.concatenate(parts)
+    coded = []
+    for places, texts in map(columns.labels, parts):
+        shared = [codes.setdefault(text, len(codes)) for text in texts]
+        coded.append(np.array([*shared, np.nan])[places])
+    return np.concatenate(coded)
+
+
+def _time_codes(parts: Sequence[Any]) -> Floats:
+    times = DoubleDouble.concatenate([DoubleDouble(*columns.numbers(part)) for part in parts])
+    if not times.remainder.any() or (times.high[1:] > times.high[:-1]).all():
+        return times.high
+    # Complex numbers sort by their real parts, and then by the imaginary ones.
+    ranks = np.unique(times.high + 1j * times.remainder, return_inverse=True)[1]
+    return np.where(np.isfinite(times.high), ranks, times.high)

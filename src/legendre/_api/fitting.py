@@ -8,7 +8,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from legendre._api.arrays import BoundArrays, as_numbers, response_names
+from legendre._api.arrays import BoundArrays, as_codes, response_names
 from legendre._api.problems import bound
 from legendre._api.routing import fitted, responses
 from legendre._api.solving import all_announced, announced, completed, require_compatible, solved
@@ -144,14 +144,14 @@ def fit_arrays(
     """
     algorithm = _resolve(solver)
     named = cluster if isinstance(cluster, Mapping) else {"cluster": cluster}
-    keys = {str(n): as_numbers(str(n), v, labels=True) for n, v in named.items() if v is not None}
+    keys = {str(n): as_codes(str(n), v, labels=True) for n, v in named.items() if v is not None}
     for name in keys.keys() & _RESERVED:
         raise OptionError(f"{name!r} is the name of an argument; give that clustering another")
     request = Request.of(cov, [*keys], lags, timed=time is not None, repeated=frequency is not None)
-    keys |= {} if time is None else {"time": as_numbers("time", time, labels=False)}
+    keys |= {} if time is None else {"time": as_codes("time", time, labels=False)}
     restraint = Restraint.of(penalty, nonnegative, cv, folded=folds is not None)
     require_compatible(restraint, algorithm, request)
-    keys |= {} if folds is None else {"folds": as_numbers("folds", folds, labels=True)}
+    keys |= {} if folds is None else {"folds": as_codes("folds", folds, labels=True)}
     ready = BoundArrays.of(
         X,
         y,
