@@ -1,6 +1,6 @@
 import subprocess
 import sys
-from datetime import date, datetime
+from datetime import date, datetime, time, timedelta
 
 import duckdb
 import numpy as np
@@ -181,3 +181,19 @@ assert "pandas" not in sys.modules
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize(
+    "span", [timedelta(1), pd.Timedelta("1h"), np.timedelta64(1, "h"), time(1)]
+)
+def test_a_number_among_durations_is_not_given_a_unit(span):
+    for values in [span, 2], [2, span]:
+        with pytest.raises(DataError, match="both times and plain numbers"):
+            read({"x": values})
+    assert read({"x": [span, np.nan]})["x"][1] is None
+
+
+def test_a_list_of_pandas_times_keeps_its_nanoseconds():
+    moments = [pd.Timestamp(1500), None, pd.NaT]
+    assert read({"x": moments})["x"] == ["1970-01-01T00:00:00.000001500", None, None]
+    assert read({"x": [pd.Timedelta(1500), None]})["x"] == [1500 / (86_400 * 10**9), None]

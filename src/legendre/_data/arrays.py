@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Sequence
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -114,13 +114,31 @@ def _from_objects(name: str, objects: Sequence[Any]) -> pa.Array:
     if date in types and any(issubclass(other, datetime) for other in types):
         # Arrow would cut every time of day if a plain date came first.
         objects = [datetime.combine(x, time()) if type(x) is date else x for x in objects]
-    # Arrow would also take a number that follows a date for a count of days.
-    if not (any(issubclass(kind, date) for kind in types) and any(map(_is_number, objects))):
-        try:
-            return pa.array(objects, from_pandas=True)
-        except _REFUSALS:
-            pass
-    return _from_mixed(objects)
+    # Arrow would also take a number among dates for days, and among durations for microseconds.
+    spans = any(issubclass(kind, time | timedelta | np.timedelta64) for kind in types)
+    if (spans or any(issubclass(kind, date) for kind in types)) and any(map(_is_number, objects)):
+        if spans:
+            raise DataError(
+                f"column {quoted(name)} holds both times and plain numbers, which have no unit; "
+                "give it one type throughout"
+            )
+        return _from_mixed(objects)
+    try:
+        return _with_nanoseconds(pa.array(objects, from_pandas=True), objects)
+    except _REFUSALS:
+        return _from_mixed(objects)
+
+
+def _with_nanoseconds(array: pa.Array, objects: Sequence[Any]) -> pa.Array:
+    """Arrow infers microseconds for pandas' times too, and cuts off the rest."""
+    if pa.types.is_timestamp(array.type):
+        finer, attribute = pa.timestamp("ns", array.type.tz), "nanosecond"
+    elif pa.types.is_duration(array.type):
+        finer, attribute = pa.duration("ns"), "nanoseconds"
+    else:
+        return array
+    cut = any(getattr(value, attribute, 0) > 0 for value in objects)
+    return pa.array(objects, finer, from_pandas=True) if cut else array
 
 
 def _from_mixed(objects: Sequence[Any]) -> pa.Array:
@@ -131,7 +149,8 @@ def _from_mixed(objects: Sequence[Any]) -> pa.Array:
 
 
 def _is_number(value: object) -> bool:
-    return isinstance(value, Real | Decimal | np.bool_) and value == value
+    real = isinstance(value, Real | Decimal | np.bool_) and not isinstance(value, np.timedelta64)
+    return real and value == value
 
 
 def _label(value: Any) -> str | None:
