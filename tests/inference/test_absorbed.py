@@ -201,3 +201,10 @@ def test_weights_of_any_size():
     plain = lg.fit("y ~ z | firm", TABLE, weights="w")
     huge = lg.fit("y ~ z | firm", TABLE | {"w": (1 + z) * 2.0**990}, weights="w")
     np.testing.assert_allclose([*huge.stderr, huge.r2], [*plain.stderr, plain.r2], rtol=1e-14)
+
+
+def test_a_factor_with_the_name_of_a_result_is_kept_beside_it():
+    fit = lg.fit("y ~ 1 | effect", {"y": [1, 3, 5, 9], "effect": list("aabb")})
+    with pytest.warns(lg.LegendreWarning, match="that key is under 'effect_key'"):
+        table = fit.effects()
+    assert table.to_pydict() == {"effect_key": ["a", "b"], "effect": [2, 7], "nobs": [2, 2]}

@@ -17,6 +17,7 @@ from legendre._design.design import Design
 from legendre._design.screening import Missing
 from legendre._engine.stream import Stream
 from legendre._kernels.double_double import Integers
+from legendre._model.delivering import distinct_headings
 from legendre._problem.groups import Groups, Run
 from legendre._problem.placing import ascending
 from legendre._problem.stacking import STATUSES, at_once, slot_count
@@ -69,7 +70,7 @@ def fit_groups(
     chunks = np.split(order, range(step, len(order), step))
     tasks = [(partial(rows, chunk), len(chunk) / len(order)) for chunk in chunks]
     table = pa.concat_tables(Stream(lambda: tasks, threads, progress))
-    table = table.rename_columns([*_key_headings(keys), *_COLUMNS])
+    table = table.rename_columns(distinct_headings(keys, _COLUMNS))
     # A pandas frame would lend its index, which belongs to the rows and not to the groups.
     return (
         table.to_pandas() if made_by(data, "pandas", "DataFrame") else ready.source.deliver(table)
@@ -83,17 +84,6 @@ def _report_left_out(groups: Groups, keys: Sequence[str]) -> None:
     if others := Counter(groups.tally.dropped) - Counter(missing=groups.keyless):
         reasons = listing(f"{counted(count, 'row')} ({why})" for why, count in others.items())
         remark(f"left out {reasons}; nobs counts the rows that each group used")
-
-
-def _key_headings(keys: Sequence[str]) -> list[str]:
-    """The keys' names, made distinct from those of the other columns."""
-    headings = list(keys)
-    for place, name in enumerate(keys):
-        if name in _COLUMNS:
-            while headings[place] in _COLUMNS or headings.count(headings[place]) > 1:
-                headings[place] += "_key"
-            warn(f"the table has its own column {name!r}, so that key is under {headings[place]!r}")
-    return headings
 
 
 def _long_rows(run: Run, design: Design, groups: Integers) -> pa.Table:

@@ -1,4 +1,4 @@
-"""Results with a value for each row, in the form that suits the data that they are for."""
+"""Results as arrays and tables, in the form that suits the data that they are for."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from legendre._engine.stream import Stream
 from legendre._kernels.double_double import Floats
 from legendre._model.prediction import Results, announced, gathered
 from legendre._model.reading import NewData
+from legendre.errors import warn
 
 R = TypeVar("R", bound=Results)
 
@@ -42,3 +43,14 @@ def _values(part: Results) -> Floats:
     """Any warning is issued by the worker, since no caller is waiting for the result."""
     (part,) = announced([part])
     return part.values
+
+
+def distinct_headings(keys: Sequence[str], results: Sequence[str]) -> list[str]:
+    """For a table of the user's key columns and then our own, whose names the keys give way to."""
+    headings = list(keys)
+    for place, name in enumerate(keys):
+        if name in results:
+            while headings[place] in results or headings.count(headings[place]) > 1:
+                headings[place] += "_key"
+            warn(f"the table has its own column {name!r}, so that key is under {headings[place]!r}")
+    return [*headings, *results]

@@ -9,6 +9,7 @@ import numpy as np
 
 from legendre._design.keys import Key
 from legendre._design.schema import Schema
+from legendre._model.delivering import distinct_headings
 from legendre._problem.effects import Effects
 from legendre.errors import ModelError, did_you_mean, listing, warn
 
@@ -65,4 +66,6 @@ def effects_table(fit: Fit, name: str | None) -> Any:
 
     levels = map(column, factor.columns, factor.levels)
     results = wrap(values.high[used]), wrap(factor.counts[used])
-    return pa.table([*levels, *results], names=[*factor.columns, "effect", "nobs"])
+    return pa.table(
+        [*levels, *results], names=distinct_headings(factor.columns, ("effect", "nobs"))
+    )
