@@ -1,6 +1,7 @@
 """The report, and the figure behind --plot."""
 
 import base64
+import io
 from html.parser import HTMLParser
 
 import matplotlib.pyplot as plt
@@ -129,3 +130,10 @@ def test_a_file_is_never_of_another_format_than_its_name_says(tmp_path, write, n
     with pytest.raises(OptionError, match="so end the name"):
         write(fit, "example:marathon", tmp_path / name)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("write", [lg.plot.report, lg.plot.descent])
+def test_an_open_file_is_refused_in_place_of_a_name(write):
+    table = {"y": e, "z": z}
+    with pytest.raises(OptionError, match="must be a path"):
+        write(lg.fit("y ~ z", table, solver="gradient"), table, io.BytesIO())

@@ -20,8 +20,7 @@ def atomic_file(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     A link is followed, and a file that is replaced keeps its permissions. A pipe or a device
     cannot be replaced, so it is written to.
     """
-    if not is_path(path):
-        raise OptionError(f"a file's name must be a path, not {path!r:.60}")
+    _require_path(path)
     name, target = os.fsdecode(path), expanded(path)
     try:
         if target.exists() and not target.is_file():
@@ -64,9 +63,15 @@ def require_folder(path: str) -> None:
 
 def require_other_file(output: str | os.PathLike[str], *inputs: object) -> None:
     """Refuse an `output` that is one of the `inputs` by any name, redirected input included."""
+    _require_path(output)
     files = (file for given in inputs for file in as_files(given) or ())
     if any(_same(output, found.file.path) for found in find(files)):
         raise OptionError(f"{os.fsdecode(output)!r} is an input; give the output another name")
+
+
+def _require_path(path: object) -> None:
+    if not is_path(path):
+        raise OptionError(f"a file's name must be a path, not {path!r:.60}")
 
 
 def _same(output: str | os.PathLike[str], source: str | os.PathLike[str]) -> bool:
