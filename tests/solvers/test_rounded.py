@@ -89,3 +89,14 @@ def test_the_rounding_stays_within_its_bound_even_where_it_all_goes_one_way(seed
     exact = gram([DoubleDouble(columns)]).high
     lengths = np.sqrt(exact.diagonal())
     assert np.abs((found - exact) / lengths / lengths[:, None]).max() <= ROUNDED_ERROR
+
+
+@pytest.mark.usefixtures("few_columns_will_do")
+@pytest.mark.parametrize("code", [-99999, np.nan])
+def test_rows_that_are_left_out_cost_the_standardised_coefficients_no_digits(code):
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=90), rng.normal(1e4, size=90)
+    y[::7], used = code, np.arange(90) % 7 > 0
+    fit = lg.fit_arrays(x, y, weights=used, missing="drop")
+    exact = solve([x[used]], y[used])
+    assert digits(abs(fit.standardized()["coef"]), root(1 - exact.rss / exact.tss)) >= 12

@@ -149,6 +149,8 @@ def _refined(
     rss_error = ROUNDED_ERROR * moved**2 + 2 * row_noise * residual + GRAM_ERROR * float(few[2, 2])
     if not ((error < ROUNDING / 8 * np.abs(coef.high)).all() and rss_error < ROUNDING * float(rss)):
         return None
+    if ROUNDED_ERROR * float(few[2, 2]) > _VARIANCE_ERROR * float(total):
+        return None  # The response's centre was so far off that the moments have lost its spread.
     nothing = np.zeros(len(coef), dtype=np.bool_)
     return Solution(
         solver="default",
