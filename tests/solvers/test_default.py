@@ -133,3 +133,20 @@ def test_the_condition_number_is_that_of_unit_length_columns():
     X = np.column_stack([np.ones(60), 1e6 * k, z])
     expected = np.linalg.cond(X / np.linalg.norm(X, axis=0))
     assert lg.fit_arrays(X[:, 1:], e).condition == pytest.approx(expected, rel=1e-12)
+
+
+@pytest.mark.parametrize("code", [1e30, 9.96921e36, 1e200])
+@pytest.mark.parametrize("columns", [1, 3])
+def test_rows_that_an_outlier_swamps_do_not_pass_for_a_perfect_fit(code, columns):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(40, columns)), rng.normal(size=40) + 5
+    X[7, 0] = y[7] = code
+    with pytest.warns(lg.LegendreWarning, match="correct digits"):
+        fit = lg.fit_arrays(X, y)
+    assert fit.digits <= max(digits(fit.coef, solve(X.T, y).coef), 0)
+
+
+def test_a_perfect_fit_whose_coefficients_float64_cannot_hold_is_still_perfect():
+    y = np.arange(-9.0, 10)
+    fit = lg.fit("y ~ x", {"x": 3 * y, "y": y})
+    assert (fit.coef.tolist(), fit.rss, fit.digits) == ([0, 1 / 3], 0, 15.9)

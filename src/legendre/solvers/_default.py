@@ -19,6 +19,13 @@ from legendre.solvers._solution import FEW_DIGITS, ROUNDING, Solution, correct_d
 from legendre.solvers._total import total_norm
 
 _CHEAP_WHITENING = 1e8  # rows × columns², which takes a tenth of a second
+_MISS = 1e-14  # A row's residual, relative to its terms, that is more than the data's rounding.
+
+_SWAMPED = (
+    "a few rows are so much larger than the rest that those are lost in their rounding, so the "
+    "coefficients and standard errors may have no correct digits; look for a code for a missing "
+    "value, such as 1e30"
+)
 
 
 @dataclass(frozen=True)
@@ -36,7 +43,11 @@ class Default:
         estimate = problem.factor.estimate()
         if problem.replayable:
             estimate = _refined(problem, estimate)
-        return _solution(problem, estimate)
+        solution = _solution(problem, estimate)
+        nearly_perfect = float(estimate.rss) < 10**FEW_DIGITS * estimate.rss_error
+        if nearly_perfect and problem.replayable and _misfits(problem, solution.coef):
+            return replace(solution, digits=0.0, warnings=(*rank_warnings(problem), _SWAMPED))
+        return solution
 
 
 def _refined(problem: Problem, first: Estimate) -> Estimate:
@@ -63,6 +74,21 @@ def _refined(problem: Problem, first: Estimate) -> Estimate:
     second.coef[noise] = 0.0
     perfect = float(second.rss) <= second.rss_error
     return replace(second, rss=DoubleDouble.of(0.0)) if perfect else second
+
+
+def _misfits(problem: Problem, coef: DoubleDouble) -> bool:
+    """Whether a fit that seems perfect misses most rows, each judged by its own size."""
+    if problem.shrinkage is not None:  # Absorbing has taken the rows' own sizes away.
+        return False
+    design = problem.design
+
+    @np.errstate(all="ignore")
+    def count(piece: Block) -> int:
+        sizes = design.combine(piece.magnitudes(), abs(coef)[None], exact=False).high[0]
+        return int((np.abs(design.residuals(piece, coef).high) > _MISS * sizes).sum())
+
+    missed = problem.fold(lambda block: sum(map(count, block.pieces(len(design)))), int.__add__)
+    return 2 * missed > problem.tally.rows
 
 
 def _residual_gram(problem: Problem, start: Floats) -> DoubleDouble:
