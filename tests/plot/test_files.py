@@ -6,6 +6,7 @@ from html.parser import HTMLParser
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pyarrow as pa
 import pytest
 
 import legendre as lg
@@ -137,3 +138,27 @@ def test_an_open_file_is_refused_in_place_of_a_name(write):
     table = {"y": e, "z": z}
     with pytest.raises(OptionError, match="must be a path"):
         write(lg.fit("y ~ z", table, solver="gradient"), table, io.BytesIO())
+
+
+def stream(table):
+    return pa.table(table).to_reader(max_chunksize=7)
+
+
+@pytest.mark.parametrize(
+    ("write", "name"), [(lg.plot.report, "a.html"), (lg.plot.descent, "a.gif")]
+)
+def test_a_figure_of_two_passes_is_the_same_from_a_stream(tmp_path, write, name):
+    table = {"y": e, "z": z}
+    fit, path = lg.fit("y ~ z", table, solver="gradient"), tmp_path / name
+    write(fit, table, path)
+    expected = path.read_bytes()
+    write(fit, stream(table), path)
+    assert path.read_bytes() == expected
+
+
+def test_the_rows_of_a_stream_are_named_by_their_labels():
+    table = {"y": e, "z": z, "name": [f"n{k}" for k in range(len(z))]}
+    figure = lg.plot.diagnostics(lg.fit("y ~ z", table), stream(table), label="name")
+    names = [text.get_text() for text in figure.axes[0].texts]
+    assert len(names) == 3
+    assert set(names) <= set(table["name"])

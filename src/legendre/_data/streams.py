@@ -1,9 +1,10 @@
 """Arrow streams, which give their rows once."""
 
+import mmap
 import weakref
 from collections.abc import Iterator, Mapping
 from itertools import chain
-from tempfile import SpooledTemporaryFile
+from tempfile import SpooledTemporaryFile, TemporaryFile
 from typing import Any
 
 import pyarrow as pa
@@ -42,6 +43,20 @@ class Stream:
 
     def deliver(self, table: pa.Table) -> Any:
         return table
+
+    def spooled(self) -> pa.Table:
+        """All the rows, as a table that is mapped from a temporary file."""
+        batches = self._take(list(range(len(self.names))))
+        try:
+            with TemporaryFile() as file:
+                with pa.ipc.new_stream(file, self._reader.schema) as writer:
+                    for batch in batches:
+                        writer.write_batch(batch)
+                file.flush()
+                mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        except OSError as error:
+            raise _unkept(error) from error
+        return pa.ipc.open_stream(pa.py_buffer(mapped)).read_all()
 
     def _read(self) -> Iterator[pa.RecordBatch]:
         try:
@@ -98,7 +113,7 @@ class _Recording:
                 writer = writer or pa.ipc.new_stream(self._tape, batch.schema)
                 writer.write_batch(batch)
             except OSError as error:
-                raise FileError(f"cannot keep the stream in a temporary file: {error}") from error
+                raise _unkept(error) from error
             rows += batch.num_rows
             yield batch
         if writer is not None:
@@ -108,3 +123,7 @@ class _Recording:
 
 def _spent() -> DataError:
     return DataError("the Arrow stream has been read already; pass a new one, or a table")
+
+
+def _unkept(error: OSError) -> FileError:
+    return FileError(f"cannot keep the stream in a temporary file: {error}")

@@ -53,6 +53,7 @@ def descent(
     rows, trace = Rows(fit, data, y, weights, frequency), trace_of(fit)
     require_other_file(path, data)
     require_gif(path)
+    rows = rows.lasting()
     surface, scene = Surface.of(rows), Scene.of(rows)
     if scene.curve is None or scene.curve.category:
         raise ModelError(

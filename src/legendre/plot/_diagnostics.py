@@ -58,6 +58,7 @@ def diagnostics(
     """
     rows = Rows(fit, data, y, weights, frequency)
     given = None if ax is None else several_axes(ax, 4)
+    rows = rows if label is None else rows.lasting()
     survey = Survey.of(rows)
     panels = Panels(rows, survey if label is None else survey.labelled(rows, label))
     given = given or several_axes(new_figure((9, 7)).subplots(2, 2), 4)

@@ -7,7 +7,6 @@ import io
 import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 from functools import partial
 from importlib.resources import files
 from typing import Any
@@ -17,7 +16,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from legendre import __version__
-from legendre._data import open_source
 from legendre._data.writing import atomic_file, require_other_file
 from legendre._model.fit import Fit
 from legendre._report.escaping import markup
@@ -89,7 +87,7 @@ def report(
     summary = fit.summary(level=level)
     require_other_file(path, data)
     require_page(path)
-    rows = replace(rows, data=open_source(data)) if fit.formula else rows
+    rows = rows.lasting()
     with atomic_file(path) as file:
         survey = Survey.of(rows) if has_noise(fit) else None
         if survey and label is not None:

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from legendre._data import open_source
+from legendre._data import open_source, streams
 from legendre._data.columns import numbers
 from legendre._data.source import Batch
 from legendre._design.block import Block
@@ -50,6 +50,15 @@ class Rows:
             )
         if not self.fit.formula and self.fit._schema.frequency and self.frequency is None:
             raise OptionError("this fit counted its rows more than once; pass its frequency=")
+
+    def lasting(self) -> Rows:
+        """Such that they can be read more than once, even from a pipe or a stream."""
+        if not self.fit.formula:
+            return self
+        source = open_source(self.data)
+        return replace(
+            self, data=source.spooled() if isinstance(source, streams.Stream) else source
+        )
 
     def blocks(self) -> Stream[Block]:
         new = read_fitted(self.fit, self.data, self.y, self.weights, self.frequency)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from typing import Any
 
-from legendre._data import open_source
 from legendre._data.writing import atomic_file, require_other_file
 from legendre._model.fit import Fit
 from legendre.plot._animation import descent
@@ -24,7 +23,7 @@ def save_figure(fit: Fit, data: Any, path: str | os.PathLike[str], *, level: flo
     kind = figure_format(path)
     require_other_file(path, data)
     if kind == "gif":
-        descent(fit, open_source(data), path)
+        descent(fit, data, path)
         return
     with atomic_file(path) as file:
         scene, figure = Scene.of(Rows(fit, data)), file_figure()
