@@ -27,6 +27,11 @@ __all__ = [
 ]
 
 
+def __dir__() -> list[str]:
+    """The functions below, which word the messages, are not public."""
+    return __all__
+
+
 class LegendreError(Exception):
     """The root of every error that legendre raises on purpose."""
 

@@ -48,8 +48,8 @@ class File:
     def __post_init__(self) -> None:
         if isinstance(self.sep, str):
             object.__setattr__(self, "sep", _SEPARATOR_NAMES.get(self.sep, self.sep))
-        object.__setattr__(self, "na", self.marks)
-        object.__setattr__(self, "text", self.text_columns)
+        object.__setattr__(self, "na", self._marks)
+        object.__setattr__(self, "text", self._text_columns)
         rules = {
             "path": (is_path, "a path"),
             "sep": (_is_separator, "one punctuation mark, 'tab' or 'space'"),
@@ -69,12 +69,12 @@ class File:
             raise OptionError(f"decimal and thousands cannot both be {self.decimal!r}")
 
     @property
-    def marks(self) -> tuple[str, ...]:
+    def _marks(self) -> tuple[str, ...]:
         """`na`, however it was given."""
         return tuple(mark.strip() for mark in _words(self.na))
 
     @property
-    def text_columns(self) -> tuple[str, ...]:
+    def _text_columns(self) -> tuple[str, ...]:
         """`text`, however it was given."""
         return _words(self.text)
 

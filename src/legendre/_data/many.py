@@ -74,7 +74,7 @@ class _Member:
         return message if self.stored.name in message else f"{self.stored.name}: {message}"
 
     def open(self) -> Source:
-        text = [name for name in self.file.text_columns if name not in self.keys]
+        text = [name for name in self.file._text_columns if name not in self.keys]
         with self.named():
             return open_stored(self.stored, replace(self.file, text=text))
 

@@ -92,8 +92,8 @@ def report(
         survey = Survey.of(rows) if has_noise(fit) else None
         if survey and label is not None:
             survey = survey.labelled(rows, label)
-        tables = (f'<div class="table">{table.html()}</div>' for table in summary.tables)
-        notes = (f'<p class="note">{markup(note)}</p>' for note in summary.notes)
+        tables = (f'<div class="table">{table.html()}</div>' for table in summary._tables)
+        notes = (f'<p class="note">{markup(note)}</p>' for note in summary._notes)
         sections = {
             "Before you rely on it": _warnings(fit, survey),
             "Summary": [*tables, *notes],
@@ -103,8 +103,8 @@ def report(
             "Diagnostics": _grid(_panels(rows, survey)) if survey else [],
         }
         page = _PAGE.format(
-            title=markup(summary.title),
-            subtitle=markup(summary.subtitle),
+            title=markup(summary._title),
+            subtitle=markup(summary._subtitle),
             style=files(__package__).joinpath("report.css").read_text(encoding="utf-8"),
             sections="\n".join(_section(*item) for item in sections.items() if item[1]),
             version=__version__,

@@ -28,7 +28,7 @@ def settle(column: Column, raw: pa.Array, place: Place, want: Want) -> Reading:
         return Reading(_TEXT, partial(_verbatim, column))
     stored = want if isinstance(want, ColumnType) else None
     textual = stored.kind == "text" if stored else want != "number"
-    if column.name in column.context.file.text_columns:
+    if column.name in column.context.file._text_columns:
         if not textual:
             raise DataError(f"{column} is not used as text, so it cannot be named by --text")
         return Reading(_TEXT, partial(_text, column, marks.USUAL))
@@ -130,7 +130,7 @@ def _text(column: Column, levels: Collection[str], raw: pa.Array, place: Place) 
         # An accented letter is one character to Windows and two to macOS.
         cells = strings([cell and unicodedata.normalize("NFC", cell) for cell in cells.to_pylist()])
     found = set(cells.filter(wrap(among(cells, marks.USUAL))).to_pylist())
-    if column.name not in column.context.file.text_columns:
+    if column.name not in column.context.file._text_columns:
         for mark in sorted(found):
             meaning = f"missing; pass {column.text_option} if it is a level"
             if mark in levels:

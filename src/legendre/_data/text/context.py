@@ -72,7 +72,7 @@ class Column:
     def is_blank(self, raw: pa.Array) -> bool:
         """Whether every cell is missing, which says nothing of what the column holds."""
         cells = pc.ascii_trim_whitespace(raw.view(pa.string()))
-        return bool(among(cells, marks.USUAL.union(self.context.file.marks)).all())
+        return bool(among(cells, marks.USUAL.union(self.context.file._marks)).all())
 
     def decoded(self, raw: pa.Array, place: Place) -> pa.Array:
         try:
@@ -88,7 +88,7 @@ class Column:
     def trimmed(self, raw: pa.Array, place: Place) -> pa.Array:
         """The cells without padding; null where empty, or one of the user's marks."""
         cells = pc.utf8_trim(self.decoded(raw, place), _PADDING)
-        return without(cells, among(cells, ("", *self.context.file.marks)))
+        return without(cells, among(cells, ("", *self.context.file._marks)))
 
     def values(self, raw: pa.Array, place: Place) -> pa.Array:
         """The cells of a column that is not text, in which every usual mark means missing."""

@@ -101,7 +101,7 @@ class _Parser:
             convert = csv.ConvertOptions(
                 column_types=types,
                 include_columns=list(types),
-                null_values=[*marks.PLAIN, *self.context.file.marks],
+                null_values=[*marks.PLAIN, *self.context.file._marks],
                 decimal_point=request.decimal,
             )
             try:
@@ -114,7 +114,7 @@ class _Parser:
         """What Arrow would give, sooner; or None if the text is not plain."""
         from legendre._kernels.scanning import scan
 
-        if self.context.file.marks:
+        if self.context.file._marks:
             return None
         positions = dict(self.layout.columns)
         numbers = [positions[name] for name in request.names if name in request.numbers]

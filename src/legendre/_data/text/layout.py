@@ -43,7 +43,7 @@ def find_layout(text: Text, file: File, unit: str) -> Layout:
     head = _head(text.blocks(above), above)
     if hint := re.match(rb'"?sep=([!#-/:-@|\t])"?\W*?\n', head):  # Excel's own convention.
         above, sep, head = above + 1, sep or hint[1].decode(), head[hint.end() :]
-    sample = best_sample(head, sep, marks.USUAL.union(file.marks))
+    sample = best_sample(head, sep, marks.USUAL.union(file._marks))
     if not sample.records:
         if head.strip(b' \t\r\n,;"'):
             raise unclosed_quote(above + 1 + head.count(b"\n", 0, max(0, head.find(b'"'))))

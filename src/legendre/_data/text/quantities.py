@@ -134,8 +134,8 @@ def _numbers(
     file = column.context.file
     if notation and notation.decimal == "," and not file.decimal:
         column.context.say("read ',' as the decimal mark")
-    if file.marks:  # By value as well, so that -999 covers -999.0.
-        codes = Notation(".", "").read(strings(file.marks)).drop_null()
+    if file._marks:  # By value as well, so that -999 covers -999.0.
+        codes = Notation(".", "").read(strings(file._marks)).drop_null()
         numbers = without(numbers, mask(pc.is_in(numbers, codes)))
     return numbers
 

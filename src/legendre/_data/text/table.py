@@ -52,7 +52,7 @@ class TextTable:
 
     def __post_init__(self) -> None:
         check_width(len(self.names))
-        locate(list(dict.fromkeys(self.names)), self.context.file.text_columns)
+        locate(list(dict.fromkeys(self.names)), self.context.file._text_columns)
 
     def select(self, wanted: Mapping[str, Want], *, replay: bool = False) -> Selection:
         locate(self.names, wanted)
