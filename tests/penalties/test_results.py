@@ -115,3 +115,14 @@ def test_the_command_takes_a_penalty():
 )
 def test_the_command_refuses_options_that_do_not_go_together(arguments):
     assert run(*arguments.split()).exit_code == 2
+
+
+def test_no_kind_of_errors_is_claimed(fit):
+    assert fit.cov_type is fit.to_dict()["cov_type"] is None
+
+
+def test_a_level_is_checked_though_no_interval_is_shown(fit):
+    for report in fit.summary, fit.to_dict:
+        with pytest.raises(OptionError, match="between 0 and 1"):
+            report(level=95)
+    assert json.dumps(fit.to_dict(level=np.float32(0.5))["level"]) == "0.5"

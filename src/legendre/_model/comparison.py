@@ -137,6 +137,6 @@ def _bound(fit: Fit) -> str:
 
 def _kind_of_errors(fit: Fit) -> str:
     lags = fit._covariance.lags
-    if fit._solution.no_errors:
+    if fit.cov_type is None:
         return "none"
     return fit.cov_type if lags is None else f"Newey–West, {counted(lags, 'lag')}"

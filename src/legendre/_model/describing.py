@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Any
 
+from legendre._inference.distributions import t_multiplier
 from legendre._model.columns import errors_or_nan
 from legendre._model.restraining import restraint_notes, restraint_rows, restraint_values
 from legendre._model.testing import overall_f
@@ -34,11 +35,11 @@ def as_dict(fit: Fit, level: float) -> dict[str, Any]:
             {"term": name, **dict(zip(keys, map(plain, values), strict=True))}
             for name, *values in _coefficients(fit, level)
         ],
-        "level": level,
+        "level": float(level),
         "nobs": fit.nobs,
         "df_resid": None if fit._solution.no_errors else fit.df_resid,
         **{name: plain(getattr(fit, name)) for name in _NUMBERS},
-        "cov_type": None if fit._solution.no_errors else fit.cov_type,
+        "cov_type": fit.cov_type,
         "clusters": fit.clusters,
         "absorbed": fit.absorbed,
         "aliased": list(fit.aliased),
@@ -56,6 +57,7 @@ def _coefficients(fit: Fit, level: float) -> list[tuple[Any, ...]]:
 
 
 def summarise(fit: Fit, level: float) -> Summary:
+    t_multiplier(level, 1)  # It is checked even where no interval is shown.
     title = fit.formula or f"y ~ {'' if fit._design.intercept else '0 + '}X"
     tables = [_coefficient_table(fit, level)] * bool(fit.names) + [_measures(fit)]
     return Summary(title, _rows_used(fit), tables, fit.warnings, _notes(fit))

@@ -134,9 +134,9 @@ class Fit:
         return self._products
 
     @property
-    def cov_type(self) -> str:
-        """The kind of standard errors, as `cov=` names it."""
-        return self._covariance.kind
+    def cov_type(self) -> str | None:
+        """The kind of standard errors, as `cov=` names it; None if the fit has none."""
+        return None if self._solution.no_errors else self._covariance.kind
 
     @property
     def clusters(self) -> dict[str, int]:
@@ -161,7 +161,7 @@ class Fit:
     def conf_int(self, level: float = 0.95) -> Floats:
         """A row per coefficient: the lower and the upper confidence limit."""
         reach = self.stderr * t_multiplier(level, self._covariance.df)
-        return np.column_stack([self.coef - reach, self.coef + reach])
+        return frozen(np.column_stack([self.coef - reach, self.coef + reach]))
 
     def standardized(self) -> Table:
         """The coefficients, had the columns and the response a standard deviation of 1."""

@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
-from legendre._inference.distributions import t_multiplier
 from legendre._model.columns import errors_or_nan
 from legendre._model.fit import Fit
 from legendre._report.numbers import significant
@@ -40,7 +39,6 @@ def draw_coefficients(
     chosen, title = _default_choice(fit) if terms is None else (_named(fit, terms), "")
     if not chosen:
         raise OptionError("there is no coefficient to draw")
-    t_multiplier(level, 1)
     errors = errors_or_nan(fit, level)
     coef, lower, upper = fit.coef[chosen], errors["lower"][chosen], errors["upper"][chosen]
     ax = room((SIZE[0], 1.0 + 0.28 * len(chosen) + 0.3 * bool(title)))
