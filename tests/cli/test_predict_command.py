@@ -114,7 +114,8 @@ def test_parquet_keeps_types_and_rows_stay_in_line_across_batches(monkeypatch):
 def test_the_name_of_the_output_gives_its_format(tmp_path):
     predict("x,g\n1,a\n", "--keep", "g", "-o", "out.tsv.gz")
     assert gzip.decompress((tmp_path / "out.tsv.gz").read_bytes()) == b"g\tprediction\na\t2\n"
-    assert predict("x,g\n1,a\n", "-o", "out.xlsx").exit_code == 2
+    for name in "out.xlsx", "out.csv.xz", "out.tar.gz", "out.npy", "out.html":
+        assert predict("x,g\n1,a\n", "-o", name).exit_code == 2
 
 
 def test_models_without_columns_or_without_names():

@@ -6,7 +6,7 @@ import pytest
 
 import legendre as lg
 from legendre._report.numbers import p_value, significant
-from legendre.errors import DataError
+from legendre.errors import DataError, OptionError
 from tests.exact import digits, solve
 from tests.samples import e, g, h, k, z
 
@@ -92,3 +92,17 @@ def test_numbers_show_significant_digits():
     shown = ["1234.57", "-0.000123457", "5.79330e-9", "1.50000e12", "1.00000e6", "0", "–"]
     assert list(map(significant, values)) == shown
     assert list(map(p_value, [0.04321, 3.14e-11, 0.0])) == ["0.0432", "3.1e-11", "<1e-300"]
+
+
+@pytest.mark.parametrize(
+    ("mistake", "remedy"),
+    [
+        (lambda: lg.fit_arrays(z, e, frequency=k).checks(z, e), "pass its frequency="),
+        (lambda: lg.fit_arrays(z, e, cluster=[g, h]), "several clusterings by name"),
+        (lambda: lg.fit("pace ~ year", lg.File("example:marathon", sep=",")), "give it alone"),
+        (lambda: lg.fit("pace ~ year", ["example:marathon"] * 2), "give it alone"),
+    ],
+)
+def test_a_mistaken_call_is_told_the_way_out(mistake, remedy):
+    with pytest.raises(OptionError, match=remedy):
+        mistake()

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from inspect import signature
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from legendre._api.arrays import BoundArrays, as_codes, response_names
@@ -143,6 +144,8 @@ def fit_arrays(
     arrays here, and several clusterings are a dict of arrays. The rest is as for `fit`.
     """
     algorithm = _resolve(solver)
+    if isinstance(cluster, list | tuple) and cluster and np.ndim(cluster[0]):
+        raise OptionError('give several clusterings by name, as in cluster={"firm": f, "year": t}')
     named = cluster if isinstance(cluster, Mapping) else {"cluster": cluster}
     keys = {str(n): as_codes(str(n), v, labels=True) for n, v in named.items() if v is not None}
     for name in keys.keys() & _RESERVED:

@@ -1,12 +1,13 @@
 """Files and frames to Arrow batches. Each reader is imported when its kind of data turns up."""
 
+import os
 import sys
 from collections.abc import Mapping
 from typing import Any
 
 from legendre._data.paths import as_files, is_many
 from legendre._data.source import Source
-from legendre.errors import DataError, SourceTypeError, listing
+from legendre.errors import DataError, OptionError, SourceTypeError, listing
 
 __all__ = ["made_by", "open_source"]
 
@@ -21,6 +22,9 @@ def open_source(data: Any) -> Source:
     if isinstance(data, str) and data.startswith(_EXAMPLE):
         data = _example(data.removeprefix(_EXAMPLE))
     if (files := as_files(data)) is not None:
+        for name in (str(file.path) for file in files):
+            if name.startswith(_EXAMPLE) and not os.path.lexists(name):
+                raise OptionError(f"{name} is built in; give it alone, without options for a file")
         if isinstance(data, list | tuple) or is_many(files[0].path):
             from legendre._data.many import Files
 

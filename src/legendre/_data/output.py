@@ -17,7 +17,11 @@ from legendre.errors import DataError, OptionError
 
 _CODECS = {".gz": "gzip", ".zst": "zstd", ".bz2": "bz2"}
 PARQUET = (".parquet", ".pq")
-_UNWRITTEN = (".xlsx", ".xls", ".ods", ".dta", ".json", ".jsonl", ".arrow", ".feather", ".zip")
+_UNWRITTEN = (
+    *(".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".dta", ".sav", ".rds", ".npy", ".npz", ".pkl"),
+    *(".json", ".jsonl", ".ndjson", ".arrow", ".feather", ".ipc", ".orc", ".avro", ".h5"),
+    *(".zip", ".xz", ".lz4", ".7z", ".tar", ".tgz", ".html", ".md", ".tex", ".pdf", ".png", ".svg"),
+)
 _FORMULA = r"^([\t\r]|\s*[-+=@])"
 _NUMBER = r"^ *[-+](\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?%? *$"
 

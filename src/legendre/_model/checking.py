@@ -14,7 +14,14 @@ from legendre._inference.distributions import chi_square_p_value
 from legendre._kernels.double_double import DoubleDouble, Floats
 from legendre._kernels.elimination import RANK_TOLERANCE, eliminate
 from legendre._kernels.gram import gram
-from legendre._model.diagnosing import Examiner, examine, has_leverage, mismatch, read_fitted
+from legendre._model.diagnosing import (
+    Examiner,
+    examine,
+    has_leverage,
+    mismatch,
+    read_fitted,
+    require_frequency,
+)
 from legendre._problem.moments import Moments
 from legendre._problem.problem import fold_counting
 from legendre._report.grid import Grid
@@ -102,6 +109,7 @@ def check(fit: Fit, data: Any, y: Any, weights: Any, frequency: Any) -> Checks:
     fit._require_errors()
     if not fit.sigma > 0:
         raise ModelError("the fit is perfect, so it has no residuals to check")
+    require_frequency(fit, frequency)
     blocks = read_fitted(fit, data, y, weights, frequency).blocks
     examiner = examine(fit, blocks) if has_leverage(fit) else None
     summarise = partial(_summarise, fit, examiner)

@@ -21,7 +21,7 @@ from legendre._model.reading import NewData, read_new
 from legendre._problem.effects import LevelLeverage, Within, sums_by_level
 from legendre._problem.problem import fold_counting
 from legendre._report.table import Table
-from legendre.errors import DataError, ModelError, counted, warn
+from legendre.errors import DataError, ModelError, OptionError, counted, warn
 
 if TYPE_CHECKING:
     from legendre._model.fit import Fit
@@ -65,6 +65,11 @@ def read_fitted(fit: Fit, data: Any, y: Any, weights: Any, frequency: Any = None
         schema = replace(schema, singletons=fit._effects.factors)
     arrays = {"y": y, "weights": weights, "frequency": frequency}
     return read_new(schema, fit._design, data, response=True, weighted=True, **arrays)
+
+
+def require_frequency(fit: Fit, frequency: Any) -> None:
+    if not fit.formula and fit._schema.frequency and frequency is None:
+        raise OptionError("this fit counted its rows more than once; pass its frequency=")
 
 
 def mismatch(fit: Fit) -> DataError:

@@ -16,7 +16,7 @@ from legendre._design.block import Block
 from legendre._design.schema import Schema
 from legendre._engine.stream import Stream
 from legendre._kernels.double_double import DoubleDouble, Floats
-from legendre._model.diagnosing import read_fitted
+from legendre._model.diagnosing import read_fitted, require_frequency
 from legendre._model.fit import Fit
 from legendre._model.prediction import Predictor
 from legendre._model.reading import Reader, batches
@@ -48,8 +48,7 @@ class Rows:
                 "this fit has a formula, so its response and weights come from the table; "
                 "leave out y, weights and frequency"
             )
-        if not self.fit.formula and self.fit._schema.frequency and self.frequency is None:
-            raise OptionError("this fit counted its rows more than once; pass its frequency=")
+        require_frequency(self.fit, self.frequency)
 
     def lasting(self) -> Rows:
         """Such that they can be read more than once, even from a pipe or a stream."""
