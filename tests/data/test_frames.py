@@ -9,6 +9,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
+import legendre as lg
 from legendre._data import open_source, streams
 from legendre._data.columns import numbers
 from legendre._data.source import ColumnType
@@ -197,3 +198,21 @@ def test_a_list_of_pandas_times_keeps_its_nanoseconds():
     moments = [pd.Timestamp(1500), None, pd.NaT]
     assert read({"x": moments})["x"] == ["1970-01-01T00:00:00.000001500", None, None]
     assert read({"x": [pd.Timedelta(1500), None]})["x"] == [1500 / (86_400 * 10**9), None]
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x, y: lg.fit("y ~ x", {"x": x, "y": y}),
+        lambda x, y: lg.fit_arrays(x.to_frame(), y),
+        lambda x, y: lg.fit_arrays(x, x**2, weights=y),
+        lambda x, y: lg.fit_arrays(x, x**2, cluster={"firm": y}),
+        lambda x, y: lg.fit_arrays(x, x**2).residuals(x, y),
+    ],
+)
+def test_series_with_one_index_in_two_orders_get_a_warning(call):
+    x, y = pd.Series([1.0, 2, 4, 7, 9]), pd.Series([5, 1, 2, 2, 1])
+    with pytest.warns(lg.LegendreWarning, match="in another order, but rows are matched by"):
+        call(x, y.sort_values())
+    for index in range(5), range(1, 6), list("abcde"), pd.MultiIndex.from_arrays([x, y]):
+        call(x, y.set_axis(index))

@@ -13,6 +13,7 @@ from legendre._api.arrays import BoundArrays, as_codes, response_names
 from legendre._api.problems import bound
 from legendre._api.routing import fitted, responses
 from legendre._api.solving import all_announced, announced, completed, require_compatible, solved
+from legendre._data.indexes import warn_if_reordered
 from legendre._data.source import require_names
 from legendre._design.screening import Missing
 from legendre._formula.syntax import Targets, label
@@ -147,6 +148,8 @@ def fit_arrays(
     if isinstance(cluster, list | tuple) and cluster and np.ndim(cluster[0]):
         raise OptionError('give several clusterings by name, as in cluster={"firm": f, "year": t}')
     named = cluster if isinstance(cluster, Mapping) else {"cluster": cluster}
+    vectors = {"y": y, "weights": weights, "frequency": frequency, "time": time, "folds": folds}
+    warn_if_reordered({"X": X, **vectors, **named})
     keys = {str(n): as_codes(str(n), v, labels=True) for n, v in named.items() if v is not None}
     for name in keys.keys() & _RESERVED:
         raise OptionError(f"{name!r} is the name of an argument; give that clustering another")

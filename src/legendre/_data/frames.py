@@ -11,6 +11,7 @@ import pyarrow as pa
 from legendre._data import typed
 from legendre._data.arrays import length, to_arrow
 from legendre._data.buffers import whole
+from legendre._data.indexes import warn_if_reordered
 from legendre._data.source import Partition, Reading, Replayable, Selection, Want, locate, quoted
 from legendre.errors import DataError, counted
 
@@ -63,6 +64,7 @@ def from_mapping(mapping: Mapping[Any, Any]) -> Frame:
                     f"column {quoted(name)} has {counted(count, 'value')}, "
                     f"but column {quoted(first)} has {rows:,}"
                 )
+        warn_if_reordered({f"column {quoted(names[i])}": columns[i] for i in positions})
         return rows, [columns[i] for i in positions]
 
     return Frame(names, fetch)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from legendre._data import open_source
+from legendre._data.indexes import warn_if_reordered
 from legendre._data.source import Batch, ColumnType, Selection, require_names
 from legendre._design.arrays import Arrays, ArraySchema
 from legendre._design.block import Block
@@ -132,6 +133,7 @@ def _read_arrays(schema: ArraySchema, X: Any, response: bool, **vectors: Any) ->
         raise SourceTypeError("this fit was made from arrays, so it takes a matrix, not a table")
     if response and vectors["y"] is None:
         raise OptionError("this fit was made from arrays, so it needs both X and y")
+    warn_if_reordered({"X": X, **vectors})
     arrays = Arrays.of(X, **vectors)
     if arrays.matrix.shape[1] != schema.columns:
         raise DataError(
