@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,8 +11,11 @@ from legendre._design.expressions import constant
 from legendre._design.transform import flag_option, whole_option
 from legendre._formula.syntax import Call, Vector
 from legendre._formula.terms import MAX_COLUMNS
+from legendre._kernels.bursts import bursts
 from legendre._kernels.double_double import DoubleDouble, Floats
 from legendre.errors import ModelError
+
+_VALUE_COST = 2000  # So that a burst works out some 50,000 values.
 
 
 @dataclass(frozen=True)
@@ -167,8 +171,12 @@ class Radial:
         if centres is None:
             centres = np.linspace(learned.high[0], learned.high[1], self.width)
         scale = self.scale or np.ptp(centres) / (self.width - 1)
+        basis = np.empty((self.width, len(x)))
         with np.errstate(all="ignore"):
-            return DoubleDouble(np.exp(-0.5 * ((x.high - centres[:, None]) / scale) ** 2))
+            for start, stop in _few_at_a_time(self.width, len(x)):
+                distances = (x.high - centres[start:stop, None]) / scale
+                basis[start:stop] = np.exp(-0.5 * distances**2)
+        return DoubleDouble(basis)
 
 
 class Fourier:
@@ -181,13 +189,23 @@ class Fourier:
         self.width = 2 * whole_option(call, "order", 1, least=1, most=MAX_COLUMNS // 2)
 
     def apply(self, learned: DoubleDouble, x: DoubleDouble) -> DoubleDouble:
+        basis = np.empty((self.width // 2, 2, len(x)))
+        for start, stop in _few_at_a_time(len(basis), len(x)):
+            basis[start:stop] = self._waves(x, np.arange(start + 1.0, stop + 1))
+        return DoubleDouble(basis.reshape(self.width, len(x)))
+
+    def _waves(self, x: DoubleDouble, multiples: Floats) -> Floats:
         # Whole quarter turns come off exactly, so sin(kπ) is 0 and not a column of rounding errors.
-        multiples = 4 * np.arange(1, self.width // 2 + 1, dtype=np.float64)
-        quarters = x * multiples[:, None] / self.period
+        quarters = x * (4 * multiples[:, None]) / self.period
         whole = np.rint(quarters.high)
         angle = (quarters - whole).high * (np.pi / 2)
         sine, cosine = np.sin(angle), np.cos(angle)
         cycle = [sine, cosine, -sine, -cosine]
         quadrant = np.nan_to_num(whole % 4).astype(np.int64)
         basis = [np.choose(quadrant, cycle), np.choose(quadrant + 1, cycle, mode="wrap")]
-        return DoubleDouble(np.stack(basis, axis=1).reshape(self.width, len(x)))
+        return np.stack(basis, axis=1)
+
+
+def _few_at_a_time(count: int, rows: int) -> Iterator[tuple[int, int]]:
+    """Spans of a basis's functions, short enough that their intermediate arrays stay small."""
+    return bursts(count, rows * _VALUE_COST)

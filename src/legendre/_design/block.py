@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from legendre._design.keys import Key
+from legendre._kernels.bursts import stop_if_abandoned
 from legendre._kernels.combining import combine
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
 from legendre._kernels.sparse import SparseRows
@@ -176,6 +177,7 @@ class Block:
         """This block in parts small enough to be written out in full, `columns` wide."""
         size = max(256, _PIECE_VALUES // max(columns, 1))
         for start in range(0, max(self.rows, 1), size):
+            stop_if_abandoned()
             yield self.take(slice(start, start + size))
 
     def take(self, rows: slice | Integers) -> Block:

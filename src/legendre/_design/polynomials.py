@@ -10,6 +10,7 @@ import numpy as np
 
 from legendre._design.transform import flag_option, whole_option
 from legendre._formula.syntax import Call
+from legendre._kernels.bursts import stop_if_abandoned
 from legendre._kernels.double_double import DoubleDouble, Floats
 from legendre._kernels.elimination import RANK_TOLERANCE, eliminate
 from legendre._kernels.gram import gram
@@ -131,6 +132,7 @@ class Polynomial:
         basis = DoubleDouble.zeros(self.width, len(x))
         previous, current = DoubleDouble.of(0.0), 1 / b[0]
         for k in range(self.width):
+            stop_if_abandoned()
             previous, current = current, ((x - a[k]) * current - b[k] * previous) / b[k + 1]
             basis[k] = current
         return basis

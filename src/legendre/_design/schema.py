@@ -26,6 +26,7 @@ from legendre._design.screening import Missing, without_missing, without_weightl
 from legendre._design.transform import Learner, Summary, Transform
 from legendre._formula.syntax import Call, Name, Node, Targets
 from legendre._formula.terms import Formula, restored
+from legendre._kernels.bursts import stop_if_abandoned
 from legendre._kernels.double_double import DoubleDouble, Floats
 
 _TRANSFORMS: Mapping[str, Callable[[Call], Transform]] = {
@@ -206,6 +207,7 @@ class Schema:
         values = {v: rows.finite(formula.variables[v]) for v in self.coding.widths}
         dense = [ones(rows.origin.rows)]
         for product in list(self.coding.products)[1:]:
+            stop_if_abandoned()
             factors = [values[v][k] if self.coding.widths[v] else values[v] for v, k in product]
             dense.append(math.prod(factors[1:], start=factors[0])[None])
             if len(factors) > 1:

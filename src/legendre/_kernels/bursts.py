@@ -12,10 +12,15 @@ abandoned: ContextVar[Event | None] = ContextVar("abandoned", default=None)
 """In a worker, which no signal reaches: set once its result is no longer wanted."""
 
 
+def stop_if_abandoned() -> None:
+    event = abandoned.get()
+    if event is not None and event.is_set():
+        raise CancelledError
+
+
 def bursts(count: int, cost: int, multiple: int = 1) -> Iterator[tuple[int, int]]:
     """One or more spans that cover `count` items of `cost` products, starting at a `multiple`."""
-    step, event = (BURST // (cost * multiple + 1) + 1) * multiple, abandoned.get()
+    step = (BURST // (cost * multiple + 1) + 1) * multiple
     for start in range(0, count or 1, step):
-        if event is not None and event.is_set():
-            raise CancelledError
+        stop_if_abandoned()
         yield start, min(start + step, count)
