@@ -9,6 +9,7 @@ import inspect
 import logging
 import warnings
 from collections.abc import Hashable, Iterable, Sequence
+from numbers import Real
 from typing import Any
 
 __all__ = [
@@ -127,3 +128,9 @@ def require_choice(option: str, value: object, choices: Sequence[object]) -> Non
     if not isinstance(value, Hashable) or value not in choices:
         allowed = " or ".join(map(repr, choices))
         raise OptionError(f"{option} must be {allowed}, not {value!r:.60}")
+
+
+def require_level(level: object) -> None:
+    """Refuse what cannot be the coverage of an interval."""
+    if not (isinstance(level, Real) and 0 < float(level) < 1):
+        raise OptionError(f"level must lie between 0 and 1, as in 0.95, but it is {level!r}")

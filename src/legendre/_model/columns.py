@@ -7,12 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from legendre._inference.distributions import t_multiplier
 from legendre._kernels.double_double import Floats
 from legendre._kernels.elimination import eliminate
 from legendre._kernels.gram import gram
 from legendre._report.table import Table
-from legendre.errors import ModelError
+from legendre.errors import ModelError, require_level
 
 if TYPE_CHECKING:
     from legendre._model.fit import Fit
@@ -66,8 +65,8 @@ def inflation_factors(fit: Fit) -> Table:
 def errors_or_nan(fit: Fit, level: float = 0.95) -> dict[str, Floats]:
     """Each coefficient's `stderr`, `t`, `p`, `lower` and `upper`; NaN if the fit has none."""
     keys = "stderr", "t", "p", "lower", "upper"
+    require_level(level)
     if fit._solution.no_errors:
-        t_multiplier(level, 1)  # A bad level is refused all the same.
         return dict.fromkeys(keys, np.full(len(fit.names), np.nan))
     return dict(zip(keys, (fit.stderr, fit.t, fit.p, *fit.conf_int(level).T), strict=True))
 

@@ -5,14 +5,13 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Any
 
-from legendre._inference.distributions import t_multiplier
 from legendre._model.columns import errors_or_nan
 from legendre._model.restraining import restraint_notes, restraint_rows, restraint_values
 from legendre._model.testing import overall_f
 from legendre._report.grid import Grid
 from legendre._report.numbers import STARS, p_value, significant, stars
 from legendre._report.summary import Summary
-from legendre.errors import counted, listing
+from legendre.errors import counted, listing, require_level
 
 if TYPE_CHECKING:
     from legendre._model.fit import Fit
@@ -57,7 +56,7 @@ def _coefficients(fit: Fit, level: float) -> list[tuple[Any, ...]]:
 
 
 def summarise(fit: Fit, level: float) -> Summary:
-    t_multiplier(level, 1)  # It is checked even where no interval is shown.
+    require_level(level)
     title = fit.formula or f"y ~ {'' if fit._design.intercept else '0 + '}X"
     tables = [_coefficient_table(fit, level)] * bool(fit.names) + [_measures(fit)]
     return Summary(title, _rows_used(fit), tables, fit.warnings, _notes(fit))

@@ -14,11 +14,10 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
 from legendre._design.block import Block, positions
-from legendre._inference.distributions import t_multiplier
 from legendre._kernels.double_double import Floats
 from legendre._model.fit import Fit
 from legendre._model.prediction import Interval, Predictor
-from legendre.errors import ModelError, OptionError, require_choice, warn
+from legendre.errors import ModelError, OptionError, require_choice, require_level, warn
 from legendre.plot._canvas import (
     COLOURS,
     GUIDE,
@@ -64,7 +63,7 @@ def fitted(
     """
     rows = Rows(fit, data, y, weights, frequency)
     require_choice("band", band, ("confidence", "prediction", None))
-    t_multiplier(level, 1)
+    require_level(level)
     if band == "prediction" and fit._solution.no_errors:
         raise ModelError(f"this fit has no prediction band: {fit._solution.no_errors}")
     if band == "prediction" and fit._schema.weights:
