@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial, reduce
 from numbers import Real
@@ -14,7 +13,8 @@ import numpy as np
 import pyarrow as pa
 
 from legendre._api.small_fits import bound_without_effects, key_names, require_rows
-from legendre._api.spans import NANOSECONDS, Span, measured
+from legendre._api.spans import Span, measured
+from legendre._api.timeline import Timeline, is_timed
 from legendre._data import columns
 from legendre._data.buffers import strings, wrap
 from legendre._design.block import Tally
@@ -22,9 +22,7 @@ from legendre._design.design import Design
 from legendre._design.schema import Schema
 from legendre._design.screening import Missing
 from legendre._engine.stream import Stream
-from legendre._kernels.double_double import DoubleDouble, Floats, Integers
-from legendre._kernels.ordering import by_code, window_starts
-from legendre._problem.placing import Placed, index, joined
+from legendre._problem.placing import Placed
 from legendre._problem.stacking import STATUSES, Stack, arrangement, slot_count, union
 from legendre._problem.windows import Windows
 from legendre.errors import ModelError, OptionError, listing, warn
@@ -81,10 +79,10 @@ def fit_rolling(
     design = schema.design(levels)
     names = _column_names(design)
     if on is not None:
-        _check_units(spans, on, any(_is_timed(batch.times) for batch in batches))
+        _check_units(spans, on, any(is_timed(batch.times) for batch in batches))
         _check_precision(on, [batch.times for batch in batches])
 
-    line = _Line.of(batches, grouped=bool(keys))
+    line = Timeline.of(batches, grouped=bool(keys))
     tasks = [(partial(_stack, design, batch), None) for batch in batches]
     stack = Stack.concatenate(list(Stream(lambda: tasks, threads)))
     del batches[:], tasks[:]
@@ -173,70 +171,3 @@ def _stack(design: Design, batch: Placed) -> Stack:
     wanted = arrangement(design)
     in_place = np.array_equal(wanted, np.arange(len(stack.values)))
     return stack if in_place else Stack(stack.values[wanted], stack.counts)
-
-
-def _is_timed(times: pa.Array) -> bool:
-    return bool(pa.types.is_temporal(times.type))
-
-
-def _instants(times: pa.Array) -> DoubleDouble:
-    """Numbers as they are, and dates as whole nanoseconds, so that a window's edge is exact."""
-    if not _is_timed(times):
-        return DoubleDouble(*columns.numbers(times))
-    ticks, unit = columns.ticks_of(times)
-    return DoubleDouble(*columns.numbers(wrap(ticks))) * float(NANOSECONDS[unit])
-
-
-def _doubts(times: Floats, window: float, *, single: bool) -> Floats:
-    """How far rounding may have moved each time from the decimal that was meant.
-
-    A time near zero, as on a grid from −3 to 3, may carry the rounding of much larger numbers.
-    """
-    spacing = np.spacing(np.maximum(np.abs(times), 1024 * window)) * (2**29 if single else 1)
-    return np.where(times == np.rint(times), 0.0, spacing)
-
-
-@dataclass(frozen=True)
-class _Line:
-    """The rows that have a place, in order of group, then of time, then as they were given."""
-
-    rows: Integers | None
-    """None if that is every row, in the order given."""
-    firsts: Integers
-    """Where each row's group begins."""
-    times: DoubleDouble | None
-
-    @staticmethod
-    def of(batches: Sequence[Placed], *, grouped: bool) -> _Line:
-        known = np.concatenate([batch.known for batch in batches])
-        rows = None if known.all() else np.flatnonzero(known)
-        firsts = np.zeros(np.count_nonzero(known), dtype=np.int64)
-        if grouped:
-            keys = [b.keys if b.known.all() else b.keys.filter(wrap(b.known)) for b in batches]
-            order, lengths = by_code(index(joined(keys)).codes)
-            rows = order if rows is None else rows[order]
-            firsts = np.repeat(np.cumsum(lengths) - lengths, lengths)
-        if batches[0].times is None:
-            return _Line(rows, firsts, None)
-        times = DoubleDouble.concatenate([_instants(batch.times) for batch in batches])
-        times = times if rows is None else times[rows]
-        if (((times[1:] - times[:-1]).high >= 0) | (np.diff(firsts) > 0)).all():
-            return _Line(rows, firsts, times)
-        order = np.lexsort((times.remainder, times.high, firsts))
-        return _Line(order if rows is None else rows[order], firsts, times[order])
-
-    def starts(self, window: Fraction | None, *, single: bool) -> Integers:
-        if window is None:
-            return self.firsts
-        if self.times is not None:
-            doubts = _doubts(self.times.high, float(window), single=single)
-            return window_starts(self.times, doubts, self.firsts, DoubleDouble.nearest([window])[0])
-        count = len(self.firsts)
-        return np.maximum(self.firsts, np.arange(count) - (min(int(window), count) - 1))
-
-    def doublings(self, halflife: Fraction) -> DoubleDouble:
-        times = self.times or DoubleDouble.of(np.arange(len(self.firsts), dtype=np.float64))
-        doublings = (times - times[self.firsts]) / DoubleDouble.nearest([halflife])[0]
-        if not (doublings.high < 2.0**52).all():
-            raise OptionError("halflife is over 1e15 times shorter than the data; lengthen it")
-        return doublings

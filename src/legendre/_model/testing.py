@@ -1,4 +1,4 @@
-"""Tests of a fit's coefficients: by hypothesis, by term, and against a smaller model."""
+"""Tests of a fit's coefficients: by hypothesis, and by term."""
 
 from __future__ import annotations
 
