@@ -71,6 +71,7 @@ class Fit:
 
     @property
     def names(self) -> tuple[str, ...]:
+        """Of the columns: "Intercept", "x", "g[b]", "x:g[b]"."""
         return self._design.names
 
     @property
@@ -109,6 +110,7 @@ class Fit:
 
     @cached_property
     def coef(self) -> Floats:
+        """The coefficients, each rounded to float64."""
         return frozen(np.where(self._solution.aliased, np.nan, self._solution.coef.high))
 
     @property
@@ -145,11 +147,13 @@ class Fit:
 
     @cached_property
     def cov(self) -> Floats:
+        """The covariance matrix of the coefficients, of the kind `cov_type`."""
         unknown = np.isnan(self.stderr)
         return frozen(np.where(unknown[:, None] | unknown, np.nan, self._covariance.matrix()))
 
     @cached_property
     def t(self) -> Floats:
+        """Each coefficient over its standard error."""
         with np.errstate(all="ignore"):
             return frozen(self.coef / self.stderr)
 
@@ -200,6 +204,7 @@ class Fit:
 
     @property
     def df_resid(self) -> int:
+        """The observations, less the independent columns and absorbed effects."""
         self._require_errors()
         return self._statistics.df_resid
 
@@ -220,6 +225,7 @@ class Fit:
 
     @property
     def adj_r2(self) -> float:
+        """`r2`, adjusted for the degrees of freedom."""
         return self._statistics.adj_r2
 
     @property
@@ -234,24 +240,29 @@ class Fit:
 
     @property
     def f_p(self) -> float:
+        """The p-value of `f`."""
         return f_p_value(self.f, self._statistics.df_model, self._covariance.df)
 
     @property
     def loglik(self) -> float:
+        """The greatest Gaussian log-likelihood."""
         return self._statistics.loglik
 
     @property
     def aic(self) -> float:
+        """Akaike's criterion. As in R, σ² counts as a parameter."""
         return self._statistics.information_criterion(2)
 
     @property
     def bic(self) -> float:
+        """Schwarz's criterion, with parameters counted as for `aic`."""
         return self._statistics.information_criterion(math.log(self.nobs))
 
     # The computation
 
     @property
     def solver(self) -> str:
+        """The name of the algorithm, as `solver=` takes it."""
         return self._solution.solver
 
     @property
