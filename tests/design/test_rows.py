@@ -82,6 +82,12 @@ def test_levels_are_in_declared_else_numeric_else_code_point_order():
     assert lg.fit("y ~ word", frame).names[1:] == ("word[Z]", "word[a]", "word[b]", "word[é]")
 
 
+@pytest.mark.parametrize("first", [2**60, -(2**60) - 2])
+def test_a_baseline_may_be_an_integer_that_float64_cannot_hold(first):
+    data = {"y": [1, 3, 10, 30, 100, 300], "id": first + np.repeat([0, 1, 2], 2)}
+    assert lg.fit(f"y ~ C(id, base={first + 1})", data).coef.tolist() == [20, -18, 180]
+
+
 def test_a_level_whose_rows_were_all_dropped_is_unused():
     fit = lg.fit("y ~ g", {"y": np.where(g == "a", np.nan, e), "g": g})
     assert fit.names == ("Intercept", "g[c]")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -17,6 +18,7 @@ from legendre._kernels.double_double import Integers
 from legendre.errors import ModelError, did_you_mean, listing
 
 _NUMBER = ColumnType("number")
+_WHOLE = re.compile(r"-?[0-9]{1,20}")
 
 
 @dataclass(frozen=True)
@@ -38,11 +40,8 @@ class Category:
         column = types.get(source.name, _NUMBER) if isinstance(source, Name) else _NUMBER
         if not options and column.kind != "text":
             return None
-        base = options.get("base")
-        if base is None:
-            return Category(label(variable), source, column)
-        text = base.value if isinstance(base, Text) else number_label(constant(base))
-        return Category(label(variable), source, column, text)
+        base = _level(options["base"]) if "base" in options else None
+        return Category(label(variable), source, column, base)
 
     @property
     def column(self) -> str | None:
@@ -69,6 +68,15 @@ class Category:
             hint = did_you_mean(self.base, levels) or f"; it has {listing(map(repr, levels))}"
             raise ModelError(f"{self.name} has no level {self.base!r} in the rows used{hint}")
         return self.base, *(level for level in levels if level != self.base)
+
+
+def _level(node: Node) -> str:
+    """The label of the level that an option names."""
+    if isinstance(node, Text):
+        return node.value
+    if _WHOLE.fullmatch(node.text) and abs(int(node.text)) < 2**64:
+        return str(int(node.text))  # Rounded to float64, a long identifier might be another's.
+    return number_label(constant(node))
 
 
 def column_uses(formula: Formula, columns: Collection[str]) -> dict[str, set[str]]:
