@@ -29,6 +29,18 @@ def test_fourteen_digits_up_to_a_condition_of_1e12(condition, noise, weighted):
         assert fit.digits >= 14
 
 
+@pytest.mark.parametrize("small", [1e-2, 1e-4, 1e-5, 1e-6])
+@pytest.mark.parametrize("condition", [1e11, 1e12])
+def test_a_coefficient_that_one_pass_cannot_tell_from_zero_costs_no_digits(condition, small):
+    for seed in range(4):
+        X, units, _ = conditioned(seed, condition)
+        y = X @ ([1, small, 1, 1, 1] / units)
+        fit = lg.fit_arrays(X, y, intercept=False)
+        exact = solve(X.T, y, intercept=False)
+        assert digits(fit.stderr, exact.stderr) >= 14
+        assert digits(fit.coef, exact.coef) >= max(14, fit.digits)
+
+
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("condition", [1, 1e6, 1e8, 1e10, 1e12])
 def test_a_single_pass_never_claims_more_digits_than_it_has(condition, weighted):

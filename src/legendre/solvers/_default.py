@@ -7,6 +7,7 @@ from functools import reduce
 from typing import ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from legendre._design.block import Block
 from legendre._kernels.double_double import DoubleDouble, Floats
@@ -51,17 +52,31 @@ class Default:
 
 
 def _refined(problem: Problem, first: Estimate) -> Estimate:
-    """The estimate after a second pass, if the first is in doubt. A third would add nothing."""
+    """The estimate after a second pass, if the first is in doubt."""
     # Whitened rows cost far more than moments. Where that tells, a bound of 12 digits will do.
     cheap = problem.tally.rows * len(problem.design) ** 2 < _CHEAP_WHITENING
     whiten = first.variance_error > (8 * ROUNDING if cheap else 1e-12)
-    coef = first.coef.high
-    doubtful = (first.coef_error > ROUNDING * np.abs(coef)).any()
-    if not (whiten or doubtful or first.rss_error > ROUNDING * float(first.rss)):
+    if not (whiten or _in_doubt(first)):
         return first
+    second = _corrected(problem, first, whiten=whiten)
+    # A coefficient wrongly taken for zero made that pass's residuals, and so its errors, too large.
+    mistaken = (_maybe_zero(first) & ~_maybe_zero(second)).any()
+    return _corrected(problem, second, whiten=whiten) if mistaken and _in_doubt(second) else second
 
+
+def _in_doubt(estimate: Estimate) -> bool:
+    doubtful = (estimate.coef_error > ROUNDING * np.abs(estimate.coef.high)).any()
+    return bool(doubtful or estimate.rss_error > ROUNDING * float(estimate.rss))
+
+
+def _maybe_zero(estimate: Estimate) -> NDArray[np.bool_]:
+    return np.abs(estimate.coef.high) <= estimate.coef_error
+
+
+def _corrected(problem: Problem, first: Estimate, *, whiten: bool) -> Estimate:
     # From float64 values, a fit that is exact leaves residuals that are exactly zero.
-    start = np.where(np.abs(coef) <= first.coef_error, 0.0, coef)
+    coef = first.coef.high
+    start = np.where(_maybe_zero(first), 0.0, coef)
     if whiten:
         basis = problem.factor.basis
         second = problem.factor.corrected(start, basis, _whitened_gram(problem, start, basis))
@@ -70,7 +85,7 @@ def _refined(problem: Problem, first: Estimate) -> Estimate:
 
     # What lies within its own error, and was found anew by this pass, is rounding noise.
     size = np.abs(second.coef.high)
-    noise = (size <= second.coef_error) & (np.abs(second.coef.high - coef) > 1e-6 * size)
+    noise = _maybe_zero(second) & (np.abs(second.coef.high - coef) > 1e-6 * size)
     second.coef[noise] = 0.0
     perfect = float(second.rss) <= second.rss_error
     return replace(second, rss=DoubleDouble.of(0.0)) if perfect else second
@@ -131,7 +146,7 @@ def in_data_units(problem: Problem, coef: DoubleDouble) -> DoubleDouble:
 def _solution(problem: Problem, estimate: Estimate) -> Solution:
     factor, exponents = problem.factor, problem.gram.exponents
     coef = estimate.coef.high
-    digits = correct_digits(problem, coef, estimate.coef_error, np.abs(coef) <= estimate.coef_error)
+    digits = correct_digits(problem, coef, estimate.coef_error, _maybe_zero(estimate))
     solution = Solution(
         solver=Default.name,
         coef=in_data_units(problem, estimate.coef),
