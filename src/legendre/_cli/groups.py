@@ -13,7 +13,13 @@ _ROWS_AT_ONCE = 65_536
 
 
 def fit_by(
-    formula: str, data: Any, *, by: Sequence[str], output: str, as_json: bool, **options: Any
+    formula: str,
+    data: Any,
+    *,
+    by: Sequence[str],
+    output: str = "-",
+    as_json: bool = False,
+    **options: Any,
 ) -> None:
     """Fit each group, and print the long table as CSV or JSON, or write it to `output`."""
     from legendre._api.groups import fit_groups
