@@ -7,6 +7,7 @@ import sys
 from datetime import date
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 from pyarrow import parquet
@@ -116,6 +117,13 @@ def test_the_name_of_the_output_gives_its_format(tmp_path):
     assert gzip.decompress((tmp_path / "out.tsv.gz").read_bytes()) == b"g\tprediction\na\t2\n"
     for name in "out.xlsx", "out.csv.xz", "out.tar.gz", "out.npy", "out.html":
         assert predict("x,g\n1,a\n", "-o", name).exit_code == 2
+
+
+@pytest.mark.parametrize("names", [("x2", "x1"), ("y", "floor area")])
+def test_a_model_of_a_frame_finds_its_columns_by_their_names(names):
+    X = pd.DataFrame([[0, 0], [1, 0], [0, 1], [1, 1]], columns=names)
+    lg.fit_arrays(X, [1, 3, 11, 13]).save("model.json")
+    assert predict(f"{names[1]},{names[0]}\n2,3\n").stdout == "prediction\n27\n"
 
 
 def test_models_without_columns_or_without_names():

@@ -177,3 +177,15 @@ def test_a_model_that_could_not_be_loaded_is_not_saved(tmp_path):
     with pytest.raises(ModelError, match="cannot be saved"):
         dataclasses.replace(fit, _quartiles=(1.0,)).save(tmp_path / "model.json")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    "fitted", [lg.fit_arrays, lambda X, y: lg.sklearn.LinearRegression().fit(X, y).result_]
+)
+def test_a_fit_of_a_frame_refuses_its_columns_in_another_order(fitted, tmp_path):
+    X, y = pd.DataFrame({"a": [0, 1, 0, 1], "b": [0, 0, 1, 1]}), [1, 3, 11, 13]
+    fitted(X, y).save(tmp_path / "model.json")
+    for fit in fitted(X, y), lg.load(tmp_path / "model.json"):
+        assert fit.predict(X).tolist() == fit.predict(X.to_numpy()).tolist() == y
+        with pytest.raises(DataError, match="column 'b' where the fitted one had 'a'"):
+            fit.predict(X[["b", "a"]])

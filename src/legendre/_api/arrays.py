@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from legendre._api.problems import check_options
 from legendre._data import columns, open_source
-from legendre._design.arrays import Arrays, ArraySchema
+from legendre._design.arrays import Arrays, ArraySchema, headings_of
 from legendre._design.block import Block
 from legendre._design.screening import Missing
 from legendre._engine.stream import Stream
@@ -110,10 +110,7 @@ def array_problem(X: Any, y: ArrayLike, **options: Any) -> tuple[ArraySchema, Pr
 
 def response_names(y: Any, count: int) -> list[str]:
     """The names of a frame's columns, or else y1, y2, ..."""
-    names = list(getattr(y, "column_names", getattr(y, "columns", ())))
-    if all(isinstance(name, str) for name in names) and len(set(names)) == count:
-        return names
-    return [f"y{k + 1}" for k in range(count)]
+    return list(headings_of(y) or (f"y{k + 1}" for k in range(count)))
 
 
 def as_codes(name: str, values: Any, *, labels: bool) -> ArrayLike:

@@ -39,6 +39,8 @@ class ArraySchema:
     frequency: str | None = None
     time: str | None = None
     sparse: bool = False
+    headings: tuple[str, ...] | None = None
+    """The columns' own names, if the matrix was a frame. New rows are held to them."""
 
     @property
     def layout(self) -> Layout:
@@ -62,6 +64,7 @@ class Arrays:
     matrix: Any
     """An array, or a SciPy matrix in canonical CSR format."""
     vectors: Mapping[str, NDArray[Any]]
+    headings: tuple[str, ...] | None = None
 
     @staticmethod
     def of(X: Any, *, several: bool = False, **given: ArrayLike | None) -> Arrays:
@@ -79,7 +82,7 @@ class Arrays:
                 raise DataError(f"{name} must have one dimension, but its shape is {vector.shape}")
             if len(vector) != matrix.shape[0]:
                 raise DataError(f"X has {matrix.shape[0]:,} rows, but {name} has {len(vector):,}")
-        return Arrays(matrix[:, None] if matrix.ndim == 1 else matrix, vectors)
+        return Arrays(matrix[:, None] if matrix.ndim == 1 else matrix, vectors, headings_of(X))
 
     @property
     def sparse(self) -> bool:
@@ -88,8 +91,9 @@ class Arrays:
     def schema(self, *, intercept: bool) -> ArraySchema:
         float32 = self.matrix.dtype.kind == "f" and self.matrix.dtype.itemsize <= 4
         weights, frequency, time = (role if role in self.vectors else None for role in _ROLES)
+        width = self.matrix.shape[1]
         return ArraySchema(
-            self.matrix.shape[1], intercept, float32, weights, frequency, time, self.sparse
+            width, intercept, float32, weights, frequency, time, self.sparse, self.headings
         )
 
     def tasks(self, missing: Missing) -> Iterator[tuple[Callable[[], Block], float]]:
@@ -123,6 +127,13 @@ class Arrays:
         # A bad value shows in the Gram matrix, which saves a search through every good block.
         explain = partial(_screened, values, sparse, whole, missing)
         return _assemble(values, sparse, whole, explain)
+
+
+def headings_of(frame: Any) -> tuple[str, ...] | None:
+    """The names of a frame's columns, if they are distinct texts."""
+    names = tuple(getattr(frame, "column_names", getattr(frame, "columns", ())))
+    named = all(isinstance(name, str) for name in names) and 0 < len(set(names)) == len(names)
+    return names if named else None
 
 
 def _screened(

@@ -15,7 +15,7 @@ from legendre._formula.terms import expand
 from legendre._model.fit import Fit
 from legendre._model.prediction import INTERVAL_COLUMNS, Interval, Unseen, announced
 from legendre._model.reading import Reader, batches
-from legendre.errors import DataError, OptionError, counted
+from legendre.errors import DataError, OptionError, counted, listing
 
 
 def prediction_tables(
@@ -61,13 +61,14 @@ def prediction_tables(
 def _by_name(schema: ArraySchema, columns: Sequence[str]) -> Schema:
     """The schema by which a fit of arrays finds its matrix in a table."""
     named, unnamed = ([f"{prefix}{j + 1}" for j in range(schema.columns)] for prefix in "xV")
-    names = unnamed if list(columns) == unnamed else named
+    names = unnamed if list(columns) == unnamed else schema.headings or named
     if not set(names) <= set(columns):
         raise DataError(
-            f"this model was fitted to arrays, so the data need the columns x1, x2, ..., or "
+            f"this model was fitted to arrays, so the data need the columns {listing(names)}, or "
             f"exactly {counted(schema.columns, 'column')} and no header"
         )
-    formula = expand(parse("y ~ ."), ["y", *names])
+    response = "y" + "_" * max(map(len, names), default=0)  # so that it is none of them
+    formula = expand(parse(f"{response} ~ ."), [response, *names])
     return Schema(formula, dict.fromkeys(names, ColumnType("number")), schema.weights)
 
 

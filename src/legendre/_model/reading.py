@@ -11,7 +11,7 @@ import numpy as np
 
 from legendre._data import open_source
 from legendre._data.indexes import warn_if_reordered
-from legendre._data.source import Batch, ColumnType, Selection, require_names
+from legendre._data.source import Batch, ColumnType, Selection, quoted, require_names
 from legendre._design.arrays import Arrays, ArraySchema
 from legendre._design.block import Block
 from legendre._design.categories import uses_in
@@ -140,4 +140,10 @@ def _read_arrays(schema: ArraySchema, X: Any, response: bool, **vectors: Any) ->
             f"the fit has {counted(schema.columns, 'column')} of X, but this X has "
             f"{arrays.matrix.shape[1]:,}; give a single row as [[x1, x2, ...]]"
         )
+    for fitted, given in zip(schema.headings or (), arrays.headings or (), strict=False):
+        if given != fitted:
+            raise DataError(
+                f"this X has the column {quoted(given)} where the fitted one had {quoted(fitted)}; "
+                "give the same columns in the same order, or an array without names"
+            )
     return NewData(Stream(partial(arrays.tasks, "drop")))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
@@ -15,6 +16,7 @@ from sklearn.utils import assert_all_finite, check_array
 from sklearn.utils.validation import validate_data
 
 from legendre._api.arrays import BoundArrays
+from legendre._design.arrays import headings_of
 from legendre._kernels.double_double import Floats
 from legendre._model.fit import Fit
 from legendre.errors import DataError, warn
@@ -33,7 +35,7 @@ class Adapter(BaseEstimator):
     @contextmanager
     def _reading(self, X: Any, y: Any, sample_weight: Any, **checks: Any) -> Iterator[BoundArrays]:
         """The input, neither copied nor searched. A failure leaves the estimator as it was."""
-        before = dict(vars(self))
+        before, headings = dict(vars(self)), headings_of(X)
         try:
             self._validate_params()
             X, y = validate_data(
@@ -48,9 +50,10 @@ class Adapter(BaseEstimator):
             )
             weights = _weights(sample_weight, X.shape[0])
             try:
-                yield BoundArrays.of(
+                ready = BoundArrays.of(
                     X, y, intercept=bool(self.fit_intercept), weights=weights, several=True
                 )
+                yield replace(ready, schema=replace(ready.schema, headings=headings))
             except DataError:
                 # The pass finds what is not finite, but programs look for scikit-learn's words.
                 for name, values in ("X", X), ("y", y):

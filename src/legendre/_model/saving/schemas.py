@@ -26,13 +26,14 @@ from legendre._kernels.double_double import DoubleDouble
 from legendre._model.saving.fields import Field, write_precise
 
 _ROLES = ("weights", "frequency", "time")
+_MATRIX = ("columns", "headings", "intercept", "float32")
 
 
 def write_schema(schema: Schema | ArraySchema, levels: Levels) -> dict[str, Any]:
     """Of the levels that a column declares, only these and marks such as NA can matter."""
     roles = {role: getattr(schema, role) for role in _ROLES}
     if isinstance(schema, ArraySchema):
-        matrix = {name: getattr(schema, name) for name in ("columns", "intercept", "float32")}
+        matrix = {name: getattr(schema, name) for name in _MATRIX}
         return {"formula": None, **matrix, **roles}
     used = {*marks.USUAL}.union(*levels)
     return {
@@ -51,7 +52,11 @@ def read_schema(field: Field) -> Schema | ArraySchema:
     if field["formula"].value is None:
         columns = field["columns"].integer()
         intercept, float32 = field["intercept"].flag(), field["float32"].flag()
-        return ArraySchema(columns, intercept, float32, weights, frequency, time)
+        headings = field["headings"].optional(lambda names: names.texts(distinct=True))
+        field["headings"].require(
+            headings is None or len(headings) == columns, "has the wrong shape"
+        )
+        return ArraySchema(columns, intercept, float32, weights, frequency, time, headings=headings)
 
     formula = restored(field["formula"].text(), field["dot"].texts())
     types = {name: _read_type(column) for name, column in field["types"].members().items()}
