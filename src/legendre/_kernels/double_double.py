@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -22,7 +23,7 @@ _FEW = 512
 _STRIP = 256  # columns of a product worked on at a time, so that they stay in the cache
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(eq=False, slots=True)  # A small fit makes scores of these, and frozen ones cost more.
 class DoubleDouble:
     """An array whose values are `high + low`, where `high` is that sum rounded.
 
@@ -168,26 +169,34 @@ class DoubleDouble:
 Operand = DoubleDouble | Floats | float
 
 
+def all_finite(values: Floats) -> bool:
+    """On a few values, counting is several times quicker than `all` or `any`."""
+    return bool(np.count_nonzero(np.isfinite(values)) == values.size)
+
+
 def _apply(operation: int, left: Operand, right: Operand) -> DoubleDouble:
     a, b = DoubleDouble.of(left), DoubleDouble.of(right)
     shape, parts = a.high.shape, (a.high, a.low, b.high, b.low)
     shape = shape if shape == b.high.shape else np.broadcast(a.high, b.high).shape
-    high, low = np.empty(shape), np.empty(shape)
-    flat: Any = []
-    if high.size <= _FEW:  # Copying so few values costs less than asking whether that is needed.
-        flat = np.zeros((4, *shape))
+    if math.prod(shape) <= _FEW:  # Copying so few costs less than asking whether that is needed.
+        stack = np.zeros((6, *shape))
         for place, part in enumerate(parts):
             if part is not None:
-                flat[place] = part
-        flat = flat.reshape(4, high.size)
-        flat.setflags(write=False)
-    else:
-        for part in parts:
-            if part is None or part.shape != shape:
-                part = np.zeros(shape) if part is None else np.full(shape, part)
-            flat.append(frozen(part.ravel()))
+                stack[place] = part
+        _in_stack(operation, stack.reshape(6, -1))
+        return DoubleDouble(stack[4, ...], stack[5, ...])
+    high, low, flat = np.empty(shape), np.empty(shape), []
+    for part in parts:
+        if part is None or part.shape != shape:
+            part = np.zeros(shape) if part is None else np.full(shape, part)
+        flat.append(frozen(part.ravel()))
     _elementwise(operation, flat[0], flat[1], flat[2], flat[3], high.ravel(), low.ravel())
     return DoubleDouble(high, low)
+
+
+@kernel
+def _in_stack(operation: int, stack: Floats) -> None:
+    _elementwise(operation, stack[0], stack[1], stack[2], stack[3], stack[4], stack[5])
 
 
 @kernel

@@ -35,7 +35,7 @@ def scaled_gram(
     squares = matrix.high.diagonal()
     exponents = np.zeros(len(squares), dtype=np.int64)
     unsafe = ~((squares > 4.0**-_SAFE_EXPONENT) & (squares < 4.0**_SAFE_EXPONENT))
-    if unsafe.any():
+    if np.count_nonzero(unsafe):
         columns = [part[index] for part in parts for index in range(len(part))]
         for index in np.flatnonzero(unsafe):
             exponents[index] = _exponent(columns[index].high, root_weights)

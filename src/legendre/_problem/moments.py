@@ -14,7 +14,7 @@ from legendre._design.block import Block, Levels, Tally
 from legendre._design.design import Design
 from legendre._design.layout import Layout
 from legendre._kernels.by_level import products_by_level
-from legendre._kernels.double_double import DoubleDouble, Floats, Integers
+from legendre._kernels.double_double import DoubleDouble, Floats, Integers, all_finite
 from legendre._kernels.gram import GRAM_ERROR, scaled_gram
 from legendre.errors import DataError
 
@@ -61,9 +61,8 @@ class Gram:
 
     def rescaled(self, exponents: Integers) -> Gram:
         shift = self.exponents - exponents
-        return Gram(
-            self.matrix.ldexp(shift[:, None] + shift) if shift.any() else self.matrix, exponents
-        )
+        moved = np.count_nonzero(shift)
+        return Gram(self.matrix.ldexp(shift[:, None] + shift) if moved else self.matrix, exponents)
 
     def normalised(self) -> Gram:
         """The same with every column's length between 1/2 and 1."""
@@ -112,7 +111,7 @@ class Moments:
         plan.require_narrow([len(labels) for labels in block.levels])
         parts, roots = (*block.dense, block.target[None]), block.root_weights()
         dense = Gram(*scaled_gram(parts, roots)) if block.sparse is None else _sparse_gram(block)
-        if not np.isfinite(dense.matrix.high.diagonal()).all():
+        if not all_finite(dense.matrix.high.diagonal()):
             if block.explain:
                 block.explain()
             raise DataError("the values are too large to add and multiply in float64; rescale them")

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from legendre._design.block import Block
-from legendre._kernels.double_double import DoubleDouble, Floats
+from legendre._kernels.double_double import DoubleDouble, Floats, all_finite
 from legendre._kernels.gram import gram
 from legendre._problem.estimate import Estimate
 from legendre._problem.problem import Problem
@@ -65,7 +65,7 @@ def _refined(problem: Problem, first: Estimate) -> Estimate:
 
 
 def _in_doubt(estimate: Estimate) -> bool:
-    doubtful = (estimate.coef_error > ROUNDING * np.abs(estimate.coef.high)).any()
+    doubtful = np.count_nonzero(estimate.coef_error > ROUNDING * np.abs(estimate.coef.high))
     return bool(doubtful or estimate.rss_error > ROUNDING * float(estimate.rss))
 
 
@@ -137,7 +137,7 @@ def in_data_units(problem: Problem, coef: DoubleDouble) -> DoubleDouble:
     unscaled = coef.ldexp(exponents[-1] - exponents[:-2])
     size = np.abs(unscaled.high)
     lost = np.isinf(size) | ((size < np.finfo(np.float64).tiny) & (coef.high != 0))
-    if lost.any():
+    if np.count_nonzero(lost):
         name = problem.design.names[int(np.argmax(lost))]
         raise DataError(f"the coefficient of {name} lies outside float64's range; rescale the data")
     return unscaled
@@ -162,7 +162,7 @@ def _solution(problem: Problem, estimate: Estimate) -> Solution:
         warnings=(*rank_warnings(problem), *_accuracy_warnings(problem, estimate, digits)),
     )
     parts = solution.whitener.high, solution.norms, solution.total_norm.high
-    if not all(np.isfinite(part).all() for part in parts):
+    if not all(map(all_finite, parts)):
         raise DataError("the data lie too near the limits of float64's range; rescale them")
     return solution
 
