@@ -97,10 +97,10 @@ def _misfits(problem: Problem, coef: DoubleDouble) -> bool:
         return False
     design = problem.design
 
-    @np.errstate(all="ignore")
     def count(piece: Block) -> int:
-        sizes = design.combine(piece.magnitudes(), abs(coef)[None], exact=False).high[0]
-        return int((np.abs(design.residuals(piece, coef).high) > _MISS * sizes).sum())
+        with np.errstate(all="ignore"):  # As a decorator, it could not be sent to a cluster.
+            sizes = design.combine(piece.magnitudes(), abs(coef)[None], exact=False).high[0]
+            return int((np.abs(design.residuals(piece, coef).high) > _MISS * sizes).sum())
 
     missed = problem.fold(lambda block: sum(map(count, block.pieces(len(design)))), int.__add__)
     return 2 * missed > problem.tally.rows
