@@ -14,6 +14,7 @@ import pytest
 
 import legendre as lg
 from legendre._data import open_source
+from legendre._model import reading
 from legendre.errors import DataError, ModelError
 from tests.exact import assert_exact, digits, solve
 from tests.samples import conditioned
@@ -50,6 +51,25 @@ class OnAnyCluster:
     @classmethod
     def frame(cls, scatter):
         return scatter(PARTS)
+
+    def test_a_formula_that_widens_its_rows_takes_them_in_slices(
+        self, scatter, collect, monkeypatch
+    ):
+        monkeypatch.setattr(reading, "_MOST_VALUES", 0)
+        monkeypatch.setattr(reading, "_FEWEST_ROWS", 50)
+        # The powers of two make every product exact, and the coefficients are known.
+        rng = np.random.default_rng(0)
+        table = pd.DataFrame(2.0 ** rng.integers(-2, 3, (600, 7)), columns=list("abcdefh"))
+        table["y"] = 3 * table.a * table.b - table.h
+        formula, known = "y ~ (.)^4", {"a:b": 3, "h": -1}
+        for data in table, scatter([table[:230], table[230:]]):
+            fit = lg.fit(formula, data)
+            assert {name: value for name, value in fit.params.items() if value} == known
+            assert fit.nobs == 600
+        assert fit.predict(table).tolist() == table.y.tolist()
+        assert sorted(collect(fit.predict(data)).iloc[:, -1]) == sorted(table.y)
+        with pytest.raises(DataError, match="row 174"):
+            lg.fit(formula, table.assign(a=table.a.mask(table.index == 173, np.inf)))
 
     def test_every_way_of_cutting_up_the_rows_gives_the_exact_fit(self, frame, tmp_path):
         used = TABLE.dropna()

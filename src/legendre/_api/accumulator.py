@@ -78,7 +78,7 @@ class Accumulator:
             precedents = _precedents(schema, state.moments.levels)
             selection = open_source(data).select({name: p.want for name, p in precedents.items()})
             conform = conformer(precedents, selection.types)
-            stream = batches(selection, threads, progress).map(conform)
+            stream = batches(selection, threads, progress, schema.layout.dense).map(conform)
         moments = stream.map(schema.block).map(partial(Moments.of, schema)).fold(Moments.merge)
         return self._add(Accumulated.of(recipe, moments, selection.types))
 

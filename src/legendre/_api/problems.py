@@ -117,7 +117,8 @@ def bound(
     types = dict(selection.types)
     schema = Schema(expanded, types, weights, frequency, missing, keys=tuple(keys), time=time)
     schema.require_narrow([1] * len(schema.categories))
-    return Bound(schema, source, selection, batches(selection, threads, progress))
+    stream = batches(selection, threads, progress, schema.layout.dense)
+    return Bound(schema, source, selection, stream)
 
 
 def formula_problem(formula: str, data: Any, **options: Any) -> tuple[Schema, Problem]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, Protocol, runtime_checkable
 
 from legendre._data.spelling import Spelling
@@ -51,6 +52,18 @@ class Batch:
     rows: int
     place: Place
     """Where a row of this batch is, for a message: 'line 1,204' or 'row 17'. It may be slow."""
+
+    def slices(self, size: int | None) -> Iterator[Batch]:
+        """These rows, at most `size` at a time."""
+        if size is None or self.rows <= size:
+            yield self
+            return
+        for start in range(0, self.rows, size):
+            columns = {name: column.slice(start, size) for name, column in self.columns.items()}
+            yield Batch(columns, min(size, self.rows - start), partial(self._place_from, start))
+
+    def _place_from(self, start: int, row: int) -> str:
+        return self.place(start + row)
 
 
 @dataclass(frozen=True)

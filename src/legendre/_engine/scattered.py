@@ -14,7 +14,7 @@ from legendre._data.columns import Floats
 from legendre._data.remote.source import RemoteSelection, Shard, ShardReader, refuse_gathering
 from legendre._data.source import Batch
 from legendre._engine.fingerprint import MODULUS, fingerprint
-from legendre._engine.stream import Stream, Task
+from legendre._engine.stream import Stream, Task, same
 from legendre.errors import DataError, LegendreError, remark
 
 T = TypeVar("T")
@@ -35,8 +35,9 @@ class Scattered(Stream[T]):
     """Of the passes so far, shared by all the streams that are mapped from one."""
 
     @staticmethod
-    def of(selection: RemoteSelection) -> Scattered[Batch]:
-        return Scattered(refuse_gathering, selection=selection, function=_same)
+    def of(selection: RemoteSelection, most_rows: int | None = None) -> Scattered[Batch]:
+        selection = replace(selection, reader=replace(selection.reader, most_rows=most_rows))
+        return Scattered(refuse_gathering, selection=selection, function=same)
 
     def map(self, function: Callable[[T], U]) -> Stream[U]:
         both: Any = partial(_then, self.function, function)
@@ -88,10 +89,6 @@ class _Outcome(Generic[T]):
     fault: LegendreError | None
     doubts: Sequence[str | DataError] | None
     """What the first rows suggest about the text columns; None if there are no rows."""
-
-
-def _same(batch: Batch) -> Batch:
-    return batch
 
 
 def _then(first: Callable[[Batch], T], second: Callable[[T], U], batch: Batch) -> U:

@@ -48,6 +48,14 @@ class Stream(Generic[T]):
 
         return Stream(tasks, self.threads, self.progress)
 
+    def split(self, parts: Callable[[T], Iterable[U]]) -> Stream[U]:
+        """With each of the `parts` of a value as a partition of its own."""
+
+        def tasks() -> Iterator[Task[U]]:
+            return ((partial(same, part), None) for value in self for part in parts(value))
+
+        return Stream(tasks, self.threads)
+
     def fold(self, merge: Callable[[T, T], T]) -> T | None:
         """Merge all values, or return None if there are none.
 
@@ -72,6 +80,10 @@ class Stream(Generic[T]):
             for value, share in run(chain(first, tasks)):
                 progress.advance(share)
                 yield value
+
+
+def same(value: T) -> T:
+    return value
 
 
 def _merged_runs(values: Iterator[T], merge: Callable[[T, T], T]) -> Iterator[T]:

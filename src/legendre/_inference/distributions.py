@@ -1,11 +1,9 @@
 """Tail areas and quantiles of t and F. SciPy is imported on first use, as it is slow to load."""
 
-from numbers import Real
-
 import numpy as np
 
 from legendre._kernels.double_double import Floats
-from legendre.errors import OptionError
+from legendre.errors import require_level
 
 
 def t_p_values(t: Floats, df: float) -> Floats:
@@ -31,6 +29,5 @@ def t_multiplier(level: float, df: float) -> float:
     """How many standard errors a two-sided interval reaches."""
     from scipy.special import stdtrit
 
-    if not (isinstance(level, Real) and 0 < level < 1):
-        raise OptionError(f"level must lie between 0 and 1, as in 0.95, but it is {level!r}")
+    require_level(level)
     return -float(stdtrit(df or np.nan, (1 - level) / 2))

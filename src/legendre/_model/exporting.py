@@ -43,7 +43,7 @@ def prediction_tables(
     # A column that the model uses may be kept too, as it was written, so those are read apart.
     verbatim = source.select(dict.fromkeys(keep, "verbatim"))
     kept = _Rows(batches(verbatim, threads) if keep else ())
-    blocks = batches(source.select(reader.wanted), threads, progress).map(reader.block)
+    blocks = reader.batches(source.select(reader.wanted), threads, progress).map(reader.block)
     parts = announced(blocks.map(partial(predictor.evaluate, compute)))
     empty = True
     for part in parts:

@@ -21,20 +21,26 @@ from legendre._engine.stream import Stream, Task
 from legendre._kernels.double_double import Floats
 from legendre.errors import DataError, OptionError, SourceTypeError, counted
 
+_MOST_VALUES, _FEWEST_ROWS = 2**22, 4096  # in the block that a formula makes of a batch
+
 
 def batches(
-    selection: Selection, threads: int | None = None, progress: bool = False
+    selection: Selection, threads: int | None = None, progress: bool = False, width: int = 0
 ) -> Stream[Batch]:
+    """Cut smaller than the source would cut them, if each row is to grow to `width` numbers."""
     from legendre._data.remote.source import RemoteSelection
     from legendre._engine.scattered import Scattered
 
+    grows = width > max(64, 2 * len(selection.types))
+    size = max(_FEWEST_ROWS, _MOST_VALUES // width) if grows else None
     if isinstance(selection, RemoteSelection):
-        return Scattered.of(selection)
+        return Scattered.of(selection, size)
 
     def tasks() -> Iterator[Task[Batch]]:
         return ((partition.load, partition.share) for partition in selection.partitions())
 
-    return Stream(tasks, threads, progress)
+    whole = Stream(tasks, threads, progress)
+    return whole if size is None else whole.split(partial(Batch.slices, size=size))
 
 
 @dataclass(frozen=True)
@@ -95,6 +101,11 @@ class Reader:
         reading = replace(schema, types=types, weights=weights, frequency=frequency, missing="drop")
         return Reader(replace(reading, keys=(), time=None), wanted, response)
 
+    def batches(
+        self, selection: Selection, threads: int | None = None, progress: bool = False
+    ) -> Stream[Batch]:
+        return batches(selection, threads, progress, self.schema.layout.dense)
+
     def block(self, batch: Batch) -> Block:
         return self.schema.block(batch, response=self.response)
 
@@ -125,7 +136,7 @@ def read_new(
         schema, design, source.names, response=response, weighted=weighted, weights=weights
     )
     selection = source.select(reader.wanted, replay=bool(schema.singletons))
-    return NewData(batches(selection).map(reader.block), source.deliver)
+    return NewData(reader.batches(selection).map(reader.block), source.deliver)
 
 
 def _read_arrays(schema: ArraySchema, X: Any, response: bool, **vectors: Any) -> NewData:

@@ -19,7 +19,7 @@ from legendre._kernels.double_double import DoubleDouble, Floats
 from legendre._model.diagnosing import read_fitted, require_frequency
 from legendre._model.fit import Fit
 from legendre._model.prediction import Predictor
-from legendre._model.reading import Reader, batches
+from legendre._model.reading import Reader
 from legendre.errors import DataError, OptionError
 
 T = TypeVar("T")
@@ -76,7 +76,7 @@ class Rows:
             block = reader.block(batch)
             return block, block.origin.take(DoubleDouble(numbers(batch.columns[column])[0])).high
 
-        stream = batches(source.select(reader.wanted), progress=True)
+        stream = reader.batches(source.select(reader.wanted), progress=True)
         stream.require_local("drawing")
         return stream.map(read)
 

@@ -76,6 +76,7 @@ class ShardReader:
     readings: Mapping[str, Reading]
     unchecked: Sequence[str]
     """The text columns that may yet turn out to hold numbers, as the driver saw none of them."""
+    most_rows: int | None = None
 
     def read(self, shard: Shard) -> Iterator[Batch]:
         for partition in typed.partitions_of(self.readings, shard.batches, None, shard.start):
@@ -83,7 +84,8 @@ class ShardReader:
                 batch = partition.load()
             except DataError as error:
                 raise DataError(f"partition {shard.number:,}: {error}") from None
-            yield replace(batch, place=partial(_place, shard.number, batch.place))
+            placed = replace(batch, place=partial(_place, shard.number, batch.place))
+            yield from placed.slices(self.most_rows)
 
 
 def _place(number: int, within: Callable[[int], str], row: int) -> str:
