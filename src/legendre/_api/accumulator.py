@@ -17,6 +17,7 @@ from legendre._design.schema import Schema
 from legendre._design.screening import Missing
 from legendre._engine.stream import Stream
 from legendre._inference.request import Request
+from legendre._messages import counted
 from legendre._model.accumulated import Accumulated, Recipe
 from legendre._model.fit import Fit
 from legendre._model.reading import batches
@@ -25,7 +26,7 @@ from legendre._model.saving.accumulators import read_accumulated, write_accumula
 from legendre._problem.moments import Moments
 from legendre._problem.penalty import Penalty, Restraint
 from legendre._problem.problem import Problem, no_rows
-from legendre.errors import OptionError, SolverError, counted
+from legendre.errors import OptionError, SolverError
 from legendre.solvers import Solver, _resolve
 
 _MERGING = threading.Lock()  # Not an attribute, since a lock does not pickle.

@@ -18,11 +18,12 @@ from legendre._design.screening import Missing
 from legendre._engine.stream import Stream
 from legendre._formula.terms import MAX_COLUMNS
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
+from legendre._messages import require_choice
 from legendre._model.reading import batches
 from legendre._problem.folds import Folding
 from legendre._problem.problem import Problem
 from legendre._problem.targets import read_each
-from legendre.errors import DataError, OptionError, require_choice
+from legendre.errors import DataError, OptionError
 from legendre.solvers._rounded import LEAST_COLUMNS, rounded_solution
 from legendre.solvers._solution import Solution
 

@@ -17,11 +17,11 @@ from legendre._design.design import Design
 from legendre._design.screening import Missing
 from legendre._engine.stream import Stream
 from legendre._kernels.double_double import Integers
+from legendre._messages import counted, listing, remark, warn
 from legendre._model.delivering import distinct_headings
 from legendre._problem.groups import Groups, Run
 from legendre._problem.placing import ascending
 from legendre._problem.stacking import STATUSES, at_once, slot_count
-from legendre.errors import counted, listing, remark, warn
 
 _COLUMNS = ("term", "coef", "stderr", "t", "p", "nobs", "r2", "status")
 

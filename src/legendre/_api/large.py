@@ -14,12 +14,13 @@ from legendre._design.block import Block, Tally
 from legendre._inference.covariance import Covariance
 from legendre._inference.statistics import Statistics
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
+from legendre._messages import counted
 from legendre._model.fit import Fit
 from legendre._problem.folds import Folding, by_lot
 from legendre._problem.matrix import Matrix, require_moderate
 from legendre._problem.penalty import MOST_FOLDS, Restraint
 from legendre._problem.problem import no_rows
-from legendre.errors import ModelError, counted
+from legendre.errors import ModelError
 from legendre.solvers import Solver
 from legendre.solvers._large.by_passes import ByPasses, no_leave_one_out
 from legendre.solvers._large.by_rows import ByRows, Span

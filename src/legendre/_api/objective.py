@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 
 from legendre._api.arrays import array_problem
 from legendre._kernels.double_double import Floats
-from legendre.errors import OptionError, counted, listing
+from legendre._messages import counted, listing
+from legendre.errors import OptionError
 from legendre.solvers._bowl import Bowl
 
 

@@ -20,13 +20,14 @@ from legendre._engine.stream import Stream
 from legendre._formula.parser import parse
 from legendre._formula.syntax import Targets
 from legendre._formula.terms import expand
+from legendre._messages import require_choice
 from legendre._model.reading import batches
 from legendre._problem.census import Census
 from legendre._problem.effects import Absorption
 from legendre._problem.folds import Folding
 from legendre._problem.problem import Problem, no_rows
 from legendre._problem.targets import read_each
-from legendre.errors import OptionError, require_choice
+from legendre.errors import OptionError
 
 _PRECEDENCE: tuple[Want, ...] = ("number", "any", "category")
 

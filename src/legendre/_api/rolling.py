@@ -22,10 +22,11 @@ from legendre._design.design import Design
 from legendre._design.schema import Schema
 from legendre._design.screening import Missing
 from legendre._engine.stream import Stream
+from legendre._messages import listing, warn
 from legendre._problem.placing import Placed
 from legendre._problem.stacking import STATUSES, Stack, arrangement, slot_count, union
 from legendre._problem.windows import Windows
-from legendre.errors import ModelError, OptionError, listing, warn
+from legendre.errors import ModelError, OptionError
 
 
 def fit_rolling(

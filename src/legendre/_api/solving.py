@@ -9,12 +9,13 @@ from legendre._design.schema import Schema
 from legendre._inference.request import Request
 from legendre._inference.sandwich import covariance
 from legendre._inference.statistics import Statistics
+from legendre._messages import counted, listing, warn
 from legendre._model.fit import Fit
 from legendre._model.prediction import residual_quartiles
 from legendre._problem.effects import Absorption
 from legendre._problem.penalty import Restraint
 from legendre._problem.problem import Problem
-from legendre.errors import OptionError, counted, listing, warn
+from legendre.errors import OptionError
 from legendre.solvers import Default, Solver
 from legendre.solvers._penalised.by_moments import ByMoments
 from legendre.solvers._penalised.other_solvers import require_able

@@ -11,8 +11,8 @@ from legendre._cli.options import data_argument, reads_data
 from legendre._data import open_source
 from legendre._data.source import Batch, Selection
 from legendre._engine.stream import Stream
+from legendre._messages import counted
 from legendre._report.grid import Grid
-from legendre.errors import counted
 
 if TYPE_CHECKING:
     from legendre._data.describe import ColumnDescription

@@ -10,7 +10,8 @@ import click
 
 from legendre._data.file import expanded
 from legendre._data.writing import require_folder, require_other_file
-from legendre.errors import ModelError, remark
+from legendre._messages import remark
+from legendre.errors import ModelError
 
 if TYPE_CHECKING:
     from legendre._api.accumulator import Accumulator

@@ -7,7 +7,8 @@ from typing import Any
 
 from legendre._data.paths import as_files, is_many
 from legendre._data.source import Source
-from legendre.errors import DataError, OptionError, SourceTypeError, listing
+from legendre._messages import listing
+from legendre.errors import DataError, OptionError, SourceTypeError
 
 __all__ = ["made_by", "open_source"]
 

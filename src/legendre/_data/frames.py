@@ -13,7 +13,8 @@ from legendre._data.arrays import length, to_arrow
 from legendre._data.buffers import whole
 from legendre._data.indexes import warn_if_reordered
 from legendre._data.source import Partition, Reading, Replayable, Selection, Want, locate, quoted
-from legendre.errors import DataError, counted
+from legendre._messages import counted
+from legendre.errors import DataError
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
-from legendre.errors import warn
+from legendre._messages import warn
 
 
 def warn_if_reordered(columns: Mapping[str, Any]) -> None:

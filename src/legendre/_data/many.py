@@ -38,7 +38,8 @@ from legendre._data.spelling import Spelling, merged
 from legendre._data.storage import Stored
 from legendre._data.text import cells
 from legendre._data.text.context import Column, Context, UnsettledError
-from legendre.errors import DataError, LegendreError, counted, listing, remark
+from legendre._messages import counted, listing, remark
+from legendre.errors import DataError, LegendreError
 
 T = TypeVar("T")
 U = TypeVar("U")

@@ -9,7 +9,8 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, Protocol, runtime_checkable
 
 from legendre._data.spelling import Spelling
-from legendre.errors import DataError, OptionError, did_you_mean, listing
+from legendre._messages import did_you_mean, listing
+from legendre.errors import DataError, OptionError
 
 if TYPE_CHECKING:
     import pyarrow as pa

@@ -6,7 +6,8 @@ from dataclasses import replace
 from legendre._data.frames import from_pandas
 from legendre._data.source import Source
 from legendre._data.storage import Stored
-from legendre.errors import DataError, MissingExtraError, remark
+from legendre._messages import remark
+from legendre.errors import DataError, MissingExtraError
 
 
 def open_stata(stored: Stored) -> Source:

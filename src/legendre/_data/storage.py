@@ -16,7 +16,8 @@ from typing import IO
 import pyarrow as pa
 
 from legendre._data.file import expanded
-from legendre.errors import DataError, FileError, LegendreError, MissingFileError, did_you_mean
+from legendre._messages import did_you_mean
+from legendre.errors import DataError, FileError, LegendreError, MissingFileError
 
 _CODECS = {"gzip": rb"\x1f\x8b", "zstd": rb"\x28\xb5\x2f\xfd", "bz2": rb"BZh\d1AY&SY"}
 

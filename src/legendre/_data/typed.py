@@ -11,7 +11,8 @@ from legendre._data.buffers import has_values, mask, present, whole, without
 from legendre._data.columns import labels
 from legendre._data.dates import read_dates
 from legendre._data.source import Batch, ColumnType, Kind, Partition, Place, Reading, Want, quoted
-from legendre.errors import DataError, remark
+from legendre._messages import remark
+from legendre.errors import DataError
 
 _MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 65_536, 1_024, 2**22
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"

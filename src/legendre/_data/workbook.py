@@ -19,7 +19,8 @@ from legendre._data.storage import Stored
 from legendre._data.text.decoding import Text
 from legendre._data.text.delimited import open_delimited
 from legendre._data.workbook_limits import not_a_workbook, require_compact, require_small
-from legendre.errors import DataError, did_you_mean, listing, remark
+from legendre._messages import did_you_mean, listing, remark
+from legendre.errors import DataError
 
 _MILLISECONDS_A_DAY = 86_400_000
 

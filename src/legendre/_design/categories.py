@@ -15,7 +15,8 @@ from legendre._design.expressions import Rows, constant
 from legendre._formula.syntax import Call, Chain, Name, Node, Text, is_call, label
 from legendre._formula.terms import Formula
 from legendre._kernels.double_double import Integers
-from legendre.errors import ModelError, did_you_mean, listing
+from legendre._messages import did_you_mean, listing
+from legendre.errors import ModelError
 
 _NUMBER = ColumnType("number")
 _WHOLE = re.compile(r"-?[0-9]{1,20}")

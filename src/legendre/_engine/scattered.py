@@ -15,7 +15,8 @@ from legendre._data.remote.source import RemoteSelection, Shard, ShardReader, re
 from legendre._data.source import Batch
 from legendre._engine.fingerprint import MODULUS, fingerprint
 from legendre._engine.stream import Stream, Task, same
-from legendre.errors import DataError, LegendreError, remark
+from legendre._messages import remark
+from legendre.errors import DataError, LegendreError
 
 T = TypeVar("T")
 U = TypeVar("U")

@@ -14,7 +14,8 @@ from itertools import pairwise
 
 from legendre._formula.parser import MAX_DEPTH, MAX_LENGTH
 from legendre._formula.syntax import Span
-from legendre.errors import FormulaError, did_you_mean, listing
+from legendre._messages import did_you_mean, listing
+from legendre.errors import FormulaError
 
 CONSTANT = -1
 Linear = dict[int, Fraction]

@@ -21,7 +21,8 @@ from legendre._formula.syntax import (
     Unary,
     Vector,
 )
-from legendre.errors import FormulaError, did_you_mean, listing
+from legendre._messages import did_you_mean, listing
+from legendre.errors import FormulaError
 
 MAX_LENGTH = 100_000
 MAX_DEPTH = 100

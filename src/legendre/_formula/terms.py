@@ -21,7 +21,8 @@ from legendre._formula.syntax import (
     is_call,
     label,
 )
-from legendre.errors import FormulaError, did_you_mean, listing
+from legendre._messages import did_you_mean, listing
+from legendre.errors import FormulaError
 
 MAX_COLUMNS = 5_000
 _MAX_RESPONSES = 1_000

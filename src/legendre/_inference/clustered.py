@@ -20,8 +20,9 @@ from legendre._inference.request import Request
 from legendre._inference.statistics import Statistics
 from legendre._inference.whitening import FULL_LEVERAGE, Whitened
 from legendre._kernels.double_double import DoubleDouble, Floats
+from legendre._messages import listing
 from legendre._problem.totals import Run, Totals
-from legendre.errors import ModelError, listing
+from legendre.errors import ModelError
 
 _MOST_VALUES = 2**27  # in the jackknife's sums, which is 2 GB
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from legendre._kernels.double_double import Floats
-from legendre.errors import require_level
+from legendre._messages import require_level
 
 
 def t_p_values(t: Floats, df: float) -> Floats:

@@ -11,7 +11,7 @@ from legendre._inference.meat import Meat, Scores, outer, stacked
 from legendre._inference.statistics import Statistics
 from legendre._inference.whitening import FULL_LEVERAGE, Whitened
 from legendre._kernels.double_double import DoubleDouble, Floats
-from legendre.errors import listing
+from legendre._messages import listing
 
 _POWERS = {"HC0": 0.0, "HC1": 0.0, "HC2": 0.5, "HC3": 1.0}  # of 1 − h, under each residual
 _MOST_NAMED = 6

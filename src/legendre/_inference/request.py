@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral
 
-from legendre.errors import OptionError, require_choice
+from legendre._messages import require_choice
+from legendre.errors import OptionError
 
 KINDS = ("classical", "HC0", "HC1", "HC2", "HC3", "CR1", "CR3", "NW")
 _MOST_CLUSTERINGS = 4

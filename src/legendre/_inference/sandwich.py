@@ -15,8 +15,8 @@ from legendre._inference.serial import newey_west
 from legendre._inference.statistics import Statistics
 from legendre._inference.whitening import Whitening
 from legendre._kernels.double_double import Floats
+from legendre._messages import listing
 from legendre._problem.problem import Problem
-from legendre.errors import listing
 
 
 def covariance(

@@ -15,7 +15,7 @@ import numpy as np
 from legendre._inference.meat import Meat, Scores, outer
 from legendre._inference.whitening import Whitened
 from legendre._kernels.double_double import DoubleDouble, Floats
-from legendre.errors import counted
+from legendre._messages import counted
 
 
 @dataclass(frozen=True)

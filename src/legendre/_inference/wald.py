@@ -14,7 +14,8 @@ from legendre._kernels.double_double import DoubleDouble
 from legendre._kernels.elimination import RANK_TOLERANCE, eliminate
 from legendre._kernels.gram import gram
 from legendre._kernels.lengths import lengths
-from legendre.errors import ModelError, counted
+from legendre._messages import counted
+from legendre.errors import ModelError
 
 _SINGULAR = 1e-7  # A robust error under this share of the classical one cannot be inverted safely.
 

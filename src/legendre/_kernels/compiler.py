@@ -7,7 +7,7 @@ import numba
 from numba.core import event
 from numpy.typing import NDArray
 
-from legendre.errors import remark
+from legendre._messages import remark
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Array = TypeVar("Array", bound=NDArray[Any])

@@ -16,8 +16,9 @@ from legendre._design.screening import Missing
 from legendre._formula.parser import parse
 from legendre._formula.syntax import CONSTANTS, Name
 from legendre._formula.terms import expand
+from legendre._messages import listing, require_choice
 from legendre._problem.moments import Moments
-from legendre.errors import DataError, ModelError, listing, require_choice
+from legendre.errors import DataError, ModelError
 
 _FIXED = {
     "center": "subtract a number of your choice, as in I({x} - 10)",

@@ -14,6 +14,7 @@ from legendre._inference.distributions import chi_square_p_value
 from legendre._kernels.double_double import DoubleDouble, Floats
 from legendre._kernels.elimination import RANK_TOLERANCE, eliminate
 from legendre._kernels.gram import gram
+from legendre._messages import warn
 from legendre._model.diagnosing import (
     Examiner,
     examine,
@@ -26,7 +27,7 @@ from legendre._problem.moments import Moments
 from legendre._problem.problem import fold_counting
 from legendre._report.grid import Grid
 from legendre._report.numbers import p_value, significant
-from legendre.errors import ModelError, warn
+from legendre.errors import ModelError
 
 if TYPE_CHECKING:
     from legendre._model.fit import Fit

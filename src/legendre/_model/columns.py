@@ -10,8 +10,9 @@ import numpy as np
 from legendre._kernels.double_double import Floats
 from legendre._kernels.elimination import eliminate
 from legendre._kernels.gram import gram
+from legendre._messages import require_level
 from legendre._report.table import Table
-from legendre.errors import ModelError, require_level
+from legendre.errors import ModelError
 
 if TYPE_CHECKING:
     from legendre._model.fit import Fit

@@ -8,6 +8,7 @@ from numbers import Integral
 
 import numpy as np
 
+from legendre._messages import counted, require_choice
 from legendre._model.columns import errors_or_nan
 from legendre._model.fit import Fit
 from legendre._model.restraining import named
@@ -15,7 +16,7 @@ from legendre._report.grid import Grid
 from legendre._report.numbers import STARS, significant
 from legendre._report.numbers import stars as stars_for
 from legendre._report.table import Table
-from legendre.errors import OptionError, counted, require_choice
+from legendre.errors import OptionError
 
 _STARS = {mark: level for mark, level in STARS.items() if "*" in mark}
 _NUMBERS = ("stderr", "t", "p")

@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 
 from legendre._engine.stream import Stream
 from legendre._kernels.double_double import Floats
+from legendre._messages import warn
 from legendre._model.prediction import Results, announced, gathered
 from legendre._model.reading import NewData
-from legendre.errors import warn
 
 R = TypeVar("R", bound=Results)
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Any
 
+from legendre._messages import counted, listing, require_level
 from legendre._model.columns import errors_or_nan
 from legendre._model.restraining import restraint_notes, restraint_rows, restraint_values
 from legendre._model.testing import overall_f
 from legendre._report.grid import Grid
 from legendre._report.numbers import STARS, p_value, significant, stars
 from legendre._report.summary import Summary
-from legendre.errors import counted, listing, require_level
 
 if TYPE_CHECKING:
     from legendre._model.fit import Fit

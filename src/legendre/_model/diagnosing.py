@@ -16,12 +16,13 @@ from legendre._engine.stream import Stream
 from legendre._inference.influence import Influence
 from legendre._inference.whitening import Whitening
 from legendre._kernels.double_double import Floats
+from legendre._messages import counted, warn
 from legendre._model.prediction import Predictor, Results
 from legendre._model.reading import NewData, read_new
 from legendre._problem.effects import LevelLeverage, Within, sums_by_level
 from legendre._problem.problem import fold_counting
 from legendre._report.table import Table
-from legendre.errors import DataError, ModelError, OptionError, counted, warn
+from legendre.errors import DataError, ModelError, OptionError
 
 if TYPE_CHECKING:
     from legendre._model.fit import Fit

@@ -9,9 +9,10 @@ import numpy as np
 
 from legendre._design.keys import Key
 from legendre._design.schema import Schema
+from legendre._messages import did_you_mean, listing, warn
 from legendre._model.delivering import distinct_headings
 from legendre._problem.effects import Effects
-from legendre.errors import ModelError, did_you_mean, listing, warn
+from legendre.errors import ModelError
 
 if TYPE_CHECKING:
     from legendre._model.fit import Fit

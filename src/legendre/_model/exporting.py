@@ -12,10 +12,11 @@ from legendre._design.arrays import ArraySchema
 from legendre._design.schema import Schema
 from legendre._formula.parser import parse
 from legendre._formula.terms import expand
+from legendre._messages import counted, listing
 from legendre._model.fit import Fit
 from legendre._model.prediction import INTERVAL_COLUMNS, Interval, Unseen, announced
 from legendre._model.reading import Reader, batches
-from legendre.errors import DataError, OptionError, counted, listing
+from legendre.errors import DataError, OptionError
 
 
 def prediction_tables(

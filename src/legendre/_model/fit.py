@@ -20,6 +20,7 @@ from legendre._inference.distributions import f_p_value, t_multiplier, t_p_value
 from legendre._inference.statistics import Statistics
 from legendre._kernels.compiler import frozen
 from legendre._kernels.double_double import Floats
+from legendre._messages import require_choice
 from legendre._model.checking import Checks, check
 from legendre._model.columns import condition_number, inflation_factors, standardised
 from legendre._model.delivering import as_table, as_vector
@@ -35,7 +36,7 @@ from legendre._problem.moments import Gram
 from legendre._problem.penalty import Penalty
 from legendre._report.summary import Summary
 from legendre._report.table import Table
-from legendre.errors import ModelError, require_choice
+from legendre.errors import ModelError
 from legendre.solvers import Path, Trace
 from legendre.solvers._solution import Solution
 

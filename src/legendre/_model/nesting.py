@@ -12,8 +12,9 @@ import numpy as np
 
 from legendre._design.schema import Schema
 from legendre._kernels.double_double import Floats
+from legendre._messages import warn
 from legendre._model.testing import FTest, analysis_of, f_test, require_noise
-from legendre.errors import ModelError, warn
+from legendre.errors import ModelError
 
 if TYPE_CHECKING:
     from legendre._model.fit import Fit

@@ -17,16 +17,9 @@ from legendre._design.schema import Schema
 from legendre._inference.covariance import Covariance
 from legendre._inference.distributions import t_multiplier
 from legendre._kernels.double_double import DoubleDouble, Floats
+from legendre._messages import counted, did_you_mean, listing, require_choice, warn
 from legendre._problem.effects import Effects
-from legendre.errors import (
-    DataError,
-    ModelError,
-    counted,
-    did_you_mean,
-    listing,
-    require_choice,
-    warn,
-)
+from legendre.errors import DataError, ModelError
 from legendre.solvers._solution import Solution
 
 Unseen = Literal["error", "nan"]

@@ -19,7 +19,8 @@ from legendre._design.design import Design
 from legendre._design.schema import Schema
 from legendre._engine.stream import Stream, Task
 from legendre._kernels.double_double import Floats
-from legendre.errors import DataError, OptionError, SourceTypeError, counted
+from legendre._messages import counted
+from legendre.errors import DataError, OptionError, SourceTypeError
 
 _MOST_VALUES, _FEWEST_ROWS = 2**22, 4096  # in the block that a formula makes of a batch
 

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from legendre._messages import counted
 from legendre._problem.penalty import ElasticNet, Penalty
 from legendre._report.numbers import significant
-from legendre.errors import counted
 
 if TYPE_CHECKING:
     from legendre._model.fit import Fit

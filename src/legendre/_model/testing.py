@@ -17,10 +17,11 @@ from legendre._inference.anova import Analysis, marginal, sequential, sum_to_zer
 from legendre._inference.distributions import f_p_value, t_multiplier, t_p_values
 from legendre._inference.wald import Restrictions, UntestableError
 from legendre._kernels.double_double import DoubleDouble
+from legendre._messages import listing, require_choice, warn
 from legendre._report.escaping import printable
 from legendre._report.numbers import p_value, significant
 from legendre._report.table import Table
-from legendre.errors import ModelError, listing, require_choice, warn
+from legendre.errors import ModelError
 
 if TYPE_CHECKING:
     from legendre._model.fit import Fit

@@ -11,7 +11,8 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from legendre._kernels.double_double import DoubleDouble, Floats
-from legendre.errors import OptionError, require_choice
+from legendre._messages import require_choice
+from legendre.errors import OptionError
 
 MOST_FOLDS = 1000
 _MOST_ALPHAS = 10_000

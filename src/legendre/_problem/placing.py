@@ -21,7 +21,8 @@ from legendre._design.categories import column_uses
 from legendre._design.keys import Index, Key
 from legendre._design.schema import Schema
 from legendre._kernels.double_double import Integers
-from legendre.errors import DataError, listing
+from legendre._messages import listing
+from legendre.errors import DataError
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,11 @@ from legendre._design.block import Block, Tally
 from legendre._design.design import Design
 from legendre._engine.stream import Stream
 from legendre._kernels.double_double import DoubleDouble, Floats
+from legendre._messages import counted, listing
 from legendre._problem.estimate import Factor
 from legendre._problem.folds import Folding, Folds
 from legendre._problem.moments import Gram, Moments, Plan
-from legendre.errors import DataError, counted, listing
+from legendre.errors import DataError
 
 S = TypeVar("S")
 

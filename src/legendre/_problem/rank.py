@@ -11,9 +11,9 @@ from legendre._design.block import Block
 from legendre._design.design import Design
 from legendre._kernels.double_double import DoubleDouble, Floats
 from legendre._kernels.elimination import RANK_TOLERANCE
+from legendre._messages import counted, listing
 from legendre._problem.estimate import Factor
 from legendre._problem.problem import Problem
-from legendre.errors import counted, listing
 
 _FLOAT32_TOLERANCE = 4 * float(np.finfo(np.float32).eps)
 _MOST_EXPLAINED = 5

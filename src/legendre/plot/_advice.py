@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 
 from scipy.special import stdtr
 
+from legendre._messages import counted, listing
 from legendre._model.fit import Fit
 from legendre._report.numbers import significant
-from legendre.errors import counted, listing
 from legendre.plot._influence import INFLUENTIAL, Row, Survey
 
 Advice = tuple[str, str]

@@ -7,10 +7,11 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
+from legendre._messages import did_you_mean, listing
 from legendre._model.columns import errors_or_nan
 from legendre._model.fit import Fit
 from legendre._report.numbers import significant
-from legendre.errors import OptionError, did_you_mean, listing
+from legendre.errors import OptionError
 from legendre.plot._canvas import DATA, GUIDE, PLAIN, SIZE, axes, name_axes, shortened
 from legendre.plot._rows import require_fit
 

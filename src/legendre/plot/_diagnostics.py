@@ -13,8 +13,8 @@ from matplotlib.figure import Figure
 from scipy.special import ndtri
 
 from legendre._kernels.double_double import Floats
+from legendre._messages import counted
 from legendre._model.fit import Fit
-from legendre.errors import counted
 from legendre.plot._canvas import (
     DATA,
     GUIDE,

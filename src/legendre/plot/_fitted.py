@@ -15,9 +15,10 @@ from matplotlib.collections import LineCollection
 
 from legendre._design.block import Block, positions
 from legendre._kernels.double_double import Floats
+from legendre._messages import require_choice, require_level, warn
 from legendre._model.fit import Fit
 from legendre._model.prediction import Interval, Predictor
-from legendre.errors import ModelError, OptionError, require_choice, require_level, warn
+from legendre.errors import ModelError, OptionError
 from legendre.plot._canvas import (
     COLOURS,
     GUIDE,

@@ -20,10 +20,11 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Polygon
 
 from legendre._kernels.double_double import Floats
+from legendre._messages import counted, listing
 from legendre._model.fit import Fit
 from legendre._problem.problem import Problem
 from legendre._report.numbers import significant
-from legendre.errors import ModelError, OptionError, counted, listing
+from legendre.errors import ModelError, OptionError
 from legendre.plot._canvas import DATA, HALO, PLAIN, axes, legend, name_axes, new_figure, shortened
 from legendre.plot._paths import PATH_COLOURS, Path, Paths, labelled, trace_of
 from legendre.plot._rows import Rows

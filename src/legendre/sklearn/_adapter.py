@@ -18,8 +18,9 @@ from sklearn.utils.validation import validate_data
 from legendre._api.arrays import BoundArrays
 from legendre._design.arrays import headings_of
 from legendre._kernels.double_double import Floats
+from legendre._messages import warn
 from legendre._model.fit import Fit
-from legendre.errors import DataError, warn
+from legendre.errors import DataError
 
 
 class Adapter(BaseEstimator):

@@ -12,10 +12,11 @@ from legendre._api.arrays import response_names
 from legendre._api.continuing import continued
 from legendre._api.routing import fitted, responses
 from legendre._kernels.double_double import Floats
+from legendre._messages import counted, warn
 from legendre._model.fit import Fit
 from legendre._problem import penalty
 from legendre._problem.penalty import Restraint
-from legendre.errors import DataError, OptionError, counted, warn
+from legendre.errors import DataError, OptionError
 from legendre.sklearn._adapter import Adapter, Descent
 from legendre.solvers._penalised.quadratic import Quadratic
 from legendre.solvers._penalised.ridge import Spectrum

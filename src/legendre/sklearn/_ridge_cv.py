@@ -14,9 +14,10 @@ from sklearn.model_selection import GridSearchCV
 from legendre._api.arrays import BoundArrays, response_names
 from legendre._api.routing import Response, Split, responses
 from legendre._kernels.double_double import Floats
+from legendre._messages import listing, warn
 from legendre._problem import penalty
 from legendre._problem.penalty import Restraint
-from legendre.errors import DataError, OptionError, listing, warn
+from legendre.errors import DataError, OptionError
 from legendre.sklearn._adapter import Adapter
 from legendre.sklearn._fixed import Ridge
 from legendre.sklearn._splitting import (

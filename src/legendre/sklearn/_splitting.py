@@ -13,8 +13,9 @@ from sklearn.utils.metadata_routing import process_routing
 from legendre._api.arrays import BoundArrays
 from legendre._api.routing import Split
 from legendre._kernels.double_double import Floats, Integers
+from legendre._messages import listing
 from legendre._problem.penalty import Ridge
-from legendre.errors import DataError, OptionError, listing
+from legendre.errors import DataError, OptionError
 
 
 def routing_enabled() -> bool:

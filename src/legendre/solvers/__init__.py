@@ -1,6 +1,7 @@
 """The algorithms. Each is a frozen value that can be passed as `solver=`, as can its name."""
 
-from legendre.errors import OptionError, did_you_mean, listing
+from legendre._messages import did_you_mean, listing
+from legendre.errors import OptionError
 from legendre.solvers._coordinate import CoordinateDescent
 from legendre.solvers._default import Default
 from legendre.solvers._gradient import GradientDescent

@@ -13,15 +13,9 @@ import numpy as np
 
 from legendre._engine.progress import Progress
 from legendre._kernels.double_double import Floats
+from legendre._messages import counted, did_you_mean, listing, require_choice
 from legendre._problem.problem import Problem
-from legendre.errors import (
-    DivergenceError,
-    OptionError,
-    counted,
-    did_you_mean,
-    listing,
-    require_choice,
-)
+from legendre.errors import DivergenceError, OptionError
 from legendre.solvers._bowl import Bowl
 from legendre.solvers._coordinates import Coordinates
 from legendre.solvers._grading import USE_DEFAULT, graded, with_accuracy_warning

@@ -9,10 +9,10 @@ from scipy import linalg
 from legendre._kernels.double_double import DoubleDouble, Floats
 from legendre._kernels.elimination import eliminate
 from legendre._kernels.gram import gram
+from legendre._messages import counted
 from legendre._problem.estimate import Factor
 from legendre._problem.problem import Problem
 from legendre._problem.rank import NullSpace, describe_dependencies, float32_warnings, involvement
-from legendre.errors import counted
 from legendre.solvers._bowl import Bowl
 
 

@@ -13,8 +13,9 @@ from legendre._kernels.compiler import frozen
 from legendre._kernels.descent import stochastic_updates
 from legendre._kernels.double_double import Floats, Integers
 from legendre._kernels.lengths import lengths
+from legendre._messages import require_choice
 from legendre._problem.problem import Problem
-from legendre.errors import DataError, OptionError, require_choice
+from legendre.errors import DataError, OptionError
 from legendre.solvers._bowl import Bowl
 from legendre.solvers._iterative import Iterative, Walk, require_count, require_positive
 from legendre.solvers._rows import cached_pieces, fold_rows

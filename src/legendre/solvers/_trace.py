@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from legendre._kernels.double_double import Floats, Integers
-from legendre.errors import counted
+from legendre._messages import counted
 
 MOST_STEPS = 10**15
 _EVERY_STEP_UNTIL = 1000

@@ -14,7 +14,8 @@ from legendre._data.file import File
 from legendre._data.source import Place, quoted
 from legendre._data.text import marks
 from legendre._data.text.numerals import Notation, favoured
-from legendre.errors import DataError, remark
+from legendre._messages import remark
+from legendre.errors import DataError
 
 _PADDING = " \t\r\n\0\xa0\u202f\u3000\u200b\ufeff"
 

@@ -22,7 +22,8 @@ from legendre._data.text.records import Chunk, cut
 from legendre._data.text.sample import Record, records_of
 from legendre._data.text.summaries import Summaries
 from legendre._data.text.table import Page, Request, TextTable
-from legendre.errors import DataError, counted, remark
+from legendre._messages import counted, remark
+from legendre.errors import DataError
 
 _TAIL_RECORDS = 300
 _SCANNED_BYTES = 2**20

@@ -12,7 +12,8 @@ from legendre._data.text.decoding import Text
 from legendre._data.text.records import MOST_LINE_BYTES, Dialect, too_long, unclosed_quote
 from legendre._data.text.sample import NO_SEPARATOR, Record, Sample, best_sample, is_value
 from legendre._data.text.table import check_width
-from legendre.errors import DataError, counted
+from legendre._messages import counted
+from legendre.errors import DataError
 
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", SPACES: "spaces"}
 
