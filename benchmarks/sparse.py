@@ -30,8 +30,10 @@ def wide(rows: int, columns: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def measure(name: str, X, y: np.ndarray, lasso: float) -> Iterator[list[str]]:
+    # For a dense X this `tol` is the rank's cut-off, and a tight one gives a wrong answer.
+    options = {"tol": TIGHT} if sparse.issparse(X) else {}
     models = {
-        "least squares": (None, linear_model.LinearRegression(tol=TIGHT)),
+        "least squares": (None, linear_model.LinearRegression(**options)),
         "ridge": (lg.Ridge(1.0), linear_model.Ridge(1.0, tol=TIGHT)),
         "lasso": (lg.Lasso(lasso), linear_model.Lasso(lasso, tol=LEAST_GAP)),
     }
