@@ -13,6 +13,8 @@ from legendre._kernels.double_double import Floats, Integers
 
 Places = NDArray[np.uint32]
 
+_RUN = 2**14  # entries that stay in the cache between two passes over them
+
 
 class Lines(NamedTuple):
     """Line i holds `values[starts[i]:starts[i + 1]]` at those `places`. Full lines list none."""
@@ -135,14 +137,22 @@ def there_and_back(
     u: Floats,
     sums: Floats,
 ) -> None:
-    """u ← Xv − shift − carry·u, and while each row is at hand, XᵀWu, then Σwu, then Σwu²."""
+    """u ← Xv − shift − carry·u, and while the rows are at hand, XᵀWu, then Σwu, then Σwu².
+
+    A run of rows goes there before any comes back, so that v and `sums` take turns in the cache.
+    """
     total = squares = 0.0
-    for r in range(first, last):
-        if weights[r] > 0:
-            u[r] = _dot(places, values, starts[r], starts[r + 1], v) - shift - carry * u[r]
-            term = weights[r] * u[r]
-            _add(places, values, starts[r], starts[r + 1], term, sums)
-            total, squares = total + term, squares + term * u[r]
+    run = 1 + _RUN * (last - first) // (1 + starts[last] - starts[first])
+    for start in range(first, last, run):
+        low, high, one = np.uint64(start), np.uint64(min(start + run, last)), np.uint64(1)
+        for r in range(low, high):
+            if weights[r] > 0:
+                u[r] = _dot(places, values, starts[r], starts[r + one], v) - shift - carry * u[r]
+        for r in range(low, high):
+            if weights[r] > 0:
+                term = weights[r] * u[r]
+                _add(places, values, starts[r], starts[r + one], term, sums)
+                total, squares = total + term, squares + term * u[r]
     sums[-2], sums[-1] = total, squares
 
 
