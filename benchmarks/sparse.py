@@ -12,6 +12,7 @@ from benchmarks.harness import extra_memory, race, ratios, table
 
 TIGHT = 1e-16  # With less, its largest coefficients do not reach their last digit.
 LEAST_GAP = 1e-11  # The tolerance of its lasso is on the duality gap.
+AS_ACCURATE = lg.solvers.LSMR(tolerance=1e-14)  # Still a little closer than it comes at TIGHT.
 
 
 def thin(rows: int, columns: int, each: int) -> tuple[sparse.csr_array, np.ndarray]:
@@ -30,21 +31,25 @@ def wide(rows: int, columns: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def measure(name: str, X, y: np.ndarray, lasso: float) -> Iterator[list[str]]:
-    # For a dense X this `tol` is the rank's cut-off, and a tight one gives a wrong answer.
-    options = {"tol": TIGHT} if sparse.issparse(X) else {}
+    if sparse.issparse(X):
+        plain = linear_model.LinearRegression(tol=TIGHT)
+        early = {"least squares, tolerance 1e-14": ({"solver": AS_ACCURATE}, plain)}
+    else:  # Here its `tol` is the rank's cut-off, and a tight one gives a wrong answer.
+        plain, early = linear_model.LinearRegression(), {}
     models = {
-        "least squares": (None, linear_model.LinearRegression(**options)),
-        "ridge": (lg.Ridge(1.0), linear_model.Ridge(1.0, tol=TIGHT)),
-        "lasso": (lg.Lasso(lasso), linear_model.Lasso(lasso, tol=LEAST_GAP)),
+        "least squares": ({}, plain),
+        **early,
+        "ridge": ({"penalty": lg.Ridge(1.0)}, linear_model.Ridge(1.0, tol=TIGHT)),
+        "lasso": ({"penalty": lg.Lasso(lasso)}, linear_model.Lasso(lasso, tol=LEAST_GAP)),
     }
-    for model, (penalty, peer) in models.items():
+    for model, (options, peer) in models.items():
 
-        def ours(penalty=penalty) -> lg.Fit:
-            return lg.fit_arrays(X, y, penalty=penalty, progress=False)
+        def ours(options=options) -> lg.Fit:
+            return lg.fit_arrays(X, y, progress=False, **options)
 
         slopes, memory = ours().coef[1:], extra_memory(ours)
         contenders = {"legendre": ours, "peer": lambda peer=peer: peer.fit(X, y)}
-        times = race(contenders, rounds=3, least=1)
+        times = race(contenders, rounds=7, budget=12, least=1)
         gap = np.abs(peer.coef_ - slopes).max() / np.abs(slopes).max()
         yield [name, model, *ratios(times), f"{gap:.0e}", f"{memory:.0f} MB"]
 
