@@ -10,10 +10,12 @@ from numpy.typing import NDArray
 from legendre._kernels.arithmetic import add, multiply, multiply_add
 from legendre._kernels.compiler import fragment, frozen, kernel
 from legendre._kernels.double_double import Floats, Integers
+from legendre._kernels.vectors import fetch
 
 Places = NDArray[np.uint32]
 
-_RUN = 2**14  # entries that stay in the cache between two passes over them
+_RUN = 2**12  # entries that stay in the cache between two passes over them
+_AHEAD = 256  # entries
 
 
 class Lines(NamedTuple):
@@ -61,6 +63,14 @@ def _add(places: Places, values: Floats, first: int, last: int, times: float, to
         line = values[first:last]
         for e in range(len(line)):
             to[e] += times * line[e]
+
+
+@fragment
+def _fetch_later(places: Places, values: Floats, entry: int) -> None:
+    """A short line further on. Amid scattered reads, the processor is late to fetch it unasked."""
+    fetch((np.int64(places.ctypes.data) + 4 * (entry + _AHEAD),))
+    fetch((np.int64(values.ctypes.data) + 8 * (entry + _AHEAD),))
+    fetch((np.int64(values.ctypes.data) + 8 * (entry + _AHEAD + 8),))
 
 
 @kernel
@@ -147,6 +157,7 @@ def there_and_back(
         low, high, one = np.uint64(start), np.uint64(min(start + run, last)), np.uint64(1)
         for r in range(low, high):
             if weights[r] > 0:
+                _fetch_later(places, values, starts[r])
                 u[r] = _dot(places, values, starts[r], starts[r + one], v) - shift - carry * u[r]
         for r in range(low, high):
             if weights[r] > 0:

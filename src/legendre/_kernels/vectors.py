@@ -106,6 +106,12 @@ def read(context: Any, builder: Any, address: Any) -> Real:
     return load(builder, address, DOUBLE)
 
 
+@_instruction(types.none, 1)
+def fetch(context: Any, builder: Any, address: Any) -> None:
+    """Ask for what is at `address` ahead of its use. Any address is safe."""
+    prefetch(builder, address)
+
+
 @_instruction(types.none, 3)
 def copy(context: Any, builder: Any, source: Any, rows: Any, column: Any) -> None:
     """Copy `rows` adjacent doubles, a whole number of vectors, into a column of the block."""
