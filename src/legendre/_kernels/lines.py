@@ -15,7 +15,7 @@ from legendre._kernels.vectors import fetch
 Places = NDArray[np.uint32]
 
 _RUN = 2**12  # entries that stay in the cache between two passes over them
-_AHEAD = 256  # entries
+_SOON, _AHEAD = 24, 256  # entries
 
 
 class Lines(NamedTuple):
@@ -87,7 +87,10 @@ def column_sums(
     """Over rows with a weight: Σwx and Σwx² in two parts each, the least, the most, the count."""
     for r in range(first, last):
         if weights[r] > 0:
+            _fetch_later(places, values, starts[r])
             for e in range(starts[r], starts[r + 1]):
+                if e + _SOON < len(places):  # The table is too large to stay in the cache.
+                    fetch((np.int64(table.ctypes.data) + table.strides[0] * places[e + _SOON],))
                 j = np.uint64(places[e]) if len(places) else np.uint64(e - starts[r])
                 x = values[e]
                 term = multiply((weights[r], weights_low[r]), (x, 0.0))
@@ -118,6 +121,7 @@ def residual_sums(
     constant, total, squares = (-coef[-1, 0], -coef[-1, 1]), (0.0, 0.0), (0.0, 0.0)
     for r in range(first, last):
         if weights[r] > 0:
+            _fetch_later(places, values, starts[r])
             start, end = np.uint64(starts[r]), np.uint64(starts[r + 1])
             residual = add((y[r], 0.0), constant)
             for e in range(start, end if len(coef) > 1 else start):

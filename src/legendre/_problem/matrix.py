@@ -39,7 +39,7 @@ def total(values: DoubleDouble) -> DoubleDouble:
     while len(values) > 1:
         half = len(values) // 2
         pairs = values[:half] + values[half : 2 * half]
-        values = DoubleDouble.concatenate([pairs, values[2 * half :]])
+        values = DoubleDouble.concatenate([pairs, values[-1:]]) if len(values) % 2 else pairs
     return values[0] if len(values) else DoubleDouble.of(0.0)
 
 

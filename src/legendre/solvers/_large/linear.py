@@ -81,11 +81,15 @@ class Equations:
         scales, nothing = self.scales, np.zeros(len(self.matrix.weights))
         point = DoubleDouble(np.random.default_rng(seed).normal(size=len(scales)) * scales)
         least, left, reduction = inf, self.steps, _GONE / 30 / len(scales) ** 0.5
-        for _ in range(_ROUNDS):
+        for rounds_done in range(_ROUNDS):
             size = length(self._scaled(point.high))
             if size <= _GONE:
                 return None, least / 2
-            gradient = self.pulls(nothing, DoubleDouble.of(0.0), point).high * scales
+            if rounds_done:
+                gradient = self.pulls(nothing, DoubleDouble.of(0.0), point).high * scales
+            else:  # Nothing cancels at a random point, so float64 will do.
+                back, _ = self.matrix.there_and_back(point.high, 0.0, nothing.copy())
+                gradient = -(back + self.l2.high * point.high) * scales
             if length(gradient) <= _SINGULAR**2 * size:
                 return point, least / 2
             if left <= 0:
