@@ -60,7 +60,7 @@ def cases() -> Iterator[list[str]]:
 
 
 def run() -> None:
-    header = ["rows × columns", "model", "legendre", "scikit-learn", "its distance from ours"]
+    header = ["rows × columns", "model", "legendre", "ratio to scikit-learn"]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*least norm")
-        table([*header, "our extra memory"], cases())
+        table([*header, "its distance from ours", "our extra memory"], cases())
