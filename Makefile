@@ -6,7 +6,7 @@ AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo)
 HAS_JAVA = "$(if $(JAVA_HOME),$(JAVA_HOME)/bin/)java" -version 2>&1 \
 	| grep -Eq 'version "(1[7-9]|[2-9][0-9])'
 
-.PHONY: demo tutorial test test-spark java lint bench pins
+.PHONY: demo tutorial test compare test-spark java lint bench pins
 
 demo: .venv/installed
 	$(BIN)/legendre fit example:marathon "pace ~ year"
@@ -17,6 +17,11 @@ tutorial: .venv/installed-dev .venv/kernels
 
 test: .venv/installed-dev .venv/kernels
 	$(BIN)/python -m pytest
+
+# Every result of this tree against that of the commit REV, to the bit.
+REV ?= HEAD
+compare: .venv/installed-dev .venv/kernels
+	$(BIN)/python -m tests.compatibility.snapshot $(REV)
 
 # Apart from `test`, since Spark is a large install and needs Java.
 test-spark: .venv/installed-dev .venv/installed-spark .venv/kernels java
