@@ -8,8 +8,8 @@ import numba
 import numpy as np
 
 from benchmarks.harness import race
-from legendre._kernels.tracing import DOUBLE, LANES, broadcast, fma, load
-from legendre._kernels.vectors import _for_vectors, _instruction, _past, _roomy, _Variable
+from legendre._kernels.codegen import DOUBLE, LANES, broadcast, fma, load
+from legendre._kernels.simd import _for_vectors, _instruction, _past, _roomy, _Variable
 
 CORES = len(os.sched_getaffinity(0))
 

@@ -10,9 +10,9 @@ from legendre._design.block import Block, Origin, ones
 from legendre._design.schema import transforms_in
 from legendre._engine.stream import Stream
 from legendre._formula.terms import restored
-from legendre._kernels.bursts import abandoned
 from legendre._kernels.double_double import DoubleDouble
 from legendre._kernels.gram import gram
+from legendre._kernels.interrupt import abandoned
 
 
 @pytest.mark.parametrize("cov", ["classical", "HC3"])
@@ -21,7 +21,7 @@ def test_the_length_of_a_burst_changes_no_bit(monkeypatch, cov):
     rng = np.random.default_rng(0)
     X, y, weights = rng.normal(size=(1700, 19)), rng.normal(size=1700), rng.random(1700)
     whole = lg.fit_arrays(X, y, weights=weights, cov=cov)
-    monkeypatch.setattr("legendre._kernels.bursts.BURST", 1)
+    monkeypatch.setattr("legendre._kernels.interrupt.BURST", 1)
     assert lg.fit_arrays(X, y, weights=weights, cov=cov).to_dict() == whole.to_dict()
 
 
@@ -29,7 +29,7 @@ def test_the_length_of_a_burst_changes_no_bit(monkeypatch, cov):
 def test_the_length_of_a_burst_changes_no_bit_of_a_basis(monkeypatch, basis):
     data = dict(zip("xy", np.random.default_rng(0).normal(size=(2, 50)), strict=True))
     whole = lg.fit(f"y ~ {basis}", data)
-    monkeypatch.setattr("legendre._kernels.bursts.BURST", 1)
+    monkeypatch.setattr("legendre._kernels.interrupt.BURST", 1)
     assert lg.fit(f"y ~ {basis}", data).to_dict() == whole.to_dict()
 
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from legendre._kernels.double_double import DoubleDouble
-from legendre._kernels.elimination import RANK_TOLERANCE, eliminate
 from legendre._kernels.gram import gram
+from legendre._kernels.ldl import RANK_TOLERANCE, inverse_ldl
 from tests.exact import rational, solve
 from tests.kernels.test_gram import exactly
 
@@ -37,7 +37,7 @@ def test_matrix_product_keeps_thirty_digits():
 def test_elimination_regresses_each_column_on_the_kept_ones():
     a, b, y = np.random.default_rng(0).normal(size=(3, 20))
     matrix = gram([DoubleDouble(np.array([a, 2 * a, b, y]))])
-    combinations, squares, independent = eliminate(matrix, 3, RANK_TOLERANCE)
+    combinations, squares, independent = inverse_ldl(matrix, 3, RANK_TOLERANCE)
     truth = solve([a, b], y, intercept=False)
     assert independent.tolist() == [True, False, True, True]
     assert abs(exactly(combinations[1]) - rational([-2, 1, 0, 0])).max() < 1e-29

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from legendre._data.text import delimited
-from legendre._kernels.scanning import scan
+from legendre._kernels.csv_scanner import scan
 from tests.data.reading import read
 
 

@@ -71,7 +71,7 @@ def test_points_that_all_share_one_value_stay_visible():
 
 
 def test_memory_does_not_grow_with_the_rows(monkeypatch):
-    monkeypatch.setattr("legendre._engine.stream._processors", lambda: 1)
+    monkeypatch.setattr("legendre._engine.stream.processors", lambda: 1)
 
     def peak(count):
         x, y = sample(count)

@@ -20,8 +20,8 @@ X = np.column_stack([z, 1e7 * k])
 
 
 def test_each_response_is_exact_from_one_pass_and_one_factorisation(monkeypatch):
-    calls, eliminate = [], estimate.eliminate
-    monkeypatch.setattr(estimate, "eliminate", lambda *a: calls.append(a) or eliminate(*a))
+    calls, inverse_ldl = [], estimate.inverse_ldl
+    monkeypatch.setattr(estimate, "inverse_ldl", lambda *a: calls.append(a) or inverse_ldl(*a))
     once = pa.table(DATA).to_reader(max_chunksize=7)
     fits = lg.fit("cbind(a, `b c`, log(d)) ~ z * g", once, weights="w")
     assert (list(fits), len(calls)) == (["a", "b c", "log(d)"], 1)

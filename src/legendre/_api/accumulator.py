@@ -10,7 +10,7 @@ from typing import Any, NoReturn, Self
 from legendre._api.problems import bound, check_options
 from legendre._api.solving import announced, require_compatible, solved
 from legendre._data import open_source
-from legendre._data.alike import Precedent, conformer
+from legendre._data.unify_schemas import EarlierColumn, type_checker
 from legendre._design.block import Levels
 from legendre._design.categories import column_uses
 from legendre._design.schema import Schema
@@ -76,9 +76,9 @@ class Accumulator:
             schema, selection, stream = ready.schema, ready.selection, ready.batches
         else:
             check_options(recipe.missing, threads)
-            precedents = _precedents(schema, state.moments.levels)
-            selection = open_source(data).select({name: p.want for name, p in precedents.items()})
-            conform = conformer(precedents, selection.types)
+            earlier = _earlier_columns(schema, state.moments.levels)
+            selection = open_source(data).select({name: p.want for name, p in earlier.items()})
+            conform = type_checker(earlier, selection.types)
             stream = batches(selection, threads, progress, schema.layout.dense).map(conform)
         moments = stream.map(schema.block).map(partial(Moments.of, schema)).fold(Moments.merge)
         return self._add(Accumulated.of(recipe, moments, selection.types))
@@ -130,11 +130,11 @@ class Accumulator:
         return self
 
 
-def _precedents(schema: Schema, levels: Levels) -> dict[str, Precedent]:
+def _earlier_columns(schema: Schema, levels: Levels) -> dict[str, EarlierColumn]:
     uses = column_uses(schema.formula, schema.types)
     seen = dict(zip((c.column for c in schema.categories.values()), levels, strict=True))
     return {
-        name: Precedent(
+        name: EarlierColumn(
             "category" if uses.get(name) == {"category"} else "any", column, seen.get(name, ())
         )
         for name, column in schema.types.items()

@@ -11,6 +11,9 @@ import numpy as np
 import pyarrow as pa
 
 from legendre._api.small_fits import bound_without_effects, key_names, require_rows
+from legendre._batched.batched_qr import STATUSES, at_once, slot_count
+from legendre._batched.group_keys import ascending
+from legendre._batched.groups import Groups, Run
 from legendre._data import made_by
 from legendre._data.buffers import strings, wrap
 from legendre._design.design import Design
@@ -19,9 +22,6 @@ from legendre._engine.stream import Stream
 from legendre._kernels.double_double import Integers
 from legendre._messages import counted, listing, remark, warn
 from legendre._model.delivering import distinct_headings
-from legendre._problem.groups import Groups, Run
-from legendre._problem.placing import ascending
-from legendre._problem.stacking import STATUSES, at_once, slot_count
 
 _COLUMNS = ("term", "coef", "stderr", "t", "p", "nobs", "r2", "status")
 

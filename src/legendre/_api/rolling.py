@@ -13,8 +13,11 @@ import numpy as np
 import pyarrow as pa
 
 from legendre._api.small_fits import bound_without_effects, key_names, require_rows
-from legendre._api.spans import Span, measured
-from legendre._api.timeline import Timeline, is_timed
+from legendre._batched.batched_qr import STATUSES, WeightedRows, arrangement, slot_count, union
+from legendre._batched.durations import Span, measured
+from legendre._batched.group_keys import KeyedBatch
+from legendre._batched.timeline import Timeline, is_timed
+from legendre._batched.windows import Windows
 from legendre._data import columns
 from legendre._data.buffers import strings, wrap
 from legendre._design.block import Tally
@@ -23,9 +26,6 @@ from legendre._design.schema import Schema
 from legendre._design.screening import Missing
 from legendre._engine.stream import Stream
 from legendre._messages import listing, warn
-from legendre._problem.placing import Placed
-from legendre._problem.stacking import STATUSES, Stack, arrangement, slot_count, union
-from legendre._problem.windows import Windows
 from legendre.errors import ModelError, OptionError
 
 
@@ -72,7 +72,7 @@ def fit_rolling(
     _refuse_learning(schema)
     ready.batches.require_local("a rolling fit")
 
-    batches = list(ready.batches.map(partial(Placed.of, schema)))
+    batches = list(ready.batches.map(partial(KeyedBatch.of, schema)))
     tallies = (batch.block.tally() for batch in batches)
     require_rows(reduce(Tally.merge, tallies) if batches else None)
     levels = union(batch.block.levels for batch in batches)
@@ -85,7 +85,7 @@ def fit_rolling(
 
     line = Timeline.of(batches, grouped=bool(keys))
     tasks = [(partial(_stack, design, batch), None) for batch in batches]
-    stack = Stack.concatenate(list(Stream(lambda: tasks, threads)))
+    stack = WeightedRows.concatenate(list(Stream(lambda: tasks, threads)))
     del batches[:], tasks[:]
     rows = len(stack.counts)
     lengths = {option: length for option, (length, _) in spans.items()}
@@ -167,8 +167,8 @@ def _refuse_learning(schema: Schema) -> None:
         )
 
 
-def _stack(design: Design, batch: Placed) -> Stack:
-    stack = Stack.of(design.layout, design.recode(batch.block))
+def _stack(design: Design, batch: KeyedBatch) -> WeightedRows:
+    stack = WeightedRows.of(design.layout, design.recode(batch.block))
     wanted = arrangement(design)
     in_place = np.array_equal(wanted, np.arange(len(stack.values)))
-    return stack if in_place else Stack(stack.values[wanted], stack.counts)
+    return stack if in_place else WeightedRows(stack.values[wanted], stack.counts)

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import logging
 import re
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
@@ -17,7 +15,6 @@ from typing import Any, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from legendre._data.alike import Precedent, conformer, mapped, open_ended
 from legendre._data.buffers import has_values, strings, whole, wrap
 from legendre._data.columns import labels
 from legendre._data.file import File
@@ -38,7 +35,9 @@ from legendre._data.spelling import Spelling, merged
 from legendre._data.storage import Stored
 from legendre._data.text import cells
 from legendre._data.text.context import Column, Context, UnsettledError
+from legendre._data.unify_schemas import EarlierColumn, mapped, open_ended, type_checker
 from legendre._messages import counted, listing, remark
+from legendre._threads import map_ahead
 from legendre.errors import DataError, LegendreError
 
 T = TypeVar("T")
@@ -142,7 +141,7 @@ class Files:
         def prepare(index: int) -> tuple[Selection, Iterator[Partition]]:
             member = self._members[index]
             selection = member.select(again)
-            conform = conformer(precedents, selection.types)
+            conform = type_checker(precedents, selection.types)
 
             def complete(batch: Batch) -> Batch:
                 columns = dict(conform(batch).columns)
@@ -185,10 +184,12 @@ class Files:
             "though other files have it; add it, or leave out such files"
         )
 
-    def _settle(self, wanted: Mapping[str, Want]) -> tuple[dict[str, Precedent], dict[str, Any]]:
+    def _settle(
+        self, wanted: Mapping[str, Want]
+    ) -> tuple[dict[str, EarlierColumn], dict[str, Any]]:
         """Each column by the first file that shows what it is, and its Arrow type there."""
-        precedents: dict[str, Precedent] = {}
-        blank: dict[str, Precedent] = {}
+        precedents: dict[str, EarlierColumn] = {}
+        blank: dict[str, EarlierColumn] = {}
         arrow_types: dict[str, Any] = {}
         doubts: dict[str, UnsettledError] = {}
 
@@ -200,14 +201,14 @@ class Files:
                     consult(member, [name]) if len(names) > 1 else doubts.setdefault(name, doubt)
                 return
             for name in names:
-                blank.setdefault(name, Precedent(wanted[name], selection.types[name]))
+                blank.setdefault(name, EarlierColumn(wanted[name], selection.types[name]))
             for part in member.partitions(selection.partitions(), 1.0):
                 for name, array in part.load().columns.items():
                     if name not in precedents and has_values(array):
                         column = selection.types[name]
                         textual = column.kind == "text" and wanted[name] != "verbatim"
                         seen = _occurring(array)[:_MOST_LABELS] if textual else ()
-                        precedents[name] = Precedent(wanted[name], column, seen)
+                        precedents[name] = EarlierColumn(wanted[name], column, seen)
                         arrow_types[name] = array.type
                 if precedents.keys() >= set(names):
                     return
@@ -280,15 +281,4 @@ def _as_first(name: str, array: pa.Array, dtype: pa.DataType | None) -> pa.Array
 
 def _ahead(function: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
     """`map`, a few items ahead: opening a small file takes longer than parsing it."""
-    threads = min(pa.cpu_count(), _MOST_OPENING)
-    pool = ThreadPoolExecutor(threads, thread_name_prefix="legendre")
-    running: deque[Future[U]] = deque()
-    try:
-        for item in items:
-            running.append(pool.submit(function, item))
-            if len(running) > threads:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)
+    return map_ahead(function, items, min(pa.cpu_count(), _MOST_OPENING))

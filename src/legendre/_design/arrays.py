@@ -17,8 +17,8 @@ from legendre._design.keys import Key
 from legendre._design.layout import Layout
 from legendre._design.screening import Missing, without_missing, without_weightless
 from legendre._formula.terms import MAX_COLUMNS
+from legendre._kernels.csr import CSR
 from legendre._kernels.double_double import DoubleDouble, Floats
-from legendre._kernels.sparse import SparseRows
 from legendre.errors import DataError, ModelError, SourceTypeError
 
 _ROLES = ("weights", "frequency", "time")
@@ -115,7 +115,7 @@ class Arrays:
         return -(-rows // count) if rows else 1
 
     def _block(self, first: int, last: int, missing: Missing) -> Block:
-        sparse = SparseRows.of(self.matrix, first, last) if self.sparse else None
+        sparse = CSR.of(self.matrix, first, last) if self.sparse else None
         arrays = self.vectors if self.sparse else {"X": self.matrix, **self.vectors}
         values = {name: _floats(name, array[first:last]).T for name, array in arrays.items()}
         whole = Origin(last - first, lambda row: f"the row at index {first + row:,}")
@@ -137,7 +137,7 @@ def headings_of(frame: Any) -> tuple[str, ...] | None:
 
 
 def _screened(
-    values: Mapping[str, Floats], sparse: SparseRows | None, origin: Origin, missing: Missing
+    values: Mapping[str, Floats], sparse: CSR | None, origin: Origin, missing: Missing
 ) -> Block:
     suspect: dict[str, Floats] = {}
     if sparse is not None and (faulty := ~np.isfinite(sparse.values)).any():
@@ -162,7 +162,7 @@ def _screened(
 
 def _assemble(
     values: Mapping[str, Floats],
-    sparse: SparseRows | None,
+    sparse: CSR | None,
     origin: Origin,
     explain: Callable[[], object] | None = None,
 ) -> Block:

@@ -11,8 +11,8 @@ from legendre._design.expressions import constant
 from legendre._design.transform import flag_option, whole_option
 from legendre._formula.syntax import Call, Vector
 from legendre._formula.terms import MAX_COLUMNS
-from legendre._kernels.bursts import bursts
 from legendre._kernels.double_double import DoubleDouble, Floats
+from legendre._kernels.interrupt import bursts
 from legendre.errors import ModelError
 
 _VALUE_COST = 2000  # So that a burst works out some 50,000 values.

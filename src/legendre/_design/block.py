@@ -10,10 +10,10 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from legendre._design.keys import Key
-from legendre._kernels.bursts import stop_if_abandoned
-from legendre._kernels.combining import combine
+from legendre._kernels.csr import CSR
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
-from legendre._kernels.sparse import SparseRows
+from legendre._kernels.interrupt import stop_if_abandoned
+from legendre._kernels.linear_combinations import combine
 from legendre.errors import DataError
 
 Levels = tuple[tuple[str, ...], ...]
@@ -109,7 +109,7 @@ class Block:
     time: DoubleDouble | None = None
     explain: Callable[[], object] | None = None
     """Raises the error about a value that is not finite, if none was looked for at first."""
-    sparse: SparseRows | None = None
+    sparse: CSR | None = None
     """Columns that count among the dense ones, right after the constant, but are mostly zero."""
 
     @property
@@ -159,7 +159,7 @@ class Block:
         """With the zeros of its sparse columns written out. Use it on `pieces`."""
         if self.sparse is None:
             return self
-        dense = self.dense[0], DoubleDouble(self.sparse.written_out()), *self.dense[1:]
+        dense = self.dense[0], DoubleDouble(self.sparse.to_dense()), *self.dense[1:]
         return replace(self, dense=dense, sparse=None)
 
     def combine(

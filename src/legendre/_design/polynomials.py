@@ -10,10 +10,10 @@ import numpy as np
 
 from legendre._design.transform import flag_option, whole_option
 from legendre._formula.syntax import Call
-from legendre._kernels.bursts import stop_if_abandoned
 from legendre._kernels.double_double import DoubleDouble, Floats
-from legendre._kernels.elimination import RANK_TOLERANCE, eliminate
 from legendre._kernels.gram import gram
+from legendre._kernels.interrupt import stop_if_abandoned
+from legendre._kernels.ldl import RANK_TOLERANCE, inverse_ldl
 from legendre.errors import ModelError
 
 _MAX_DEGREE = 50
@@ -114,7 +114,7 @@ class Polynomial:
         k = np.arange(self.width + 1)
         # Eliminating the Gram matrix of the powers leaves the monic orthogonal polynomials.
         powers = DoubleDouble.nearest(standard.sums)[k[:, None] + k]
-        monic, squares, independent = eliminate(powers, len(k), RANK_TOLERANCE)
+        monic, squares, independent = inverse_ldl(powers, len(k), RANK_TOLERANCE)
         if not independent.all():
             raise ModelError(
                 f"{self.call.text} needs {len(k)} well-separated values of its variable; "

@@ -26,8 +26,8 @@ from legendre._design.screening import Missing, without_missing, without_weightl
 from legendre._design.transform import Learner, Summary, Transform
 from legendre._formula.syntax import Call, Name, Node, Targets
 from legendre._formula.terms import Formula, restored
-from legendre._kernels.bursts import stop_if_abandoned
 from legendre._kernels.double_double import DoubleDouble, Floats
+from legendre._kernels.interrupt import stop_if_abandoned
 
 _TRANSFORMS: Mapping[str, Callable[[Call], Transform]] = {
     "center": Standardise,

@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-import os
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial, reduce
 from itertools import chain, islice
-from threading import Event
 from typing import ClassVar, Generic, TypeVar
 
 from legendre._engine.progress import Progress
-from legendre._kernels.bursts import abandoned
+from legendre._threads import map_ahead, processors
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -74,10 +70,10 @@ class Stream(Generic[T]):
         if len(first) < 2:
             yield from (work() for work, _ in first)
             return
-        threads = self.threads or _processors()
+        threads = self.threads or processors()
         with Progress(self.progress) as progress:
-            run = _in_turn if threads == 1 else partial(_in_parallel, threads)
-            for value, share in run(chain(first, tasks)):
+            run = map if threads == 1 else partial(map_ahead, threads=threads)
+            for value, share in run(_run, chain(first, tasks)):
                 progress.advance(share)
                 yield value
 
@@ -91,27 +87,6 @@ def _merged_runs(values: Iterator[T], merge: Callable[[T, T], T]) -> Iterator[T]
         yield reduce(merge, islice(values, _RUN - 1), first)
 
 
-def _processors() -> int:
-    affinity = getattr(os, "sched_getaffinity", None)
-    return len(affinity(0)) if affinity else os.cpu_count() or 1
-
-
-def _in_turn(tasks: Iterable[Task[T]]) -> Iterator[tuple[T, float | None]]:
-    return ((work(), share) for work, share in tasks)
-
-
-def _in_parallel(threads: int, tasks: Iterable[Task[T]]) -> Iterator[tuple[T, float | None]]:
-    # A pool of its own for each pass is safe after a fork and among the caller's threads.
-    over = Event()
-    pool = ThreadPoolExecutor(threads, "legendre", partial(abandoned.set, over))
-    running: deque[tuple[Future[T], float | None]] = deque()
-    try:
-        for work, share in tasks:
-            running.append((pool.submit(work), share))
-            if len(running) > threads + 1:
-                yield running[0][0].result(), running.popleft()[1]
-        while running:
-            yield running[0][0].result(), running.popleft()[1]
-    finally:
-        over.set()
-        pool.shutdown(cancel_futures=True)
+def _run(task: Task[T]) -> tuple[T, float | None]:
+    work, share = task
+    return work(), share

@@ -17,8 +17,8 @@ from legendre._formula.terms import Term
 from legendre._inference.covariance import Covariance
 from legendre._inference.wald import Restrictions
 from legendre._kernels.double_double import DoubleDouble, Floats
-from legendre._kernels.elimination import RANK_TOLERANCE, eliminate
 from legendre._kernels.gram import gram
+from legendre._kernels.ldl import RANK_TOLERANCE, inverse_ldl
 from legendre._problem.moments import Gram
 from legendre.solvers._solution import ROUNDING, Solution
 
@@ -59,7 +59,7 @@ class Analysis:
             return self.zero([*after, *tested], len(after))
         order = np.array([*before, *tested, *after], dtype=np.int64)
         columns = self._coordinates[order]
-        mix, _, kept = eliminate(gram([columns]), len(order), RANK_TOLERANCE, self._sizes[order])
+        mix, _, kept = inverse_ldl(gram([columns]), len(order), RANK_TOLERANCE, self._sizes[order])
         # Each restriction says that the fitted values are orthogonal to what a column adds.
         directions = mix[kept] @ columns
         fitted = self.solution.coef.ldexp(self.gram.exponents[:size]) @ self._coordinates[:size]

@@ -10,7 +10,7 @@ import numpy as np
 from legendre._inference.statistics import Statistics
 from legendre._kernels.double_double import DoubleDouble, Floats
 from legendre._kernels.gram import scaled_gram
-from legendre._kernels.lengths import lengths
+from legendre._kernels.norms import lengths
 
 Combine = Callable[[DoubleDouble], DoubleDouble]
 """Maps V to VCᵀ, where C has a row for each combination of the coefficients."""

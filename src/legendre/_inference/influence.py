@@ -10,7 +10,7 @@ import numpy as np
 from legendre._inference.statistics import Statistics
 from legendre._inference.whitening import FULL_LEVERAGE, Whitened
 from legendre._kernels.double_double import DoubleDouble, Floats
-from legendre._kernels.lengths import lengths
+from legendre._kernels.norms import lengths
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,8 @@ import numpy as np
 from legendre._design.block import Block
 from legendre._inference.whitening import Whitened, Whitening
 from legendre._kernels.double_double import DoubleDouble, Floats
-from legendre._kernels.elimination import RANK_TOLERANCE, eliminate
 from legendre._kernels.gram import gram
+from legendre._kernels.ldl import RANK_TOLERANCE, inverse_ldl
 from legendre._problem.problem import Problem
 
 S = TypeVar("S")
@@ -45,7 +45,7 @@ class Meat:
 
     def root(self) -> DoubleDouble:
         """S, such that SᵀS is the matrix."""
-        combinations, squares, kept = eliminate(self.matrix, len(self.matrix), RANK_TOLERANCE)
+        combinations, squares, kept = inverse_ldl(self.matrix, len(self.matrix), RANK_TOLERANCE)
         return (combinations[kept] @ self.matrix) / squares[kept].sqrt()[:, None]
 
 

@@ -19,7 +19,7 @@ from legendre._messages import counted
 
 
 @dataclass(frozen=True)
-class _Stretch:
+class _Segment:
     lags: int
     windows: DoubleDouble
     head: Floats
@@ -29,17 +29,17 @@ class _Stretch:
     ordered: bool = True
 
     @staticmethod
-    def of(scores: Floats, lags: int, time: DoubleDouble | None = None) -> _Stretch:
+    def of(scores: Floats, lags: int, time: DoubleDouble | None = None) -> _Segment:
         """`scores` has a column per row."""
         time = DoubleDouble.zeros(0) if time is None else time
         ends = scores[:, :lags].copy(), _last(scores, lags).copy()
-        return _Stretch(lags, _windows(scores, lags), *ends, _span(time), _increasing(time))
+        return _Segment(lags, _windows(scores, lags), *ends, _span(time), _increasing(time))
 
-    def merge(self, other: _Stretch) -> _Stretch:
+    def merge(self, other: _Segment) -> _Segment:
         times = DoubleDouble.concatenate([self.span, other.span])
         across = _windows(np.hstack([self.tail, other.head]), self.lags)
         joined = not (len(self.span) and len(other.span)) or _increasing(times[1:3])
-        return _Stretch(
+        return _Segment(
             self.lags,
             self.windows + other.windows + across,
             np.hstack([self.head, other.head])[:, : self.lags],
@@ -49,7 +49,7 @@ class _Stretch:
         )
 
     def meat(self) -> DoubleDouble:
-        padding = _Stretch.of(np.zeros((len(self.head), self.lags)), self.lags)
+        padding = _Segment.of(np.zeros((len(self.head), self.lags)), self.lags)
         return padding.merge(self).merge(padding).windows / (self.lags + 1)
 
 
@@ -97,7 +97,7 @@ def newey_west(scores: Scores, lags: int) -> tuple[Meat, int]:
 
 
 def _summed(scores: Scores, lags: int) -> tuple[DoubleDouble, int]:
-    whole = scores.fold(lambda p: _Stretch.of(_scores(p), lags, p.block.time), _Stretch.merge)
+    whole = scores.fold(lambda p: _Segment.of(_scores(p), lags, p.block.time), _Segment.merge)
     if whole.ordered:
         return whole.meat(), scores.problem.tally.rows
 
@@ -112,4 +112,4 @@ def _summed(scores: Scores, lags: int) -> tuple[DoubleDouble, int]:
     time = time[order]
     starts = np.flatnonzero(np.append(True, (time[1:] - time[:-1]).high > 0))
     sums = np.add.reduceat(np.hstack([values for _, values in parts])[:, order], starts, axis=1)
-    return _Stretch.of(sums, lags).meat(), len(starts)
+    return _Segment.of(sums, lags).meat(), len(starts)

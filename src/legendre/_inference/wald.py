@@ -11,9 +11,9 @@ import numpy as np
 from legendre._inference.covariance import OVERLAP, Covariance
 from legendre._inference.distributions import f_p_value
 from legendre._kernels.double_double import DoubleDouble
-from legendre._kernels.elimination import RANK_TOLERANCE, eliminate
 from legendre._kernels.gram import gram
-from legendre._kernels.lengths import lengths
+from legendre._kernels.ldl import RANK_TOLERANCE, inverse_ldl
+from legendre._kernels.norms import lengths
 from legendre._messages import counted
 from legendre.errors import ModelError
 
@@ -52,7 +52,7 @@ class Restrictions:
         for _ in range(2):  # The second round restores the digits that squaring costs the first.
             if not len(directions):
                 break
-            mix, squares, kept = eliminate(gram([directions]), len(directions), RANK_TOLERANCE)
+            mix, squares, kept = inverse_ldl(gram([directions]), len(directions), RANK_TOLERANCE)
             left = mix @ departures
             if (~kept & (np.abs(left.high) > 1e-9 * (abs(mix) @ abs(departures)).high)).any():
                 raise ModelError("the hypotheses contradict each other")
@@ -91,7 +91,7 @@ class Restrictions:
         if undefined is not None and (np.abs(undefined @ self.directions.high.T) > OVERLAP).any():
             raise UntestableError(f"it involves a coefficient that has no {covariance.kind} error")
         spread = gram([self.directions @ covariance.shape.T])
-        mix, squares, kept = eliminate(spread, size, _SINGULAR, np.ones(size))
+        mix, squares, kept = inverse_ldl(spread, size, _SINGULAR, np.ones(size))
         if not kept.all():
             fewest = min(covariance.clusters.values(), default=None)
             cause = f", as there are {fewest:,} clusters" if fewest and fewest <= size else ""

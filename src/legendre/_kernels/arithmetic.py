@@ -4,7 +4,7 @@ Each operation errs by a few parts in 2¹⁰⁶ of its operands' size, and retur
 part is the rounded sum of the two.
 """
 
-from legendre._kernels.tracing import Real, fma, pairwise
+from legendre._kernels.codegen import Real, fma, pairwise
 
 Pair = tuple[Real, Real]
 

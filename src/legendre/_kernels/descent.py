@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from legendre._kernels.compiler import kernel, subroutine
+from legendre._kernels.compiler import fragment, kernel, subroutine
 from legendre._kernels.double_double import Floats, Integers
 
 
@@ -21,34 +21,61 @@ def _dot(a: Floats, b: Floats) -> float:
     return (first + second) + (third + fourth)
 
 
+@fragment
+def coordinate_minimum(linear: float, curvature: float, l1: float, lower_bound: float) -> float:
+    """The t ≥ `lower_bound` that minimises ½·curvature·t² − linear·t + l₁|t|: a soft threshold."""
+    shrunk = linear - l1 if linear > l1 else linear + l1 if linear < -l1 else 0.0
+    return max(shrunk / curvature if curvature > 0 else 0.0, lower_bound)
+
+
 @kernel
-def coordinate_sweeps(gram: Floats, products: Floats, v: Floats, count: int, flat: Floats) -> int:
-    """Take `count` sweeps, or fewer if every |zⱼᵀr| falls to `flat`. Returns how many."""
+def coordinate_sweeps(
+    l1: Floats,
+    l2: Floats,
+    lower_bounds: Floats,
+    gram: Floats,
+    products: Floats,
+    v: Floats,
+    count: int,
+    tolerance: float,
+) -> int:
+    """Cyclic coordinate descent on ½vᵀ(gram + diag l₂)v − productsᵀv + Σ l₁|v|.
+
+    It takes `count` sweeps, or stops at one in which no step is longer than `tolerance` in the
+    norm of the objective. Returns how many sweeps came before that one.
+    """
+    downhill = products.copy()
+    for j in range(len(v)):
+        if v[j] != 0:
+            for k in range(len(v)):
+                downhill[k] -= v[j] * gram[j, k]
     for taken in range(count):
-        arrived = True
+        converged = True
         for j in range(len(v)):
-            if abs(products[j] - _dot(gram[j], v)) > flat[j]:
-                arrived = False
-                break
-        if arrived:
+            curvature, linear = gram[j, j] + l2[j], downhill[j] + gram[j, j] * v[j]
+            new = coordinate_minimum(linear, curvature, l1[j], lower_bounds[j])
+            step, v[j] = new - v[j], new
+            converged &= abs(step) * np.sqrt(curvature) <= tolerance
+            if step != 0:
+                for k in range(len(v)):
+                    downhill[k] -= step * gram[j, k]
+        if converged:
             return taken
-        for j in range(len(v)):
-            v[j] += (products[j] - _dot(gram[j], v)) / gram[j, j]
     return count
 
 
 @kernel
 def gradient_steps(
-    rate: float, gram: Floats, products: Floats, v: Floats, count: int, flat: Floats
+    rate: float, gram: Floats, products: Floats, v: Floats, count: int, tolerance: float
 ) -> int:
-    """Take `count` steps, or fewer if every |zⱼᵀr| falls to `flat`. Returns how many."""
+    """Take `count` steps, or fewer if every |zⱼᵀr|/‖zⱼ‖ falls to `tolerance`. Returns how many."""
     downhill = np.empty(len(v))
     for taken in range(count):
-        arrived = True
+        converged = True
         for j in range(len(v)):
             downhill[j] = products[j] - _dot(gram[j], v)
-            arrived &= abs(downhill[j]) <= flat[j]
-        if arrived:
+            converged &= abs(downhill[j]) <= tolerance * np.sqrt(abs(gram[j, j]))
+        if converged:
             return taken
         for j in range(len(v)):
             v[j] += 2 * rate * downhill[j]

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from legendre._kernels.arithmetic import add, divide, multiply, multiply_add, square_root
-from legendre._kernels.bursts import bursts
 from legendre._kernels.compiler import frozen, kernel, subroutine
+from legendre._kernels.interrupt import bursts
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]

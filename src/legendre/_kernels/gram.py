@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from legendre._kernels import vectors
+from legendre._kernels import simd
 from legendre._kernels.arithmetic import multiply
-from legendre._kernels.bursts import bursts
+from legendre._kernels.codegen import LANES
 from legendre._kernels.compiler import kernel
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
-from legendre._kernels.staging import fill, new_block, runs_of, source, sources_of
-from legendre._kernels.tracing import LANES
-from legendre._kernels.vectors import AHEAD, BLOCK, PITCH, TILE
+from legendre._kernels.interrupt import bursts
+from legendre._kernels.packing import fill, new_block, runs_of, source, sources_of
+from legendre._kernels.simd import AHEAD, BLOCK, PITCH, TILE
 
 GRAM_ERROR = 2.0**-93
 """An entry of the Gram matrix errs by less than this times the lengths of its two columns.
@@ -120,7 +120,7 @@ def _gram(
                     value = block[j, i], block[padded + j, i]
                     block[j, i], block[padded + j, i] = multiply(value, root)
         for j in range(0, padded, TILE):
-            vectors.measure((base + j * PITCH, count, bounds + 8 * j))
+            simd.measure((base + j * PITCH, count, bounds + 8 * j))
         for panel in range(0, padded, PANEL):
             for i in range(panel, padded, TILE):
                 for j in range(panel, min(panel + PANEL, i + 1), TILE):
@@ -144,13 +144,13 @@ def _gram(
                         later[2],
                     )
                     if low_parts and i == j:
-                        vectors.add_exact_diagonal_tile(arguments)
+                        simd.add_exact_diagonal_tile(arguments)
                     elif low_parts:
-                        vectors.add_exact_tile(arguments)
+                        simd.add_exact_tile(arguments)
                     elif i == j:
-                        vectors.add_diagonal_tile(arguments)
+                        simd.add_diagonal_tile(arguments)
                     else:
-                        vectors.add_tile(arguments)
+                        simd.add_tile(arguments)
     for i in range(len(high) if stop == rows else 0):
         for j in range(i + 1):
             high[i, j] = high[j, i] = tiles[i // TILE, j // TILE, 0, i % TILE, j % TILE]

@@ -83,7 +83,7 @@ def _sum(columns: Floats, columns_low: Floats, codes: Integers, high: Floats, lo
             high[i, j], low[i, j] = add((high[i, j], low[i, j]), value)
 
 
-def less_by_code(columns: DoubleDouble, table: DoubleDouble, codes: Integers) -> DoubleDouble:
+def subtract_by_code(columns: DoubleDouble, table: DoubleDouble, codes: Integers) -> DoubleDouble:
     """The columns, with the row of `table` that each row's code picks taken away from that row."""
     assert columns.shape == (table.shape[1], len(codes)), "the kernel does not check its indices"
     high, low = np.array(columns.high, order="C"), np.array(columns.remainder, order="C")

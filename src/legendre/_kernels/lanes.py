@@ -18,9 +18,9 @@ from numba.extending import intrinsic, lower_builtin, models, register_model
 
 from legendre._kernels import arithmetic
 from legendre._kernels.arithmetic import Pair
+from legendre._kernels.codegen import LANES, VECTOR, Real, broadcast, fma, load
 from legendre._kernels.double_double import Floats
-from legendre._kernels.tracing import LANES, VECTOR, Real, broadcast, fma, load
-from legendre._kernels.vectors import _for_vectors, _unzip
+from legendre._kernels.simd import _for_vectors, _unzip
 
 _STORED = ir.ArrayType(VECTOR, 2)
 _WORDS = ir.VectorType(ir.IntType(64), LANES)

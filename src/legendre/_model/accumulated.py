@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import cast
 
-from legendre._data.alike import agree, open_ended
 from legendre._data.source import ColumnType, quoted, require_names
 from legendre._data.spelling import merged
 from legendre._data.typed import NOUNS
+from legendre._data.unify_schemas import agree, open_ended
 from legendre._design.block import Tally
 from legendre._design.schema import Schema, transforms_in
 from legendre._design.screening import Missing

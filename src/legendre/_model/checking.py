@@ -12,8 +12,8 @@ import numpy as np
 from legendre._design.block import Block, ones
 from legendre._inference.distributions import chi_square_p_value
 from legendre._kernels.double_double import DoubleDouble, Floats
-from legendre._kernels.elimination import RANK_TOLERANCE, eliminate
 from legendre._kernels.gram import gram
+from legendre._kernels.ldl import RANK_TOLERANCE, inverse_ldl
 from legendre._messages import warn
 from legendre._model.diagnosing import (
     Examiner,
@@ -131,7 +131,7 @@ def check(fit: Fit, data: Any, y: Any, weights: Any, frequency: Any) -> Checks:
     matrix = sums.squares.gram(fit._design).matrix
     size = len(fit.names)
     order = [size, *range(size), size + 1]
-    _, left, independent = eliminate(matrix[np.ix_(order, order)], size + 1, RANK_TOLERANCE)
+    _, left, independent = inverse_ldl(matrix[np.ix_(order, order)], size + 1, RANK_TOLERANCE)
     total, df = matrix[-1, -1] - matrix[-1, -2] ** 2 / matrix[-2, -2], int(independent[1:-1].sum())
     spread = n * float(1 - left[-1] / total) if df and float(total) > 1e-20 else math.nan
     return Checks(

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from legendre._kernels.double_double import Floats
-from legendre._kernels.elimination import eliminate
 from legendre._kernels.gram import gram
+from legendre._kernels.ldl import inverse_ldl
 from legendre._messages import require_level
 from legendre._report.table import Table
 from legendre.errors import ModelError
@@ -53,7 +53,7 @@ def inflation_factors(fit: Fit) -> Table:
     for term in dict.fromkeys(terms.tolist()):
         own = np.flatnonzero(terms == term) + design.intercept
         blocks = matrix[np.ix_(own, own)], gram([whitener[:, own].T])
-        pivots = [eliminate(block, len(own), 0.0)[1] for block in blocks]
+        pivots = [inverse_ldl(block, len(own), 0.0)[1] for block in blocks]
         rows.append((term, len(own), float(np.prod((pivots[0] * pivots[1]).high))))
     notes = ["For a term of several columns, compare vif^(1/df) with the usual limits."]
     notes *= any(df > 1 for _, df, _ in rows)

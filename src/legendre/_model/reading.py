@@ -30,12 +30,12 @@ def batches(
 ) -> Stream[Batch]:
     """Cut smaller than the source would cut them, if each row is to grow to `width` numbers."""
     from legendre._data.remote.source import RemoteSelection
-    from legendre._engine.scattered import Scattered
+    from legendre._engine.distributed import DistributedStream
 
     grows = width > max(64, 2 * len(selection.types))
     size = max(_FEWEST_ROWS, _MOST_VALUES // width) if grows else None
     if isinstance(selection, RemoteSelection):
-        return Scattered.of(selection, size)
+        return DistributedStream.of(selection, size)
 
     def tasks() -> Iterator[Task[Batch]]:
         return ((partition.load, partition.share) for partition in selection.partitions())

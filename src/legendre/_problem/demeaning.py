@@ -12,10 +12,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from legendre._kernels.crossed import Crossing
 from legendre._kernels.double_double import DoubleDouble, Floats
-from legendre._kernels.elimination import RANK_TOLERANCE, eliminate
 from legendre._kernels.gram import gram
+from legendre._kernels.ldl import RANK_TOLERANCE, inverse_ldl
+from legendre._kernels.schur import SchurComplement
 from legendre._problem.census import Census
 
 MOST_ITERATIONS = 20_000
@@ -56,7 +56,7 @@ def _crossed(
     codes = np.empty((len(census.codes[0]), len(later)), dtype=np.uint32)
     for place, f in enumerate(later):
         codes[:, place] = census.codes[f] + starts[place]
-    crossing = Crossing.of(census.codes[first], codes, census.weights, weights[first])
+    crossing = SchurComplement.of(census.codes[first], codes, census.weights, weights[first])
 
     # One more column is zero in every row but starts from random effects. What the iteration
     # leaves of those shows which sums of effects the data do not determine.
@@ -69,7 +69,7 @@ def _crossed(
 
     budget = MOST_ITERATIONS
     while True:
-        leading, left = crossing.settle(effects, padded[first], later_sums)
+        leading, left = crossing.residual(effects, padded[first], later_sums)
         every = DoubleDouble.concatenate([leading, effects])
         reached = DoubleDouble.concatenate([padded[first], later_sums + left])
         within = whole - _symmetric_product(every[:, :-1], reached[:, :-1], all_weights)
@@ -105,7 +105,7 @@ def _symmetric_product(
 
 def _allowed(within: DoubleDouble, whole: DoubleDouble) -> Floats:
     """How far each column may err, so that what is left of any on the others is still right."""
-    combinations, squares, _ = eliminate(within, len(within), RANK_TOLERANCE)
+    combinations, squares, _ = inverse_ldl(within, len(within), RANK_TOLERANCE)
     with np.errstate(all="ignore"):
         limits = np.sqrt(np.maximum(squares.high, 0))[:, None] / np.abs(combinations.high)
     least = np.nan_to_num(np.where(combinations.high == 0, np.inf, limits).min(axis=0))
@@ -120,7 +120,7 @@ def _lengths(residuals: Floats, weights: Floats) -> Floats:
 
 
 def _conjugate_gradients(
-    crossing: Crossing, right: Floats, weights: Floats, allowed: Floats, most: int
+    crossing: SchurComplement, right: Floats, weights: Floats, allowed: Floats, most: int
 ) -> tuple[Floats, int]:
     """Solve S·v = `right`, each column on its own, as far as float64 safely goes."""
     solution = np.zeros(right.shape)

@@ -19,8 +19,8 @@ from legendre._design.block import Block, ones
 from legendre._design.design import Design
 from legendre._design.keys import Key
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
-from legendre._kernels.elimination import RANK_TOLERANCE
-from legendre._kernels.hashing import less_by_code, sums_by_code
+from legendre._kernels.hashing import subtract_by_code, sums_by_code
+from legendre._kernels.ldl import RANK_TOLERANCE
 from legendre._problem.census import Census
 from legendre._problem.demeaning import Demeaning, demean
 from legendre._problem.moments import Gram, Moments, Plain
@@ -81,7 +81,7 @@ class Within:
     def __call__(self, block: Block) -> Block:
         columns = _columns(self.design, block)
         for factor, effects in zip(self.factors, self.effects, strict=True):
-            columns = less_by_code(columns, effects, _levels(factor, block))
+            columns = subtract_by_code(columns, effects, _levels(factor, block))
         columns[self.vanished] = 0.0
         dense = ones(block.rows), columns[:-1]
         return replace(block, dense=dense, response=columns[-1], codes=(), levels=(), explain=None)

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from legendre._kernels.double_double import DoubleDouble, Floats
-from legendre._kernels.elimination import RANK_TOLERANCE, eliminate
 from legendre._kernels.gram import GRAM_ERROR
+from legendre._kernels.ldl import RANK_TOLERANCE, inverse_ldl
 
 ROW_ERROR = 2.0**-101
 """Bounds the error of a row's term, residual or whitened entry, relative to what was summed."""
@@ -34,7 +34,7 @@ class Factor:
         norms = np.sqrt(gram.high.diagonal())
         sizes = norms if shrinkage is None else norms * shrinkage
         candidates = len(gram) - 1 - responses
-        return Factor(*eliminate(gram, candidates, RANK_TOLERANCE, sizes), norms, sizes)
+        return Factor(*inverse_ldl(gram, candidates, RANK_TOLERANCE, sizes), norms, sizes)
 
     def of_response(self, columns: int, response: int) -> Factor:
         """The part that concerns one of several responses."""
@@ -75,7 +75,7 @@ class Factor:
 
         Without a `basis`, the first columns are X's kept ones.
         """
-        combinations, squares, _ = eliminate(gram, len(gram) - 1, 0.0)
+        combinations, squares, _ = inverse_ldl(gram, len(gram) - 1, 0.0)
         if basis is None:
             composed = DoubleDouble.zeros(len(gram), len(start))
             composed[:, self.kept] = combinations[:, :-1]

@@ -12,8 +12,9 @@ import numpy as np
 
 from legendre._engine.stream import Stream
 from legendre._kernels.compiler import frozen
+from legendre._kernels.csr import CSR
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
-from legendre._kernels.lines import Lines, column_sums, residual_sums, there_and_back
+from legendre._kernels.matrix_free import bidiagonalization_step, column_sums, residual_sums
 from legendre.errors import DataError
 
 T = TypeVar("T")
@@ -68,19 +69,19 @@ class Matrix:
         return int(np.count_nonzero(self.weights.high))
 
     @cached_property
-    def lines(self) -> Lines:
-        return Lines.of(self.values)
+    def csr(self) -> CSR:
+        return CSR.of(self.values)
 
     @cached_property
-    def weighted_columns(self) -> Lines:
+    def weighted_columns(self) -> CSR:
         """Each entry times the root of its row's weight. It is a copy."""
         roots = np.sqrt(self.weights.high)
         if isinstance(self.values, np.ndarray):
-            return Lines.of(np.multiply(self.values.T, roots, order="C"))
+            return CSR.of(np.multiply(self.values.T, roots, order="C"))
         columns = self.values.tocsc().T
         if (roots != 1).any():
             columns.data *= roots[columns.indices]
-        return Lines.of(columns)
+        return CSR.of(columns)
 
     @cached_property
     def _weights(self) -> tuple[Floats, Floats]:
@@ -88,7 +89,7 @@ class Matrix:
 
     @cached_property
     def _stripes(self) -> list[tuple[int, int]]:
-        starts = self.lines.starts
+        starts = self.csr.starts
         count = min(starts[-1] // max(_STRIPE, 8 * self.width), _STRIPES)
         count = max(count, starts[-1] // _LONGEST_STRIPE + 1)
         cuts = np.searchsorted(starts, np.arange(count) * (starts[-1] // count))
@@ -110,7 +111,7 @@ class Matrix:
         def work(first: int, last: int) -> Floats:
             table = np.zeros((self.width, 8))
             table[:, 4:6] = np.inf, -np.inf
-            column_sums(*self.lines, first, last, *self._weights, table)
+            column_sums(*self.csr.parts(), first, last, *self._weights, table)
             return table.T
 
         sums, counts = DoubleDouble.zeros(2, self.width), np.zeros(self.width)
@@ -200,19 +201,19 @@ class Matrix:
 
         def work(first: int, last: int) -> DoubleDouble:
             table = np.zeros((count, 2))
-            residual_sums(*self.lines, first, last, *self._weights, frozen(y), both, table)
+            residual_sums(*self.csr.parts(), first, last, *self._weights, frozen(y), both, table)
             return DoubleDouble(table[:, 0], table[:, 1])
 
         return reduce(DoubleDouble.__add__, self._each(work))
 
-    def there_and_back(self, v: Floats, carry: float, u: Floats) -> tuple[Floats, float]:
+    def bidiagonalization_step(self, v: Floats, carry: float, u: Floats) -> tuple[Floats, float]:
         """u ← Xv − carry·u, for the centred X. Returns XᵀWu and uᵀWu."""
-        means, (starts, places, values) = self.means.high, self.lines
+        means, (starts, places, values) = self.means.high, self.csr.parts()
         given = self._weights[0], frozen(v), dot(means, v), float(carry), u
 
         def work(first: int, last: int) -> Floats:
             sums = np.zeros(self.width + 2)
-            there_and_back(starts, places, values, first, last, *given, sums)
+            bidiagonalization_step(starts, places, values, first, last, *given, sums)
             return sums
 
         sums = reduce(np.add, self._each(work))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
-from legendre._kernels.lengths import lengths
+from legendre._kernels.norms import lengths
 from legendre._problem.problem import Problem
 from legendre.solvers._default import Default
 from legendre.solvers._solution import Solution

@@ -1,8 +1,12 @@
 """Coordinate descent."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar
 
+import numpy as np
+
+from legendre._kernels.compiler import frozen
 from legendre._kernels.descent import coordinate_sweeps
 from legendre._problem.problem import Problem
 from legendre.solvers._bowl import Bowl
@@ -29,4 +33,6 @@ class CoordinateDescent(Iterative):
 
     def solve(self, problem: Problem) -> Solution:
         walk = Walk(problem, self, Bowl.of(problem))
-        return walk.precise_solution(arrived=descend(walk, coordinate_sweeps))
+        zeros = frozen(np.zeros(len(walk.first)))
+        unpenalized = partial(coordinate_sweeps, zeros, zeros, frozen(zeros - np.inf))
+        return walk.precise_solution(arrived=descend(walk, unpenalized))

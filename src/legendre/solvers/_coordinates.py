@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from legendre._design.block import Block
 from legendre._design.design import Design
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
-from legendre._kernels.elimination import RANK_TOLERANCE
+from legendre._kernels.ldl import RANK_TOLERANCE
 from legendre._problem.problem import Problem
 from legendre.errors import SolverError
 from legendre.solvers._rows import weighted, written_out

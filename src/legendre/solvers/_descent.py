@@ -14,7 +14,7 @@ TOLERANCE = 1e-13
 _BURST = 10**7  # products between two looks at Ctrl-C
 _PATIENCE = 2 * 10**9  # products before a solver gives up, unless it is told a number of steps
 
-Advance = Callable[[Floats, Floats, Floats, int, Floats], int]
+Advance = Callable[[Floats, Floats, Floats, int, float], int]
 
 
 def most_steps(solver: Iterative, columns: int) -> int:
@@ -25,9 +25,8 @@ def descend(walk: Walk, advance: Advance, *, unstable: bool = False) -> bool:
     """Take the solver's steps, or stop where an `unstable` one explodes. Says if it arrived."""
     solver, products = walk.solver, walk.coordinates.products
     gram, target = frozen(walk.coordinates.gram), frozen(products[:-1, -1])
-    lengths = np.sqrt(np.abs(products.diagonal()))
-    flat = (solver.tolerance or TOLERANCE) * lengths[:-1] * max(lengths[-1], ROUNDING)
-    stop_at = flat if solver._stops_on_arrival else np.full(len(flat), -1.0)
+    flat = (solver.tolerance or TOLERANCE) * max(abs(products[-1, -1]) ** 0.5, ROUNDING)
+    stop_at = flat if solver._stops_on_arrival else -1.0
 
     cost, most = gram.size + 20, most_steps(solver, len(gram))
     point, step = walk.first.copy(), 0

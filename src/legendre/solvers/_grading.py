@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from legendre._kernels.double_double import DoubleDouble, Floats
-from legendre._kernels.lengths import lengths
+from legendre._kernels.norms import lengths
 from legendre._problem.problem import Problem
 from legendre.errors import SolverError
 from legendre.solvers._bowl import Bowl

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 from scipy import linalg
 
 from legendre._kernels.double_double import DoubleDouble, Floats
-from legendre._kernels.elimination import eliminate
 from legendre._kernels.gram import gram
+from legendre._kernels.ldl import inverse_ldl
 from legendre._messages import counted
 from legendre._problem.estimate import Factor
 from legendre._problem.problem import Problem
@@ -23,7 +23,7 @@ def least_norm(coef: DoubleDouble, factor: Factor, units: DoubleDouble) -> Doubl
     vectors = DoubleDouble.concatenate([directions, coef[None]])
     measured = vectors * units
     exponents = np.frexp(np.abs(measured.high).max(axis=1))[1][:, None]
-    combinations, _, _ = eliminate(gram([measured.ldexp(-exponents)]), len(vectors) - 1, 0.0)
+    combinations, _, _ = inverse_ldl(gram([measured.ldexp(-exponents)]), len(vectors) - 1, 0.0)
     return (combinations[-1] @ vectors.ldexp(-exponents)).ldexp(exponents[-1])
 
 

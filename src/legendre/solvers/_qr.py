@@ -7,8 +7,8 @@ import numpy as np
 from scipy import linalg
 
 from legendre._kernels.double_double import DoubleDouble
-from legendre._kernels.elimination import RANK_TOLERANCE, eliminate
 from legendre._kernels.gram import gram
+from legendre._kernels.ldl import RANK_TOLERANCE, inverse_ldl
 from legendre._problem.problem import Problem
 from legendre.solvers._bowl import Bowl
 from legendre.solvers._grading import factored, undecided_rank
@@ -31,7 +31,7 @@ class QR:
         # R's columns have the lengths and angles of X's, which is all that the rank rule asks.
         products = gram([DoubleDouble(factor.T)])
         sizes = np.delete(problem.factor.sizes, -2)
-        kept = eliminate(products, len(products) - 1, RANK_TOLERANCE, sizes)[2][:-1]
+        kept = inverse_ldl(products, len(products) - 1, RANK_TOLERANCE, sizes)[2][:-1]
         if (kept == bowl.best.aliased).any():
             raise undecided_rank(self.name)
         if not kept.all():

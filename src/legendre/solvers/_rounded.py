@@ -15,7 +15,12 @@ from legendre._design.block import Block, Tally
 from legendre._engine.stream import Stream
 from legendre._kernels.double_double import DoubleDouble, Floats
 from legendre._kernels.gram import GRAM_ERROR, gram
-from legendre._kernels.rounded import ROUNDED_ERROR, residual_products, rounded_gram, unpacked
+from legendre._kernels.mixed_precision import (
+    FLOAT64_GRAM_ERROR,
+    float64_gram,
+    residual_products,
+    unpacked,
+)
 from legendre._problem.estimate import ROW_ERROR
 from legendre._problem.moments import Gram, Moments, Plan
 from legendre._problem.problem import Problem
@@ -39,7 +44,7 @@ def rounded_solution(
     def summarise(block: Block) -> tuple[Tally, DoubleDouble]:
         roots = block.root_weights()
         parts, scales = (*block.dense, block.target[None]), roots.high if roots else np.empty(0)
-        return block.tally(), DoubleDouble(rounded_gram(parts, centres, scales))
+        return block.tally(), DoubleDouble(float64_gram(parts, centres, scales))
 
     found = blocks.map(summarise).fold(lambda a, b: (a[0].merge(b[0]), a[1] + b[1]))
     if found is None:
@@ -103,7 +108,7 @@ class _Factor:
         elif centred[0, columns] @ _solved(root, centred[0, columns]) > (1 - 1e-6) * centred[0, 0]:
             return None  # The columns may span a constant.
         variances = np.einsum("ij,ij->j", whitener.high, whitener.high)
-        sound = ROUNDED_ERROR * reach**2 <= _VARIANCE_ERROR * variances
+        sound = FLOAT64_GRAM_ERROR * reach**2 <= _VARIANCE_ERROR * variances
         if not sound[int(problem.design.intercept) :].all():
             return None
         return _Factor(
@@ -144,12 +149,14 @@ def _refined(
     *norms, response = np.sqrt(problem.moments.dense.matrix.high.diagonal()[columns.start :])
     row_noise = len(coef) * ROW_ERROR * float(response + np.abs(coef.high) @ norms)
     residual, offset = max(float(rss), 0.0) ** 0.5, float((norms / factor.lengths).max())
-    error = factor.reach * (ROUNDED_ERROR * moved + row_noise + GRAM_ERROR * offset * residual)
+    error = factor.reach * (FLOAT64_GRAM_ERROR * moved + row_noise + GRAM_ERROR * offset * residual)
     total = few[2, 2] - few[0, 2] * (few[0, 2] / few[0, 0]) * float(intercept)
-    rss_error = ROUNDED_ERROR * moved**2 + 2 * row_noise * residual + GRAM_ERROR * float(few[2, 2])
+    rss_error = (
+        FLOAT64_GRAM_ERROR * moved**2 + 2 * row_noise * residual + GRAM_ERROR * float(few[2, 2])
+    )
     if not ((error < ROUNDING / 8 * np.abs(coef.high)).all() and rss_error < ROUNDING * float(rss)):
         return None
-    if ROUNDED_ERROR * float(few[2, 2]) > _VARIANCE_ERROR * float(total):
+    if FLOAT64_GRAM_ERROR * float(few[2, 2]) > _VARIANCE_ERROR * float(total):
         return None  # The response's centre was so far off that the moments have lost its spread.
     nothing = np.zeros(len(coef), dtype=np.bool_)
     return Solution(

@@ -9,8 +9,8 @@ from scipy.linalg import lapack
 
 from legendre._design.block import Block
 from legendre._design.design import Design
-from legendre._kernels.copying import standardised
 from legendre._kernels.double_double import Floats
+from legendre._kernels.standardize import standardized_copy
 from legendre._problem.problem import Problem
 
 S = TypeVar("S")
@@ -29,7 +29,7 @@ def written_out(
         parts = [piece.dense[0].high[first:], *(part.high for part in piece.dense[1:])]
     else:
         parts = [design.columns(piece).high]
-    return standardised([*parts, piece.target.high[None]], centres, scales, by_row=by_row)
+    return standardized_copy([*parts, piece.target.high[None]], centres, scales, by_row=by_row)
 
 
 def cached_pieces(design: Design, block: Block) -> Iterator[Block]:

@@ -12,7 +12,7 @@ import numpy as np
 from legendre._kernels.compiler import frozen
 from legendre._kernels.descent import stochastic_updates
 from legendre._kernels.double_double import Floats, Integers
-from legendre._kernels.lengths import lengths
+from legendre._kernels.norms import lengths
 from legendre._messages import require_choice
 from legendre._problem.problem import Problem
 from legendre.errors import DataError, OptionError

@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 from scipy import linalg
 
-from legendre._kernels.elimination import RANK_TOLERANCE
+from legendre._kernels.ldl import RANK_TOLERANCE
 from legendre._problem.problem import Problem
 from legendre.solvers._grading import factored, undecided_rank
 from legendre.solvers._minimum_norm import shortened, shortest_bowl

@@ -7,7 +7,7 @@ import numpy as np
 from legendre._design.block import Block
 from legendre._kernels.double_double import DoubleDouble
 from legendre._kernels.gram import GRAM_ERROR
-from legendre._kernels.lengths import lengths
+from legendre._kernels.norms import lengths
 from legendre._problem.estimate import Estimate
 from legendre._problem.moments import Moments
 from legendre._problem.problem import Problem

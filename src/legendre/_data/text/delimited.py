@@ -113,7 +113,7 @@ class _Parser:
 
     def _scan(self, data: bytes, request: Request) -> pa.Table | None:
         """What Arrow would give, sooner; or None if the text is not plain."""
-        from legendre._kernels.scanning import scan
+        from legendre._kernels.csv_scanner import scan
 
         if self.context.file._marks:
             return None

@@ -17,8 +17,8 @@ from legendre._design.arrays import ArraySchema
 from legendre._design.block import Block, Origin, ones
 from legendre._engine.stream import Stream
 from legendre._kernels.double_double import DoubleDouble, Floats
-from legendre._kernels.elimination import RANK_TOLERANCE, eliminate
 from legendre._kernels.gram import GRAM_ERROR, gram
+from legendre._kernels.ldl import RANK_TOLERANCE, inverse_ldl
 from legendre._problem.matrix import Matrix, length
 from legendre._problem.moments import Gram
 from legendre._problem.penalty import Restraint, Ridge
@@ -57,7 +57,7 @@ class Span:
         """F such that Q = FZ, the columns of ZQᵀ, and a bound on how far QQᵀ is from I."""
         products = self._panels().map(lambda panel: gram([panel])).fold(DoubleDouble.__add__)
         assert products is not None
-        combinations, squares, kept = eliminate(products, len(products), RANK_TOLERANCE)
+        combinations, squares, kept = inverse_ldl(products, len(products), RANK_TOLERANCE)
         whitener = combinations[kept] / squares[kept].sqrt()[:, None]
         reach = length(np.abs(whitener.high) @ np.sqrt(products.high.diagonal()))
         return whitener, whitener @ products, GRAM_ERROR * reach**2

@@ -88,7 +88,7 @@ class Equations:
             if rounds_done:
                 gradient = self.pulls(nothing, DoubleDouble.of(0.0), point).high * scales
             else:  # Nothing cancels at a random point, so float64 will do.
-                back, _ = self.matrix.there_and_back(point.high, 0.0, nothing.copy())
+                back, _ = self.matrix.bidiagonalization_step(point.high, 0.0, nothing.copy())
                 gradient = -(back + self.l2.high * point.high) * scales
             if length(gradient) <= _SINGULAR**2 * size:
                 return point, least / 2

@@ -49,7 +49,7 @@ def lsmr(
     theta, rho, rho_bar, cosine, sine = 0.0, 1.0, 1.0, 1.0, 0.0
     while abs(left) > reduction * start and len(diagonals) < 2 * most:
         # The vector u, and its part `below` the rows, are kept at ρ times unit length.
-        back, squares = matrix.there_and_back(scales * v, theta / rho, u)
+        back, squares = matrix.bidiagonalization_step(scales * v, theta / rho, u)
         below = damping * v - theta / rho * below
         before, rho = rho * rho_bar, sqrt(squares + dot(below, below))
         if not _LEAST < rho < inf:

@@ -12,7 +12,7 @@ import numpy as np
 
 from legendre._kernels.compiler import frozen
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
-from legendre._kernels.lines import sweep
+from legendre._kernels.matrix_free import column_sweep
 from legendre._problem.matrix import Matrix, dot, length, total
 from legendre.solvers._large.linear import STEPS, Answer, Equations
 
@@ -58,7 +58,10 @@ class Descent:
 
         def calm(among: Integers) -> bool:
             parts = (among[first : first + burst] for first in range(0, len(among), burst))
-            moves = [sweep(*lines, part, *given, self.coef, self.residuals) for part in parts]
+            moves = [
+                column_sweep(*lines.parts(), part, *given, self.coef, self.residuals)
+                for part in parts
+            ]
             return max(moves, default=0) <= tolerance * self.size
 
         usable = np.flatnonzero(matrix.squares)

@@ -8,8 +8,8 @@ from __future__ import annotations
 import numpy as np
 
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
-from legendre._kernels.elimination import RANK_TOLERANCE, eliminate
 from legendre._kernels.gram import GRAM_ERROR
+from legendre._kernels.ldl import RANK_TOLERANCE, inverse_ldl
 from legendre._problem.estimate import ROW_ERROR, Factor
 from legendre._problem.penalty import Restraint
 from legendre._problem.problem import Problem
@@ -50,7 +50,7 @@ class _Equations:
         matrix[own] = matrix[own] + self.l2[self.free]
         sizes = quadratic.all_sizes[places]
         self.factor = Factor(
-            *eliminate(matrix, len(self.free), RANK_TOLERANCE, sizes), sizes, sizes
+            *inverse_ldl(matrix, len(self.free), RANK_TOLERANCE, sizes), sizes, sizes
         )
         self.whitener = DoubleDouble.zeros(int(self.factor.kept.sum()), width)
         self.whitener[:, self.free] = self.factor.estimate().whitener

@@ -8,11 +8,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from legendre._kernels.bursts import BURST
+from legendre._kernels.active_set import active_set_steps
 from legendre._kernels.compiler import frozen
+from legendre._kernels.descent import coordinate_sweeps
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
 from legendre._kernels.gram import GRAM_ERROR
-from legendre._kernels.shrinking import active_steps, shrinking_sweeps
+from legendre._kernels.interrupt import BURST
 from legendre._problem.penalty import Restraint
 from legendre.errors import SolverError
 from legendre.solvers._penalised.quadratic import Quadratic
@@ -33,7 +34,7 @@ def _descend(quadratic: Quadratic, l1: Floats, l2: Floats, nonnegative: bool, v:
 
     while left > 0:
         calm, count = _CALM * squares() ** 0.5, min(left, burst)
-        if shrinking_sweeps(gram, products, frozen(l1), frozen(l2), least, v, count, calm) < count:
+        if coordinate_sweeps(frozen(l1), frozen(l2), least, gram, products, v, count, calm) < count:
             # The residuals may have shrunk on the way, and with them what counts as calm.
             if calm <= 2 * _CALM * squares() ** 0.5:
                 return squares() > _CLOSE_FIT * total
@@ -59,7 +60,7 @@ class _ActiveSet:
         given = self.products, np.stack(l1[self.among].parts()), self.sizes, nonnegative
         most = 100 * len(point) + 100
         burst = min(max(BURST // (self.matrix.high.size + 1), 8), most)
-        if not any(active_steps(*state, *given, burst) for _ in range(0, most, burst)):
+        if not any(active_set_steps(*state, *given, burst) for _ in range(0, most, burst)):
             raise SolverError(
                 "the columns are so nearly dependent that the search for the free coefficients "
                 "goes round in circles; centre or drop some, or add a ridge penalty"

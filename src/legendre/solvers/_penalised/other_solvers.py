@@ -13,10 +13,10 @@ import numpy as np
 
 from legendre._design.block import Block, Origin, ones
 from legendre._engine.stream import Stream, Task
-from legendre._kernels.bursts import BURST
 from legendre._kernels.compiler import frozen
+from legendre._kernels.descent import coordinate_sweeps
 from legendre._kernels.double_double import DoubleDouble, Floats
-from legendre._kernels.shrinking import shrinking_sweeps
+from legendre._kernels.interrupt import BURST
 from legendre._problem.moments import Plain
 from legendre._problem.penalty import Restraint
 from legendre._problem.problem import Problem
@@ -119,7 +119,7 @@ def _descended(
     )
     least[int(quadratic.intercept) :] = 0.0 if restraint.nonnegative else -np.inf
     matrix = (quadratic.whole if solver.scale else problem.gram.matrix).high
-    given = frozen(matrix[:-2, :-2]), frozen(matrix[-1, :-2]), frozen(l1), frozen(l2), frozen(least)
+    given = frozen(l1), frozen(l2), frozen(least), frozen(matrix[:-2, :-2]), frozen(matrix[-1, :-2])
     calm = (solver.tolerance or TOLERANCE) * matrix[-1, -1] ** 0.5
 
     v = np.zeros(width) if solver.start is None else np.ldexp(given_start(problem, solver), shift)
@@ -128,7 +128,7 @@ def _descended(
     while step < most and not arrived:
         mark = min(int(marks()[np.searchsorted(marks(), step, side="right")]), most)
         wanted = min(mark - step, BURST // (width**2 + 20) + 1)
-        taken = shrinking_sweeps(*given, v, wanted, calm if solver._stops_on_arrival else -1.0)
+        taken = coordinate_sweeps(*given, v, wanted, calm if solver._stops_on_arrival else -1.0)
         arrived = taken < wanted and solver._stops_on_arrival
         step += taken + 1 if arrived else wanted
         if step == mark or arrived:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from legendre._kernels.double_double import DoubleDouble, Floats
-from legendre._kernels.elimination import RANK_TOLERANCE, eliminate
+from legendre._kernels.ldl import RANK_TOLERANCE, inverse_ldl
 from legendre._problem.penalty import Restraint
 from legendre.errors import SolverError
 from legendre.solvers._penalised.quadratic import Quadratic
@@ -32,7 +32,7 @@ class Spectrum:
         # The factor comes from double-double, so the Gram matrix has not squared its condition.
         places = np.append(quadratic.columns, -1)
         matrix, units = quadratic.whole[np.ix_(places, places)], quadratic.units.high
-        inverse, squares, kept = eliminate(matrix, len(units), RANK_TOLERANCE, quadratic.sizes)
+        inverse, squares, kept = inverse_ldl(matrix, len(units), RANK_TOLERANCE, quadratic.sizes)
         kept[-1] = False
         factor = np.triu((inverse @ matrix).high)[kept] / np.sqrt(squares.high[kept])[:, None]
         right, singular, left = _decomposed(factor[:, :-1].T / units[:, None])

@@ -15,12 +15,13 @@ from numpy.typing import NDArray
 from legendre._kernels.arithmetic import add, divide, multiply_add
 from legendre._kernels.compiler import frozen, kernel
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
+from legendre._kernels.sorting import counting_sort
 
 Codes = NDArray[np.uint32]
 
 
 @dataclass(frozen=True)
-class Crossing:
+class SchurComplement:
     """The rows, in order of the first factor. Effects have a row per level."""
 
     ends: Integers
@@ -35,13 +36,14 @@ class Crossing:
     @staticmethod
     def of(
         first: Integers, codes: Codes, weights: DoubleDouble | None, totals: DoubleDouble
-    ) -> Crossing:
-        ends = np.cumsum(np.bincount(first, minlength=len(totals)))
-        order = np.empty(len(first), dtype=np.int64)
-        _sort(frozen(first), ends.copy(), order)
+    ) -> SchurComplement:
+        order, counts = counting_sort(first, len(totals))
+        ends = np.cumsum(counts)
         weights = DoubleDouble.zeros(0) if weights is None else weights[order]
         weights = DoubleDouble(*weights.parts())
-        return Crossing(ends, codes.take(order, axis=0), weights, DoubleDouble(*totals.parts()))
+        return SchurComplement(
+            ends, codes.take(order, axis=0), weights, DoubleDouble(*totals.parts())
+        )
 
     def product(self, effects: Floats) -> Floats:
         """S·effects, in float64."""
@@ -50,22 +52,15 @@ class Crossing:
         _product(self.ends, self.codes, *weights, frozen(effects), spare, product)
         return product
 
-    def settle(
+    def residual(
         self, effects: DoubleDouble, first_sums: DoubleDouble, sums: DoubleDouble
     ) -> tuple[DoubleDouble, DoubleDouble]:
         """Given the later factors' `effects`: the first factor's, and what is left of `sums`."""
         first, left = first_sums + 0.0, sums + 0.0
         inputs = *self.weights.parts(), *self.totals.parts(), *effects.parts()
         outputs = first.high, first.remainder, left.high, left.remainder
-        _settle(self.ends, self.codes, *inputs, *outputs)
+        _residual(self.ends, self.codes, *inputs, *outputs)
         return first, left
-
-
-@kernel
-def _sort(codes: Integers, ends: Integers, order: Integers) -> None:
-    for r in range(len(codes) - 1, -1, -1):
-        ends[codes[r]] -= 1
-        order[ends[codes[r]]] = r
 
 
 @kernel
@@ -98,7 +93,7 @@ def _product(
 
 
 @kernel
-def _settle(
+def _residual(
     ends: Integers,
     codes: Codes,
     weights: Floats,

@@ -7,9 +7,9 @@ from legendre._kernels.compiler import frozen, kernel
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
 
 
-def by_code(codes: Integers) -> tuple[Integers, Integers]:
-    """The rows in a stable order of their codes, and how many have each code."""
-    lengths, rows = np.bincount(codes), np.empty(len(codes), dtype=np.int64)
+def counting_sort(codes: Integers, count: int = 0) -> tuple[Integers, Integers]:
+    """The rows in a stable order of their codes, and how many have each code, up to `count`."""
+    lengths, rows = np.bincount(codes, minlength=count), np.empty(len(codes), dtype=np.int64)
     _distribute(frozen(codes), np.cumsum(lengths) - lengths, rows)
     return rows, lengths
 

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from legendre._kernels import vectors
+from legendre._kernels import simd
 from legendre._kernels.compiler import frozen, kernel
 from legendre._kernels.double_double import Floats
 
 _RUN = 16  # rows that are read together when the copy goes column by column
 
 
-def standardised(
+def standardized_copy(
     parts: Sequence[Floats], centres: Floats, scales: Floats, *, by_row: bool
 ) -> Floats:
     """(X − centres)·scales, laid out `by_row` or by column. Each part has a row per column of X."""
@@ -42,12 +42,12 @@ def _copy(
         for i in range(target.shape[0]):
             row = target[i, first:]
             for j in range(len(scales)):
-                value = vectors.read((source + i * row_step + j * column_step,))
+                value = simd.read((source + i * row_step + j * column_step,))
                 row[j] = (value - centres[j]) * scales[j]
     else:
         for start in range(0, target.shape[1], _RUN):
             for j in range(len(scales)):
                 run, centre, scale = target[first + j, start : start + _RUN], centres[j], scales[j]
                 for i in range(len(run)):
-                    value = vectors.read((source + (start + i) * row_step + j * column_step,))
+                    value = simd.read((source + (start + i) * row_step + j * column_step,))
                     run[i] = (value - centre) * scale

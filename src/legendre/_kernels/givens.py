@@ -13,6 +13,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from legendre._kernels.codegen import LANES
 from legendre._kernels.compiler import frozen, kernel, subroutine
 from legendre._kernels.double_double import Floats, Integers
 from legendre._kernels.lanes import (
@@ -27,7 +28,6 @@ from legendre._kernels.lanes import (
     scatter,
     where,
 )
-from legendre._kernels.tracing import LANES
 
 COUNT = 0
 """Where the header holds the number of observations."""

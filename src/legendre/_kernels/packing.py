@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from legendre._kernels import vectors
+from legendre._kernels import simd
+from legendre._kernels.codegen import LANES
 from legendre._kernels.compiler import subroutine
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
-from legendre._kernels.tracing import LANES
-from legendre._kernels.vectors import BLOCK, PITCH, STRIDE
+from legendre._kernels.simd import BLOCK, PITCH, STRIDE
 
 _ZERO = np.zeros(1)
 _BAND = 32  # rows that stay in the first-level cache while their columns are taken in turn
@@ -69,7 +69,7 @@ def fill(block: Floats, sources: Integers, first: int, count: int, fresh: bool) 
         done = whole
         if row_step == 8:
             for j in range(width):
-                vectors.copy((source + j * column_step, whole, target + j * PITCH))
+                simd.copy((source + j * column_step, whole, target + j * PITCH))
         elif column_step == 8 and row_step and width > 1:
             for i in range(0, whole, _BAND):
                 rows, band = min(_BAND, whole - i), (source + i * row_step, target + 8 * i)
@@ -79,14 +79,14 @@ def fill(block: Floats, sources: Integers, first: int, count: int, fresh: bool) 
                     j = min(j, width - size)  # The last may overlap the one before.
                     arguments = band[0] + 8 * j, row_step, rows, band[1] + j * PITCH
                     if size == 4:
-                        vectors.transpose_four(arguments)
+                        simd.transpose_four(arguments)
                     else:
-                        vectors.transpose_two(arguments)
+                        simd.transpose_two(arguments)
                     j += size
         elif row_step or fresh:
             done = 0
         for j in range(width):
             for i in range(done, count):
-                block[place + j, i] = vectors.read((source + j * column_step + i * row_step,))
+                block[place + j, i] = simd.read((source + j * column_step + i * row_step,))
             for i in range(count, count + -count % STRIDE):
                 block[place + j, i] = 0.0

@@ -25,7 +25,7 @@ _SAMPLE_ROWS = 1000
 
 
 @dataclass(frozen=True, kw_only=True)
-class Scattered(Stream[T]):
+class DistributedStream(Stream[T]):
     """A stream that can be mapped and folded, but never iterated."""
 
     local: ClassVar[bool] = False
@@ -36,9 +36,9 @@ class Scattered(Stream[T]):
     """Of the passes so far, shared by all the streams that are mapped from one."""
 
     @staticmethod
-    def of(selection: RemoteSelection, most_rows: int | None = None) -> Scattered[Batch]:
+    def of(selection: RemoteSelection, most_rows: int | None = None) -> DistributedStream[Batch]:
         selection = replace(selection, reader=replace(selection.reader, most_rows=most_rows))
-        return Scattered(refuse_gathering, selection=selection, function=same)
+        return DistributedStream(refuse_gathering, selection=selection, function=same)
 
     def map(self, function: Callable[[T], U]) -> Stream[U]:
         both: Any = partial(_then, self.function, function)
@@ -70,7 +70,7 @@ class Scattered(Stream[T]):
     def require_local(self, work: str, remedy: str = "") -> None:
         refuse_gathering(work, remedy)
 
-    def as_columns(self: Scattered[Floats], names: Sequence[str]) -> Any:
+    def as_columns(self: DistributedStream[Floats], names: Sequence[str]) -> Any:
         """The values, whose last axis runs over the rows, as a lazy frame on the cluster."""
         selection = self.selection
         compute = partial(_columns, selection.reader, self.function, len(names))

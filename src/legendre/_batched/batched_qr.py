@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from legendre._design.block import Block, Levels
 from legendre._design.design import Design
 from legendre._design.layout import Layout
+from legendre._kernels.back_substitution import solve
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
-from legendre._kernels.substitution import solve
-from legendre._kernels.triangles import COUNT, ENTRIES, FINENESS, size
+from legendre._kernels.givens import COUNT, ENTRIES, FINENESS, size
 from legendre.errors import ModelError
 
 STATUSES = (
@@ -64,7 +64,7 @@ def arrangement(design: Design) -> Integers:
 
 
 @dataclass(frozen=True)
-class Stack:
+class WeightedRows:
     """Weighted columns over all the rows given. A row that is not used is zero."""
 
     values: DoubleDouble
@@ -72,7 +72,7 @@ class Stack:
     """How many observations each row is."""
 
     @staticmethod
-    def of(layout: Layout, block: Block) -> Stack:
+    def of(layout: Layout, block: Block) -> WeightedRows:
         """A column for each slot."""
         values = DoubleDouble.concatenate([*block.dense, block.target[None]])
         roots = block.root_weights()
@@ -85,18 +85,18 @@ class Stack:
         counts = np.ones(block.rows) if block.frequency is None else block.frequency
         given, kept = block.origin.given, block.origin.kept
         if kept is None:
-            return Stack(values, counts)
+            return WeightedRows(values, counts)
         spread = _zeros(values, len(values), given)
         _place(spread, np.s_[:, kept], values)
-        return Stack(spread, np.bincount(kept, counts, given).astype(np.float64))
+        return WeightedRows(spread, np.bincount(kept, counts, given).astype(np.float64))
 
     @staticmethod
-    def concatenate(stacks: Sequence[Stack]) -> Stack:
+    def concatenate(stacks: Sequence[WeightedRows]) -> WeightedRows:
         values = DoubleDouble.concatenate([stack.values.T for stack in stacks]).T
-        return Stack(values, np.concatenate([stack.counts for stack in stacks]))
+        return WeightedRows(values, np.concatenate([stack.counts for stack in stacks]))
 
-    def __getitem__(self, rows: Integers | slice) -> Stack:
-        return Stack(self.values[:, rows], self.counts[rows])
+    def __getitem__(self, rows: Integers | slice) -> WeightedRows:
+        return WeightedRows(self.values[:, rows], self.counts[rows])
 
     def triangles(self, response: int) -> Floats:
         """Each row as a triangle, given which column is the response."""
@@ -122,7 +122,7 @@ def _place(target: DoubleDouble, index: object, values: DoubleDouble) -> None:
 
 
 @dataclass(frozen=True)
-class SmallFits:
+class BatchedFits:
     """The last axis of each array runs over the fits."""
 
     coef: Floats
@@ -134,11 +134,11 @@ class SmallFits:
     """A place in `STATUSES`."""
 
     @staticmethod
-    def of(design: Design, triangles: Floats, nobs: Floats, floor: float = 0.0) -> SmallFits:
+    def of(design: Design, triangles: Floats, nobs: Floats, floor: float = 0.0) -> BatchedFits:
         """From triangles whose columns are the design's `arrangement`."""
         solved = solve(len(arrangement(design)), len(design), triangles, nobs, floor)
         status = np.zeros(len(nobs), dtype=np.int8)
-        fits = SmallFits(solved.coef, solved.stderr, nobs, solved.rank, solved.r2, status)
+        fits = BatchedFits(solved.coef, solved.stderr, nobs, solved.rank, solved.r2, status)
         fits.mark(solved.zeros > 0, "zero column")
         fits.mark(solved.rank + solved.zeros < len(design), "aliased")
         fits.mark(solved.inexact != 0, "inexact")

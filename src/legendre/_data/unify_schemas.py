@@ -14,7 +14,7 @@ from legendre.errors import DataError
 
 
 @dataclass(frozen=True)
-class Precedent:
+class EarlierColumn:
     """How a column was asked for, and what it turned out to be."""
 
     asked: Want
@@ -47,16 +47,14 @@ def open_ended(column: ColumnType) -> ColumnType:
     return replace(column, levels=None) if usual else column
 
 
-def conformer(
-    precedents: Mapping[str, Precedent], types: Mapping[str, ColumnType]
+def type_checker(
+    earlier: Mapping[str, EarlierColumn], types: Mapping[str, ColumnType]
 ) -> Callable[[Batch], Batch]:
     """Refuses a batch with values of other `types` than before. Missing ones have no type."""
     odd = {
-        name: (precedent.type, types[name])
-        for name, precedent in precedents.items()
-        if name in types
-        and precedent.asked != "verbatim"
-        and not agree(precedent.type, types[name])
+        name: (column.type, types[name])
+        for name, column in earlier.items()
+        if name in types and column.asked != "verbatim" and not agree(column.type, types[name])
     }
 
     def conform(batch: Batch) -> Batch:

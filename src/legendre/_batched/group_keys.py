@@ -26,7 +26,7 @@ from legendre.errors import DataError
 
 
 @dataclass(frozen=True)
-class Placed:
+class KeyedBatch:
     """A batch, read for many small fits."""
 
     block: Block
@@ -37,7 +37,7 @@ class Placed:
     """The rows that have every key and a time. Some may lack other values."""
 
     @staticmethod
-    def of(schema: Schema, batch: Batch) -> Placed:
+    def of(schema: Schema, batch: Batch) -> KeyedBatch:
         names = [*schema.keys, *([] if schema.time is None else [schema.time])]
         arrays = {name: _plain(batch.columns[name]) for name in names}
         known = np.ones(batch.rows, dtype=np.bool_)
@@ -51,7 +51,7 @@ class Placed:
             batch = replace(batch, columns={n: a for n, a in batch.columns.items() if n in used})
         keys = pa.table([arrays[name] for name in schema.keys], names=list(schema.keys))
         times = None if schema.time is None else arrays[schema.time]
-        return Placed(schema.block(batch), keys, times, known)
+        return KeyedBatch(schema.block(batch), keys, times, known)
 
 
 def _plain(array: pa.Array) -> pa.Array:

@@ -7,11 +7,11 @@ from itertools import accumulate
 import numpy as np
 
 from legendre._kernels.arithmetic import multiply_add
-from legendre._kernels.bursts import bursts
 from legendre._kernels.compiler import frozen, kernel
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers, add_multiple
-from legendre._kernels.staging import fill, new_block, sources_of
-from legendre._kernels.vectors import BLOCK
+from legendre._kernels.interrupt import bursts
+from legendre._kernels.packing import fill, new_block, sources_of
+from legendre._kernels.simd import BLOCK
 
 _WIDEST = 8192  # columns to stage at once, at some kilobytes each
 _PANEL = 512

@@ -1,4 +1,4 @@
-"""Rows of a sparse matrix: their Gram matrix and their combinations, in double-double."""
+"""Matrices in compressed sparse row (CSR) form, with their Gram matrix and their products."""
 
 from __future__ import annotations
 
@@ -6,61 +6,71 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from legendre._kernels.arithmetic import multiply, multiply_add
 from legendre._kernels.compiler import frozen, kernel
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
 
+Indices = NDArray[np.uint32]
+
 _RUN = 4096  # rows summed before starting afresh, since roundings grow with the length of a sum
 
 
 @dataclass(frozen=True, eq=False)
-class SparseRows:
-    """Row r holds `values[starts[r]:starts[r + 1]]`, in those `columns`, which ascend."""
+class CSR:
+    """Row r holds `values[starts[r]:starts[r + 1]]`, in those `columns`, which ascend.
+
+    A dense matrix lists no `columns`. Only the kernels in `matrix_free` take one.
+    """
 
     starts: Integers
-    columns: Integers
+    columns: Indices
     values: Floats
     width: int
 
     @staticmethod
-    def of(matrix: Any, first: int, last: int) -> SparseRows:
-        """Some rows of a SciPy matrix in canonical CSR format."""
-        starts = matrix.indptr[first : last + 1].astype(np.int64)
+    def of(matrix: Any, first: int = 0, last: int | None = None) -> CSR:
+        """Wrap a float64 array, or the rows `first` to `last` of a canonical SciPy CSR matrix."""
+        rows, width = matrix.shape
+        if isinstance(matrix, np.ndarray):
+            return CSR(np.arange(rows + 1) * width, np.empty(0, np.uint32), matrix.ravel(), width)
+        starts = matrix.indptr[first : (rows if last is None else last) + 1].astype(np.int64)
         entries = slice(starts[0], starts[-1])
-        columns = np.asarray(matrix.indices[entries], dtype=np.int64)
+        columns = matrix.indices[entries].astype(np.int32, copy=False).view(np.uint32)
         values = np.asarray(matrix.data[entries], dtype=np.float64)
-        return SparseRows(starts - starts[0], columns, values, matrix.shape[1])
+        return CSR(starts - starts[0], columns, values, width)
 
     def __len__(self) -> int:
         return len(self.starts) - 1
 
-    def __getitem__(self, rows: slice | Integers) -> SparseRows:
+    def __getitem__(self, rows: slice | Integers) -> CSR:
         firsts, counts = self.starts[:-1][rows], self.starts[1:][rows] - self.starts[:-1][rows]
         starts = np.concatenate([[0], np.cumsum(counts)])
         entries = np.repeat(firsts - starts[:-1], counts) + np.arange(starts[-1])
-        return SparseRows(starts, self.columns[entries], self.values[entries], self.width)
+        return CSR(starts, self.columns[entries], self.values[entries], self.width)
 
-    def __abs__(self) -> SparseRows:
-        return SparseRows(self.starts, self.columns, np.abs(self.values), self.width)
+    def __abs__(self) -> CSR:
+        return CSR(self.starts, self.columns, np.abs(self.values), self.width)
 
     def rows_of_entries(self) -> Integers:
         return np.repeat(np.arange(len(self)), np.diff(self.starts))
 
-    def written_out(self) -> Floats:
-        """With a row for each column, as blocks hold them."""
+    def to_dense(self) -> Floats:
+        """The transposed dense matrix, since blocks hold a row for each column."""
         dense = np.zeros((self.width, len(self)))
         dense[self.columns, self.rows_of_entries()] = self.values
         return dense
 
-    def _parts(self) -> tuple[Integers, Integers, Floats]:
+    def parts(self) -> tuple[Integers, Indices, Floats]:
+        """The three arrays, as kernels take them."""
         return frozen(self.starts), frozen(self.columns), frozen(self.values)
 
     def gram(self, dense: DoubleDouble, root_weights: DoubleDouble | None) -> DoubleDouble:
-        """Of these columns, then the `dense` ones. All values must be of moderate size."""
+        """The Gram matrix of these columns and then the `dense` ones, all of moderate size."""
         size = self.width + len(dense)
         roots = DoubleDouble(np.ones(len(self))) if root_weights is None else root_weights
-        given = *self._parts(), *dense.parts(), *roots.parts()
+        given = *self.parts(), *dense.parts(), *roots.parts()
         total, run = DoubleDouble.zeros(size, size), max(_RUN, size * size // 4)
         for first in range(0, len(self), run):
             table = np.zeros((size, size, 2))
@@ -76,14 +86,14 @@ class SparseRows:
         assert start.shape == (len(coefficients), len(self)), "the kernel does not check them"
         high, low = np.array(start.high, order="C"), np.array(start.remainder, order="C")
         exact = start.low is not None
-        _add_combinations(*self._parts(), *coefficients.parts(), exact, high, low)
+        _add_combinations(*self.parts(), *coefficients.parts(), exact, high, low)
         return DoubleDouble(high, low if exact else None)
 
 
 @kernel
 def _add_products(
     starts: Integers,
-    columns: Integers,
+    columns: Indices,
     values: Floats,
     dense: Floats,
     dense_low: Floats,
@@ -115,7 +125,7 @@ def _add_products(
 @kernel
 def _add_combinations(
     starts: Integers,
-    columns: Integers,
+    columns: Indices,
     values: Floats,
     c: Floats,
     c_low: Floats,

@@ -1,12 +1,14 @@
-"""Cholesky's factorisation in double-double, with the rank rule and the factor's inverse."""
+"""The LDLᵀ factorisation in double-double, with the inverse of L, and the rank rule."""
+
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from legendre._kernels.arithmetic import divide, multiply_add
-from legendre._kernels.bursts import bursts
 from legendre._kernels.compiler import fragment, frozen, kernel
 from legendre._kernels.double_double import DoubleDouble, Floats
+from legendre._kernels.interrupt import bursts
 
 RANK_TOLERANCE = 2e-14
 """Well above what rounding leaves of a true dependency (1.4e-15 in trials), and well below what a
@@ -15,25 +17,38 @@ hard but sound design leaves (2e-13 for a sixth-degree polynomial in calendar ye
 _BATCH = 8  # rows that are worked on together, so that each earlier row is fetched once for all
 
 
-def eliminate(
-    gram: DoubleDouble, candidates: int, tolerance: float, sizes: Floats | None = None
+@fragment
+def is_independent(residual_norm: Any, error_scale: Any, tolerance: float) -> Any:
+    """The rank rule, for one column or for a vector of them.
+
+    A column is independent if its residual on the earlier columns is longer than the rounding in
+    that residual could be. `error_scale` is Σ|coefficient|·‖column‖ over the terms of the residual.
+    """
+    return residual_norm > tolerance * error_scale
+
+
+def inverse_ldl(
+    gram: DoubleDouble,
+    candidates: int,
+    tolerance: float = RANK_TOLERANCE,
+    reference_norms: Floats | None = None,
 ) -> tuple[DoubleDouble, DoubleDouble, NDArray[np.bool_]]:
     """Regress each column on the kept columns before it, given their Gram matrix.
 
     Returns W, d and which columns are independent. W is unit lower triangular: its row j is the
     combination of columns that leaves column j's residual, and dⱼ is its squared length.
-    Column j is independent if √dⱼ > tolerance · Σᵢ |Wⱼᵢ|‖xᵢ‖. Independent columns among the first
-    `candidates` are kept; the later ones are responses, which nothing is regressed on. `sizes`
-    stand in for the lengths ‖xᵢ‖ of columns that are what is left of longer ones.
+    Independent columns among the first `candidates` are kept; the later ones are responses, which
+    nothing is regressed on. `reference_norms` are the lengths that the columns' roundings are
+    relative to, where those are not their own, as after absorbing effects.
     """
     size = len(gram)
     work, squares = DoubleDouble.zeros(size, size), DoubleDouble.zeros(size)
     independent = np.empty(size, dtype=np.bool_)
-    norms = frozen(np.sqrt(np.abs(gram.high.diagonal())) if sizes is None else sizes)
+    norms = np.sqrt(np.abs(gram.high.diagonal())) if reference_norms is None else reference_norms
     results = work.high, work.remainder, squares.high, squares.remainder, independent
     high, low = gram.parts()
     for start, stop in bursts(size, size * size, _BATCH):
-        _eliminate(high, low, norms, candidates, tolerance, start, stop, *results)
+        _inverse_ldl(high, low, frozen(norms), candidates, tolerance, start, stop, *results)
     return work, squares, independent
 
 
@@ -48,7 +63,7 @@ def _add_row(
 
 
 @kernel
-def _eliminate(
+def _inverse_ldl(
     gram: Floats,
     gram_low: Floats,
     norms: Floats,
@@ -71,10 +86,10 @@ def _eliminate(
         last = first + _BATCH if first + _BATCH < size else size
         for k in range(last):
             if k >= first:  # Row k is finished.
-                reach = norms[k]
+                error_scale = norms[k]
                 for i in range(k):
-                    reach += abs(high[k, i]) * norms[i]
-                independent[k] = high[k, k] > (tolerance * reach) * (tolerance * reach)
+                    error_scale += abs(high[k, i]) * norms[i]
+                independent[k] = is_independent(np.sqrt(high[k, k]), error_scale, tolerance)
             for j in range(first, last):
                 if j > k and k < candidates and independent[k] and high[k, j] != 0:
                     factor = divide((-high[k, j], -low[k, j]), (high[k, k], low[k, k]))

@@ -1,4 +1,4 @@
-"""Minimising ½vᵀ(C + diag l₂)v − bᵀv + Σ l₁|v|, with some of v perhaps held non-negative."""
+"""The active-set method for ½vᵀ(C + diag l₂)v − bᵀv + Σ l₁|v|, with v perhaps non-negative."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -6,45 +6,8 @@ from numpy.typing import NDArray
 from legendre._kernels.arithmetic import add, divide, multiply
 from legendre._kernels.compiler import kernel, subroutine
 from legendre._kernels.double_double import Floats, add_multiple
-from legendre._kernels.elimination import RANK_TOLERANCE
 from legendre._kernels.gram import GRAM_ERROR
-
-
-@kernel
-def shrinking_sweeps(
-    gram: Floats,
-    products: Floats,
-    l1: Floats,
-    l2: Floats,
-    least: Floats,
-    v: Floats,
-    count: int,
-    calm: float,
-) -> int:
-    """Coordinate descent in float64, which keeps v at or above `least`, 0 or −∞.
-
-    It takes `count` sweeps, or stops at one in which no step is longer than `calm` in the norm of
-    the objective. Returns how many sweeps came before that one.
-    """
-    downhill = products.copy()
-    for j in range(len(v)):
-        if v[j] != 0:
-            for k in range(len(v)):
-                downhill[k] -= v[j] * gram[j, k]
-    for taken in range(count):
-        arrived = True
-        for j in range(len(v)):
-            curvature, pull = gram[j, j] + l2[j], downhill[j] + gram[j, j] * v[j]
-            pull = pull - l1[j] if pull > l1[j] else pull + l1[j] if pull < -l1[j] else 0.0
-            new = max(pull / curvature if curvature > 0 else 0.0, least[j])
-            step, v[j] = new - v[j], new
-            if step != 0:
-                arrived &= abs(step) * np.sqrt(curvature) <= calm
-                for k in range(len(v)):
-                    downhill[k] -= step * gram[j, k]
-        if arrived:
-            return taken
-    return count
+from legendre._kernels.ldl import RANK_TOLERANCE, is_independent
 
 
 @subroutine
@@ -69,10 +32,10 @@ def _pivot(high: Floats, low: Floats, active: NDArray[np.bool_], j: int) -> None
 @subroutine
 def _independent(high: Floats, sizes: Floats, active: NDArray[np.bool_], j: int) -> bool:
     """The rank rule, for column j against the active ones."""
-    reach = sizes[j]
+    error_scale = sizes[j]
     for k in range(len(high)):
-        reach += abs(high[j, k]) * sizes[k] if active[k] else 0.0
-    return bool(high[j, j] > (RANK_TOLERANCE * reach) * (RANK_TOLERANCE * reach))
+        error_scale += abs(high[j, k]) * sizes[k] if active[k] else 0.0
+    return bool(is_independent(np.sqrt(high[j, j]), error_scale, RANK_TOLERANCE))
 
 
 @subroutine
@@ -90,7 +53,7 @@ def _advance(v: Floats, signs: Floats, direction: Floats, farthest: float) -> in
 
 
 @kernel
-def active_steps(
+def active_set_steps(
     high: Floats,
     low: Floats,
     active: NDArray[np.bool_],
@@ -133,8 +96,8 @@ def active_steps(
             target[k], target_low[k] = (0.0, 0.0) if active[k] else (products[0, k], products[1, k])
         for j in range(width):
             if active[j]:
-                drag = multiply((signs[j], 0.0), (l1[0, j], l1[1, j]))
-                factor = add(drag, (-products[0, j], -products[1, j]))
+                l1_subgradient = multiply((signs[j], 0.0), (l1[0, j], l1[1, j]))
+                factor = add(l1_subgradient, (-products[0, j], -products[1, j]))
                 add_multiple(factor, high[j], low[j], target, target_low)
         for k in range(width):
             direction[k] = target[k] - v[k] if active[k] else 0.0

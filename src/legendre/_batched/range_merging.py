@@ -8,8 +8,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from legendre._kernels.double_double import Floats, Integers
-from legendre._kernels.ordering import in_pairs
-from legendre._kernels.triangles import LONGEST, merged
+from legendre._kernels.givens import LONGEST, merged
+from legendre._kernels.sorting import in_pairs
 
 
 def of_runs(columns: int, parts: Sequence[Floats], members: Integers, lengths: Integers) -> Floats:

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from legendre._kernels.codegen import LANES
 from legendre._kernels.compiler import frozen, kernel, subroutine
 from legendre._kernels.double_double import Floats, Integers
-from legendre._kernels.elimination import RANK_TOLERANCE
+from legendre._kernels.givens import FINENESS, address, rotate, row_start, size
 from legendre._kernels.lanes import (
     anywhere,
     cells,
@@ -21,8 +22,7 @@ from legendre._kernels.lanes import (
     unit,
     where,
 )
-from legendre._kernels.tracing import LANES
-from legendre._kernels.triangles import FINENESS, address, rotate, row_start, size
+from legendre._kernels.ldl import RANK_TOLERANCE, is_independent
 
 _NOISE = 2.0**-96
 """Bounds what rounding has changed in a column of a triangle, relative to its length."""
@@ -99,7 +99,7 @@ def _invert(columns: int, candidates: int, factor: Floats, norms: Floats, invers
     """
     for j in range(columns - 1):
         own = row_start(columns, j)
-        reach = get(norms, j)
+        error_scale = get(norms, j)
         for i in range(j):
             put(inverse, j * columns + i, 0.0)
             weight = get(inverse, j * columns + i)
@@ -107,9 +107,9 @@ def _invert(columns: int, candidates: int, factor: Floats, norms: Floats, invers
                 entry = get(factor, row_start(columns, k) + j)
                 weight = product_sum(-entry, get(inverse, k * columns + i), weight)
             put(inverse, j * columns + i, weight)
-            reach = rough_sum(weight, get(norms, i), reach)
+            error_scale = rough_sum(weight, get(norms, i), error_scale)
         pivot = get(factor, own + j)
-        independent = larger(pivot, pivot) > RANK_TOLERANCE * reach
+        independent = is_independent(larger(pivot, pivot), error_scale, RANK_TOLERANCE)
         reciprocal = where(independent, 1.0 / pivot, 0.0)
         for i in range(j):
             put(inverse, j * columns + i, get(inverse, j * columns + i) * reciprocal)

@@ -12,6 +12,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
+from legendre._batched.batched_qr import BatchedFits, WeightedRows, arrangement, slot_count, union
+from legendre._batched.group_keys import KeyedBatch, index, joined
+from legendre._batched.range_merging import of_runs
 from legendre._data.buffers import wrap
 from legendre._data.source import Batch
 from legendre._design.block import Levels, Tally, positions
@@ -19,11 +22,8 @@ from legendre._design.design import Design
 from legendre._design.layout import Layout
 from legendre._design.schema import Schema
 from legendre._kernels.double_double import Floats, Integers
-from legendre._kernels.ordering import by_code
-from legendre._kernels.triangles import COUNT, ENTRIES, size
-from legendre._problem.placing import Placed, index, joined
-from legendre._problem.ranges import of_runs
-from legendre._problem.stacking import SmallFits, Stack, arrangement, slot_count, union
+from legendre._kernels.givens import COUNT, ENTRIES, size
+from legendre._kernels.sorting import counting_sort
 
 _FEW_VALUES = 2**21
 
@@ -46,7 +46,7 @@ class Run:
         keys = keys.take(wrap(groups.firsts))
         if len(groups) * size(columns) > rows.size:
             return Run(layout, levels, keys, rows, groups.codes)
-        return Run(layout, levels, keys, of_runs(columns, [rows], *by_code(groups.codes)))
+        return Run(layout, levels, keys, of_runs(columns, [rows], *counting_sort(groups.codes)))
 
     @staticmethod
     def merged(runs: Sequence[Run]) -> Run:
@@ -64,10 +64,10 @@ class Run:
                 rows.append(run.widened(levels))
                 row_codes.append(codes[run.owners])
         if rows:
-            members, lengths = by_code(np.concatenate(row_codes))
+            members, lengths = counting_sort(np.concatenate(row_codes))
             wholes.append(of_runs(columns, rows, members, lengths[lengths > 0]))
             whole_codes.append(np.flatnonzero(lengths))
-        triangles = of_runs(columns, wholes, *by_code(np.concatenate(whole_codes)))
+        triangles = of_runs(columns, wholes, *counting_sort(np.concatenate(whole_codes)))
         return Run(layout, levels, keys.take(wrap(groups.firsts)), triangles)
 
     def widened(self, levels: Levels) -> Floats:
@@ -83,7 +83,7 @@ class Run:
         _entries(wider)[:, places] = _entries(self.triangles)[:, : len(places)]
         return wider
 
-    def fits(self, design: Design, groups: Integers) -> SmallFits:
+    def fits(self, design: Design, groups: Integers) -> BatchedFits:
         """The fits of some of the groups."""
         triangles, count = self.triangles[groups], slot_count(self.layout, self.levels)
         nobs = triangles[:, COUNT]
@@ -98,7 +98,7 @@ class Run:
             parts = rows.reshape(-1, rows.shape[-1])
             lengths = np.full(len(groups), count)
             triangles = of_runs(len(wanted), [parts], np.arange(len(parts)), lengths)
-        return SmallFits.of(design, triangles, nobs)
+        return BatchedFits.of(design, triangles, nobs)
 
 
 def _entries(triangles: Floats) -> np.ndarray:
@@ -122,12 +122,12 @@ class Groups:
 
     @staticmethod
     def of(schema: Schema, batch: Batch) -> Groups:
-        placed = Placed.of(schema, batch)
+        placed = KeyedBatch.of(schema, batch)
         block, keys = placed.block, placed.keys
         levels = tuple(tuple(sorted(labels)) for labels in block.levels)
         triples = zip(block.codes, block.levels, levels, strict=True)
         codes = tuple(positions(old, new)[codes] for codes, old, new in triples)
-        stack = Stack.of(schema.layout, replace(block, codes=codes, levels=levels))
+        stack = WeightedRows.of(schema.layout, replace(block, codes=codes, levels=levels))
         if not placed.known.all():
             keys, stack = keys.filter(wrap(placed.known)), stack[np.flatnonzero(placed.known)]
         rows = stack.triangles(response=schema.layout.dense)

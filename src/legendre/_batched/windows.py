@@ -10,12 +10,12 @@ from typing import TypeVar
 
 import numpy as np
 
+from legendre._batched.batched_qr import BatchedFits, WeightedRows, at_once
+from legendre._batched.range_merging import of_runs, of_windows
 from legendre._design.design import Design
 from legendre._engine.stream import Stream
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
-from legendre._kernels.triangles import COUNT, EPOCH, size
-from legendre._problem.ranges import of_runs, of_windows
-from legendre._problem.stacking import SmallFits, Stack, at_once
+from legendre._kernels.givens import COUNT, EPOCH, size
 
 T = TypeVar("T")
 
@@ -28,12 +28,12 @@ class Windows:
     """Rows in order. The window of row i runs from `starts[i]`, which never falls, to i itself."""
 
     design: Design
-    stack: Stack
+    stack: WeightedRows
     starts: Integers
     doublings: DoubleDouble | None = None
     """Where rows are forgotten: how often each row's weight has doubled since its group began."""
 
-    def fits(self, threads: int | None, progress: bool) -> Stream[tuple[slice, SmallFits]]:
+    def fits(self, threads: int | None, progress: bool) -> Stream[tuple[slice, BatchedFits]]:
         """The fits, a stretch of rows at a time. Only the data decide where stretches are cut."""
         columns, rows = len(self.stack.values), len(self.starts)
         step = at_once(columns)
@@ -85,7 +85,7 @@ class Windows:
         starts, stops = np.searchsorted(cuts, lows), np.searchsorted(cuts, highs)
         return of_windows(columns, parts, starts, stops, nothing)
 
-    def _stretch(self, first: int, last: int, low: int, core: Floats) -> tuple[slice, SmallFits]:
+    def _stretch(self, first: int, last: int, low: int, core: Floats) -> tuple[slice, BatchedFits]:
         """The fits of the rows `first` to `last`, given the triangle of those `low` to `first`."""
         own, origin = slice(first, last), self.starts[first]
         rows = slice(origin, last) if low == first else np.r_[origin:low, own]
@@ -93,10 +93,10 @@ class Windows:
         starts = self.starts[own] - origin
         triangles = of_windows(len(self.stack.values), self._rows(rows), starts, stops, core)
         if self.doublings is None:
-            return own, SmallFits.of(self.design, triangles, triangles[:, COUNT].copy())
+            return own, BatchedFits.of(self.design, triangles, triangles[:, COUNT].copy())
         roots = self._growth(own)[1]
         nobs = triangles[:, COUNT] / (roots * roots)
-        return own, SmallFits.of(self.design, triangles, nobs, _FORGOTTEN)
+        return own, BatchedFits.of(self.design, triangles, nobs, _FORGOTTEN)
 
 
 def _stream(

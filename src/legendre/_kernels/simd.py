@@ -20,7 +20,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from legendre._kernels.arithmetic import Pair, add
-from legendre._kernels.tracing import (
+from legendre._kernels.codegen import (
     DOUBLE,
     LANES,
     VECTOR,

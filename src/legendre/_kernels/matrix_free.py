@@ -1,47 +1,25 @@
-"""Passes over a whole matrix, sparse or dense, a line at a time. A line is a row or a column."""
-
-from __future__ import annotations
-
-from typing import Any, NamedTuple
+"""Products with a whole matrix in `CSR` form, for the solvers that never form its Gram matrix."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from legendre._kernels.arithmetic import add, multiply, multiply_add
-from legendre._kernels.compiler import fragment, frozen, kernel
+from legendre._kernels.compiler import fragment, kernel
+from legendre._kernels.csr import Indices
+from legendre._kernels.descent import coordinate_minimum
 from legendre._kernels.double_double import Floats, Integers
-from legendre._kernels.vectors import fetch
-
-Places = NDArray[np.uint32]
+from legendre._kernels.simd import fetch
 
 _RUN = 2**12  # entries that stay in the cache between two passes over them
 _SOON, _AHEAD = 24, 256  # entries
 
 
-class Lines(NamedTuple):
-    """Line i holds `values[starts[i]:starts[i + 1]]` at those `places`. Full lines list none."""
-
-    starts: Integers
-    places: Places
-    values: Floats
-
-    @staticmethod
-    def of(matrix: Any) -> Lines:
-        """The rows of a float64 array or of a SciPy matrix in CSR format."""
-        if isinstance(matrix, np.ndarray):
-            starts = np.arange(len(matrix) + 1) * matrix.shape[1]
-            return Lines(frozen(starts), frozen(np.empty(0, np.uint32)), frozen(matrix).ravel())
-        places = matrix.indices.astype(np.int32, copy=False).view(np.uint32)
-        return Lines(frozen(matrix.indptr.astype(np.int64)), frozen(places), frozen(matrix.data))
-
-
 # Indices are unsigned where lines are short, which spares Numba's test for negative ones.
 @fragment
-def _dot(places: Places, values: Floats, first: int, last: int, vector: Floats) -> float:
+def _dot(indices: Indices, values: Floats, first: int, last: int, vector: Floats) -> float:
     a = b = c = d = 0.0
-    if len(places):
+    if len(indices):
         for entry in range(np.uint64(first), np.uint64(last)):
-            a += values[entry] * vector[places[entry]]
+            a += values[entry] * vector[indices[entry]]
         return a
     line = values[first:last]
     for e in range(len(line) // 4):
@@ -55,10 +33,10 @@ def _dot(places: Places, values: Floats, first: int, last: int, vector: Floats) 
 
 
 @fragment
-def _add(places: Places, values: Floats, first: int, last: int, times: float, to: Floats) -> None:
-    if len(places):
+def _add(indices: Indices, values: Floats, first: int, last: int, times: float, to: Floats) -> None:
+    if len(indices):
         for entry in range(np.uint64(first), np.uint64(last)):
-            to[places[entry]] += times * values[entry]
+            to[indices[entry]] += times * values[entry]
     else:
         line = values[first:last]
         for e in range(len(line)):
@@ -66,9 +44,9 @@ def _add(places: Places, values: Floats, first: int, last: int, times: float, to
 
 
 @fragment
-def _fetch_later(places: Places, values: Floats, entry: int) -> None:
+def _fetch_later(indices: Indices, values: Floats, entry: int) -> None:
     """A short line further on. Amid scattered reads, the processor is late to fetch it unasked."""
-    fetch((np.int64(places.ctypes.data) + 4 * (entry + _AHEAD),))
+    fetch((np.int64(indices.ctypes.data) + 4 * (entry + _AHEAD),))
     fetch((np.int64(values.ctypes.data) + 8 * (entry + _AHEAD),))
     fetch((np.int64(values.ctypes.data) + 8 * (entry + _AHEAD + 8),))
 
@@ -76,7 +54,7 @@ def _fetch_later(places: Places, values: Floats, entry: int) -> None:
 @kernel
 def column_sums(
     starts: Integers,
-    places: Places,
+    indices: Indices,
     values: Floats,
     first: int,
     last: int,
@@ -87,11 +65,11 @@ def column_sums(
     """Over rows with a weight: Σwx and Σwx² in two parts each, the least, the most, the count."""
     for r in range(first, last):
         if weights[r] > 0:
-            _fetch_later(places, values, starts[r])
+            _fetch_later(indices, values, starts[r])
             for e in range(starts[r], starts[r + 1]):
-                if e + _SOON < len(places):  # The table is too large to stay in the cache.
-                    fetch((np.int64(table.ctypes.data) + table.strides[0] * places[e + _SOON],))
-                j = np.uint64(places[e]) if len(places) else np.uint64(e - starts[r])
+                if e + _SOON < len(indices):  # The table is too large to stay in the cache.
+                    fetch((np.int64(table.ctypes.data) + table.strides[0] * indices[e + _SOON],))
+                j = np.uint64(indices[e]) if len(indices) else np.uint64(e - starts[r])
                 x = values[e]
                 term = multiply((weights[r], weights_low[r]), (x, 0.0))
                 table[j, 0], table[j, 1] = add(term, (table[j, 0], table[j, 1]))
@@ -103,7 +81,7 @@ def column_sums(
 @kernel
 def residual_sums(
     starts: Integers,
-    places: Places,
+    indices: Indices,
     values: Floats,
     first: int,
     last: int,
@@ -121,15 +99,15 @@ def residual_sums(
     constant, total, squares = (-coef[-1, 0], -coef[-1, 1]), (0.0, 0.0), (0.0, 0.0)
     for r in range(first, last):
         if weights[r] > 0:
-            _fetch_later(places, values, starts[r])
+            _fetch_later(indices, values, starts[r])
             start, end = np.uint64(starts[r]), np.uint64(starts[r + 1])
             residual = add((y[r], 0.0), constant)
             for e in range(start, end if len(coef) > 1 else start):
-                j = np.uint64(places[e]) if len(places) else e - start
+                j = np.uint64(indices[e]) if len(indices) else e - start
                 residual = multiply_add((coef[j, 0], coef[j, 1]), (-values[e], 0.0), residual)
             term = multiply((weights[r], weights_low[r]), residual)
             for e in range(start, end if len(table) > 2 else start):
-                j = np.uint64(places[e]) if len(places) else e - start
+                j = np.uint64(indices[e]) if len(indices) else e - start
                 so_far = table[j, 0], table[j, 1]
                 table[j, 0], table[j, 1] = multiply_add(term, (values[e], 0.0), so_far)
             total, squares = add(term, total), multiply_add(term, residual, squares)
@@ -138,9 +116,9 @@ def residual_sums(
 
 
 @kernel
-def there_and_back(
+def bidiagonalization_step(
     starts: Integers,
-    places: Places,
+    indices: Indices,
     values: Floats,
     first: int,
     last: int,
@@ -161,25 +139,25 @@ def there_and_back(
         low, high, one = np.uint64(start), np.uint64(min(start + run, last)), np.uint64(1)
         for r in range(low, high):
             if weights[r] > 0:
-                _fetch_later(places, values, starts[r])
-                u[r] = _dot(places, values, starts[r], starts[r + one], v) - shift - carry * u[r]
+                _fetch_later(indices, values, starts[r])
+                u[r] = _dot(indices, values, starts[r], starts[r + one], v) - shift - carry * u[r]
         for r in range(low, high):
             if weights[r] > 0:
                 term = weights[r] * u[r]
-                _add(places, values, starts[r], starts[r + one], term, sums)
+                _add(indices, values, starts[r], starts[r + one], term, sums)
                 total, squares = total + term, squares + term * u[r]
     sums[-2], sums[-1] = total, squares
 
 
 @kernel
-def sweep(
+def column_sweep(
     starts: Integers,
-    places: Places,
+    indices: Indices,
     values: Floats,
     among: Integers,
     terms: Floats,
     total_weight: float,
-    least: float,
+    lower_bound: float,
     coef: Floats,
     residuals: Floats,
 ) -> float:
@@ -191,12 +169,11 @@ def sweep(
     longest = 0.0
     for j in among:
         mean, squares, l1, l2 = terms[j, 0], terms[j, 1], terms[j, 2], terms[j, 3]
-        pull = _dot(places, values, starts[j], starts[j + 1], residuals) - mean * residuals[-1]
-        pull += squares * coef[j]
-        best = max(np.sign(pull) * max(abs(pull) - l1, 0.0) / (squares + l2), least)
+        downhill = _dot(indices, values, starts[j], starts[j + 1], residuals) - mean * residuals[-1]
+        best = coordinate_minimum(downhill + squares * coef[j], squares + l2, l1, lower_bound)
         move = best - coef[j]
         if move != 0:
-            _add(places, values, starts[j], starts[j + 1], -move, residuals)
+            _add(indices, values, starts[j], starts[j + 1], -move, residuals)
             residuals[-1] -= move * mean * total_weight
             coef[j], longest = best, max(longest, abs(move) * np.sqrt(squares + l2))
     return longest

@@ -9,12 +9,12 @@ from fractions import Fraction
 import numpy as np
 import pyarrow as pa
 
-from legendre._api.spans import NANOSECONDS
+from legendre._batched.durations import NANOSECONDS
+from legendre._batched.group_keys import KeyedBatch, index, joined
 from legendre._data import columns
 from legendre._data.buffers import wrap
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
-from legendre._kernels.ordering import by_code, window_starts
-from legendre._problem.placing import Placed, index, joined
+from legendre._kernels.sorting import counting_sort, window_starts
 from legendre.errors import OptionError
 
 
@@ -50,13 +50,13 @@ class Timeline:
     times: DoubleDouble | None
 
     @staticmethod
-    def of(batches: Sequence[Placed], *, grouped: bool) -> Timeline:
+    def of(batches: Sequence[KeyedBatch], *, grouped: bool) -> Timeline:
         known = np.concatenate([batch.known for batch in batches])
         rows = None if known.all() else np.flatnonzero(known)
         firsts = np.zeros(np.count_nonzero(known), dtype=np.int64)
         if grouped:
             keys = [b.keys if b.known.all() else b.keys.filter(wrap(b.known)) for b in batches]
-            order, lengths = by_code(index(joined(keys)).codes)
+            order, lengths = counting_sort(index(joined(keys)).codes)
             rows = order if rows is None else rows[order]
             firsts = np.repeat(np.cumsum(lengths) - lengths, lengths)
         if batches[0].times is None:

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from legendre._kernels import vectors
+from legendre._kernels import simd
 from legendre._kernels.arithmetic import multiply, multiply_add
 from legendre._kernels.compiler import fragment, frozen, kernel
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
 from legendre._kernels.gram import PANEL, row_bursts
-from legendre._kernels.staging import fill, new_block, sources_of
-from legendre._kernels.vectors import BLOCK, PITCH, TILE
+from legendre._kernels.packing import fill, new_block, sources_of
+from legendre._kernels.simd import BLOCK, PITCH, TILE
 
-ROUNDED_ERROR = 80 * 2.0**-53
-"""An entry of `rounded_gram` errs by less than this times the lengths of its two columns.
+FLOAT64_GRAM_ERROR = 80 * 2.0**-53
+"""An entry of `float64_gram` errs by less than this times the lengths of its two columns.
 
 A lane sums only 64 products in float64 before the sum is carried on in double-double.
 """
@@ -21,7 +21,7 @@ A lane sums only 64 products in float64 before the sum is carried on in double-d
 _SUMS = 64  # partial sums kept for each column, so that the loop over rows is one over vectors
 
 
-def rounded_gram(parts: Sequence[DoubleDouble], centres: Floats, roots: Floats) -> Floats:
+def float64_gram(parts: Sequence[DoubleDouble], centres: Floats, roots: Floats) -> Floats:
     """The Gram matrix of (X − centres)·roots: its lower triangle, row after row.
 
     Empty `roots` stand for 1.
@@ -79,7 +79,7 @@ def _gram(
                     # The next left columns are fetched during the first tiles of these.
                     later = base + (i + TILE + (j - panel) // TILE % TILE) * PITCH
                     left, right = base + i * PITCH, base + j * PITCH
-                    vectors.add_rounded_tile((left, right, count, tile, later))
+                    simd.add_rounded_tile((left, right, count, tile, later))
     for i in range(len(centres) if stop == rows else 0):
         for j in range(i + 1):
             packed[i * (i + 1) // 2 + j] = tiles[_place(i, j), 0, i % TILE, j % TILE]

@@ -1,0 +1,1 @@
+"""Many small fits at once, by group or by rolling window, from mergeable QR factors."""
