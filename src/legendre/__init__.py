@@ -8,22 +8,22 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from legendre import _old_pickles  # noqa: F401
 from legendre.errors import LegendreError, LegendreWarning
 
 if TYPE_CHECKING:
     from legendre import datasets, errors, plot, solvers
     from legendre import sklearn as sklearn
     from legendre._api.accumulator import Accumulator
-    from legendre._api.fitting import fit, fit_arrays
+    from legendre._api.fit import fit, fit_arrays
     from legendre._api.groups import fit_groups
     from legendre._api.objective import Objective
     from legendre._api.rolling import fit_rolling
     from legendre._api.solver_comparison import compare_solvers
     from legendre._data.file import File
     from legendre._model.comparison import compare
-    from legendre._model.fit import Fit
-    from legendre._model.saving import load
-    from legendre._problem.penalty import ElasticNet, Lasso, Ridge
+    from legendre._model.result import Fit, load
+    from legendre._problem.regularization import ElasticNet, Lasso, Ridge
 
 __version__ = "0.1.0"
 
@@ -53,19 +53,19 @@ __all__ = [
 # Names are imported on first use, so that `legendre --help` does not wait for Numba.
 _HOMES = {
     "Accumulator": "_api.accumulator",
-    "ElasticNet": "_problem.penalty",
+    "ElasticNet": "_problem.regularization",
     "File": "_data.file",
-    "Fit": "_model.fit",
-    "Lasso": "_problem.penalty",
+    "Fit": "_model.result",
+    "Lasso": "_problem.regularization",
     "Objective": "_api.objective",
-    "Ridge": "_problem.penalty",
+    "Ridge": "_problem.regularization",
     "compare": "_model.comparison",
     "compare_solvers": "_api.solver_comparison",
-    "fit": "_api.fitting",
-    "fit_arrays": "_api.fitting",
+    "fit": "_api.fit",
+    "fit_arrays": "_api.fit",
     "fit_groups": "_api.groups",
     "fit_rolling": "_api.rolling",
-    "load": "_model.saving",
+    "load": "_model.result",
 }
 
 if not TYPE_CHECKING:

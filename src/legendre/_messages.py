@@ -6,8 +6,20 @@ import logging
 import warnings
 from collections.abc import Hashable, Iterable, Sequence
 from numbers import Real
+from typing import Literal, NamedTuple
 
 from legendre.errors import LegendreWarning, OptionError
+
+
+class Notice(NamedTuple):
+    """A warning that a fit keeps. Code tells warnings apart by their kind, never by their words.
+
+    "inference" concerns only the standard errors, "accuracy" the digits of the coefficients, and
+    "design" the columns. A saved file keeps only the text, so what is loaded is "stored".
+    """
+
+    kind: Literal["aliased", "min_norm", "design", "accuracy", "convergence", "inference", "stored"]
+    text: str
 
 
 def warn(message: str) -> None:

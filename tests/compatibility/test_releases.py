@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import pickletools
 import zipfile
 
 import numpy as np
@@ -100,3 +101,12 @@ def test_a_pickled_estimator_predicts_and_takes_more_rows(release):
 def test_pickled_options_open(release):
     values = pickle.loads((ARCHIVES[release] / "options.values").read_bytes())
     assert values == (lg.Lasso(0.5), lg.solvers.SGD(start={"x": 1}), lg.File("a.csv", sep=";"))
+
+
+@pytest.mark.parametrize(
+    "name", ["transforms", "absorbed two", "net cv", "started", "accumulator", "sklearn RidgeCV"]
+)
+def test_a_new_pickle_names_nothing_private(name):
+    operations = pickletools.genops(pickle.dumps(CASES[name].make()))
+    texts = {argument for _, argument, _ in operations if isinstance(argument, str)}
+    assert {text for text in texts if text.startswith("legendre.")} <= {"legendre.sklearn"}

@@ -53,7 +53,7 @@ def test_agrees_with_lm(case):
     ]:
         assert_close(getattr(fit, name), case[name])
     assert_close(fit.conf_int(0.9), case["conf_int"])
-    assert_close(fit._quartiles, case["quartiles"])
+    assert_close(fit._state.quartiles, case["quartiles"])
     assert_close(fit.predict(NEW), case["predictions"])
     scale = fit.stderr[0] * fit.stderr  # A covariance may be zero, so compare correlations.
     np.testing.assert_allclose(fit.cov[0] / scale, np.array(case["cov"], float) / scale, atol=1e-11)

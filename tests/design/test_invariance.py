@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import legendre as lg
-from legendre._api.problems import formula_problem
+from legendre._frames.formula import formula_frame
 from tests.exact import assert_exact, solve
 from tests.samples import e, g, i, k, z
 
@@ -61,7 +61,8 @@ def test_batches_may_differ_in_magnitude_or_be_all_missing(long):
 
 
 def test_the_number_of_threads_does_not_change_a_bit(long):
-    one, many = (formula_problem("y ~ x * g", long, threads=n)[1].gram.matrix for n in (1, 5))
+    frames = (formula_frame("y ~ x * g", long, threads=n) for n in (1, 5))
+    one, many = (next(frame.equations()).problem.gram.matrix for frame in frames)
     assert np.array_equal(one.high, many.high)
     assert np.array_equal(one.low, many.low)
 

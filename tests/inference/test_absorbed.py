@@ -7,7 +7,7 @@ import pytest
 
 import legendre as lg
 from legendre._data import typed
-from legendre._problem import demeaning
+from legendre._problem.absorb import demeaning
 from legendre.errors import DataError, FormulaError, LegendreWarning, ModelError
 from tests import exact
 from tests.samples import e, g, h, i, k, z

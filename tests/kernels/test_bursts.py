@@ -7,7 +7,7 @@ import pytest
 
 import legendre as lg
 from legendre._design.block import Block, Origin, ones
-from legendre._design.schema import transforms_in
+from legendre._design.formula_encoder import transforms_in
 from legendre._engine.stream import Stream
 from legendre._formula.terms import restored
 from legendre._kernels.double_double import DoubleDouble
@@ -17,7 +17,7 @@ from legendre._kernels.interrupt import abandoned
 
 @pytest.mark.parametrize("cov", ["classical", "HC3"])
 def test_the_length_of_a_burst_changes_no_bit(monkeypatch, cov):
-    monkeypatch.setattr("legendre._api.arrays.LEAST_COLUMNS", 1)
+    monkeypatch.setattr("legendre._backends.select._MIXED_PRECISION_COLUMNS", 1)
     rng = np.random.default_rng(0)
     X, y, weights = rng.normal(size=(1700, 19)), rng.normal(size=1700), rng.random(1700)
     whole = lg.fit_arrays(X, y, weights=weights, cov=cov)

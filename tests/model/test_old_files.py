@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 import legendre as lg
-from legendre._model.saving.document import VERSION
+from legendre._model.saving.migrations import MODEL
 from tests.exact import assert_exact, digits, solve
 from tests.model.saved.make import DATA, FITS, X
 
-every_version = pytest.mark.parametrize("version", range(1, VERSION + 1))
+every_version = pytest.mark.parametrize("version", range(1, MODEL.version + 1))
 
 
 def stored(version, name):

@@ -14,6 +14,7 @@ import pytest
 import legendre as lg
 from legendre._design.keys import Key
 from legendre._formula.syntax import Span
+from legendre._messages import Notice
 from legendre.errors import DataError, ModelError
 from tests.exact import digits, rational, solve
 from tests.samples import e, g, h, i, k, z
@@ -85,6 +86,8 @@ def contents(value):
         return contents([value.steps[ends], value.coef[ends], value.excess[ends], value.minimum])
     if isinstance(value, Key):
         return value.labels is None, [value.label(row) for row in range(len(value))]
+    if isinstance(value, Notice):
+        return value.text
     if isinstance(value, Span):
         return value
     if dataclasses.is_dataclass(value):
@@ -175,7 +178,7 @@ def test_harmless_changes_are_not_damage(tmp_path, rewrite):
 def test_a_model_that_could_not_be_loaded_is_not_saved(tmp_path):
     fit = lg.fit("y ~ x", DATA)
     with pytest.raises(ModelError, match="cannot be saved"):
-        dataclasses.replace(fit, _quartiles=(1.0,)).save(tmp_path / "model.json")
+        lg.Fit(dataclasses.replace(fit._state, quartiles=(1.0,))).save(tmp_path / "model.json")
     assert not list(tmp_path.iterdir())
 
 

@@ -8,9 +8,10 @@ import pytest
 from scipy import sparse
 
 import legendre as lg
-from legendre._api import routing
-from legendre._api.arrays import BoundArrays
-from legendre._problem.penalty import Restraint
+from legendre._backends.backend import Needs
+from legendre._estimators import driver
+from legendre._frames.arrays import ArrayFrame
+from legendre._problem.regularization import Regularization
 from legendre.errors import DataError, ModelError
 from tests.exact import digits
 from tests.penalties.optimum import optimum, optimum_like, sample
@@ -30,7 +31,7 @@ def by(monkeypatch):
 
     def fit(kind, X, y, **options):
         with monkeypatch.context() as patch, warnings.catch_warnings():
-            patch.setattr(routing, "_kind", lambda *_: kind)
+            patch.setattr(driver, "select_backend", lambda *_: kind)
             warnings.filterwarnings("ignore", ".*least norm")
             return lg.fit_arrays(X, y, **options)
 
@@ -68,7 +69,7 @@ def test_passes_reach_the_exact_minimum_on_badly_scaled_columns(by, penalty, for
     X[np.abs(X) < 0.5] = 0
     X = X * [1e6, 1, 1e-5, 1, 1e3, 1] + [0, 0, 0, 1e9 * intercept, 0, 0]
     options = {"weights": np.linspace(0.1, 3, len(y)), "intercept": intercept}
-    fit = by("passes", form(X), y, penalty=penalty, **options)
+    fit = by("matrix_free", form(X), y, penalty=penalty, **options)
     exact = optimum_like(fit, X, y, **options) if penalty else optimum(X, y, None, **options)
     assert digits(fit.coef[exact != 0], exact[exact != 0]) >= fit.digits - 0.1 >= 14
     assert not fit.coef[exact == 0].any()
@@ -77,7 +78,7 @@ def test_passes_reach_the_exact_minimum_on_badly_scaled_columns(by, penalty, for
 @pytest.mark.parametrize("penalty", [None, lg.Ridge(1.0), lg.Lasso(0.01)], ids=str)
 def test_a_bound_at_zero_meets_the_optimality_conditions(by, penalty):
     X, y = sample(1, columns=9)
-    fit = by("passes", sparse.csr_array(X), y, penalty=penalty, nonnegative=True)
+    fit = by("matrix_free", sparse.csr_array(X), y, penalty=penalty, nonnegative=True)
     assert_honest(fit, optimum_like(fit, X, y, nonnegative=True).astype(float), 15)
 
 
@@ -87,7 +88,7 @@ def test_digits_stay_honest_as_columns_near_dependence(by, gap):
     X[:, 1] = X[:, 0] + gap * X[:, 1]
     with warnings.catch_warnings(record=True) as said:
         warnings.simplefilter("always")
-        fit = by("passes", X, y)
+        fit = by("matrix_free", X, y)
     assert max(digits(fit.coef, optimum(X, y, None)), 0) >= fit.digits - 0.1
     assert fit.converged == (not said)
     assert gap < 1e-6 or fit.digits > 11
@@ -99,8 +100,8 @@ def test_dependent_columns_get_the_least_norm_in_the_penalty_s_units(by, alpha, 
     X, y = one_hot(400, [30, 12, 5])
     X = np.column_stack([X, 1024 * X[:, -1], np.zeros(400), np.full(400, 0.1)])
     penalty = lg.Ridge(alpha, standardize=standardize)
-    fit = by("passes", sparse.csr_array(X), y, penalty=penalty)
-    expected = by("moments", X, y, penalty=penalty)
+    fit = by("matrix_free", sparse.csr_array(X), y, penalty=penalty)
+    expected = by("gram", X, y, penalty=penalty)
     assert fit.converged
     np.testing.assert_allclose(
         fit.coef, expected.coef, rtol=10 ** -min(fit.digits, expected.digits) * 3
@@ -112,8 +113,8 @@ def test_dependent_columns_get_the_least_norm_in_the_penalty_s_units(by, alpha, 
 def test_very_many_dependencies_get_the_least_norm_too(by, rows):
     X, y = thin(rows, 100, 8)
     X = sparse.hstack([X, 4 * X[:, :80]]).tocsr()
-    expected = by("moments", X, y, penalty=lg.Ridge(0.0)).coef
-    assert_honest(by("passes", X, y), expected, 6)
+    expected = by("gram", X, y, penalty=lg.Ridge(0.0)).coef
+    assert_honest(by("matrix_free", X, y), expected, 6)
 
 
 @pytest.mark.parametrize("penalty", [None, *PENALTIES], ids=str)
@@ -125,8 +126,8 @@ def test_wide_data_agree_with_moments(by, penalty, intercept, scale):
     X[7] = X[2]
     options = {"weights": np.linspace(0.5, 2, 15), "frequency": np.arange(15) % 3}
     options["intercept"] = intercept
-    expected = by("moments", X, y, penalty=penalty or lg.Ridge(0.0), **options)
-    fit = by("rows", X, y, penalty=penalty, **options)
+    expected = by("gram", X, y, penalty=penalty or lg.Ridge(0.0), **options)
+    fit = by("dual", X, y, penalty=penalty, **options)
     assert_honest(fit, expected.coef, 15 if scale == 1 else 6)
     assert (fit.nobs, fit.dropped) == (expected.nobs, expected.dropped)
     assert fit.r2 == pytest.approx(expected.r2, rel=1e-12)
@@ -140,7 +141,7 @@ def test_wide_data_reach_the_exact_minimum(by, penalty, scale):
     exact = optimum(X, y, penalty or lg.Ridge(2.0**-200))
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore" if scale > 1e6 else "error", ".*too far apart")
-        fit = by("rows", X, y, penalty=penalty)
+        fit = by("dual", X, y, penalty=penalty)
     assert digits(fit.coef, exact) >= max(fit.digits - 0.1, 15 if scale < 1e6 else 10)
 
 
@@ -156,7 +157,7 @@ def test_a_weak_lasso_on_wide_correlated_data_meets_the_optimality_conditions(no
     assert (pulls if nonnegative else abs(pulls)).max() <= 1e-3 * (1 + 1e-9)
 
 
-@pytest.mark.parametrize("kind", ["passes", "rows"])
+@pytest.mark.parametrize("kind", ["matrix_free", "dual"])
 def test_a_column_that_swamps_wide_data_is_owned_up_to(by, kind):
     X, y = sample(rows=15, columns=80)
     X[:, 0] *= 1e17
@@ -164,21 +165,21 @@ def test_a_column_that_swamps_wide_data_is_owned_up_to(by, kind):
         assert by(kind, X, y).digits == 0
 
 
-@pytest.mark.parametrize("kind", ["passes", "rows"])
+@pytest.mark.parametrize("kind", ["matrix_free", "dual"])
 @pytest.mark.parametrize("standardize", [False, True])
 @pytest.mark.parametrize("family", [lg.Ridge, lg.Lasso])
 def test_cross_validation_agrees_with_moments(by, kind, standardize, family):
     X, y = sample(rows=30, columns=45)
     X[3, 2], penalty = np.nan, family([3, 1, 0.3, 0.1], standardize=standardize)
     options = {"penalty": penalty, "weights": np.linspace(1, 2, 30), "missing": "drop", "cv": 3}
-    fit, expected = by(kind, X, y, **options), by("moments", X, y, **options)
+    fit, expected = by(kind, X, y, **options), by("gram", X, y, **options)
     for name in "error", "stderr", "coef":
         ours, theirs = getattr(fit.path, name), getattr(expected.path, name)
         np.testing.assert_allclose(ours, theirs, rtol=1e-6, atol=1e-6)
     assert_honest(fit, expected.coef, 14)
 
 
-@pytest.mark.parametrize("kind", ["moments", "passes", "rows"])
+@pytest.mark.parametrize("kind", ["gram", "matrix_free", "dual"])
 def test_any_splits_score_as_fits_of_their_rows_do(monkeypatch, kind):
     X, y = sample(rows=20, columns=30)
     splits = [(np.r_[0, 0:8], np.r_[8:12]), (np.r_[:12], np.r_[10:20])]
@@ -186,10 +187,9 @@ def test_any_splits_score_as_fits_of_their_rows_do(monkeypatch, kind):
     expected = [
         np.mean(f.residuals(X[t], y[t]) ** 2) for f, (_, t) in zip(fits, splits, strict=True)
     ]
-    monkeypatch.setattr(routing, "_kind", lambda *_: kind)
-    restraint = Restraint(lg.Ridge(), validation=2)
-    (response,) = routing.responses(BoundArrays.of(X, y, intercept=True), restraint, splits)
-    scores = response.route.scores(restraint, np.array([2.0]))
+    frame, ridge = ArrayFrame.of(X, y, intercept=True), Regularization(lg.Ridge(), validation=2)
+    (backend,) = driver.open_backends(frame, Needs(folds=splits), backend=kind)
+    scores = backend.cross_validate(ridge, np.array([2.0]))
     np.testing.assert_allclose(scores.by_fold[:, 0], expected, rtol=1e-7)
 
 
@@ -203,7 +203,7 @@ def test_leave_one_out_of_wide_data_is_that_of_refitting():
     assert fit.path.error[0] == pytest.approx(np.mean(np.square(errors)), rel=1e-10)
 
 
-@pytest.mark.parametrize("kind", ["passes", "rows"])
+@pytest.mark.parametrize("kind", ["matrix_free", "dual"])
 def test_several_responses_and_flat_data(by, kind):
     X, y = sample(rows=20, columns=5)
     fits = by(kind, X, np.column_stack([y, np.full(20, 3.0)]))
@@ -271,14 +271,14 @@ def test_a_very_wide_fit_predicts_and_is_saved_in_modest_memory(tmp_path):
     assert peak < 30e6
 
 
-@pytest.mark.parametrize("kind", ["moments", "passes", "rows"])
+@pytest.mark.parametrize("kind", ["gram", "matrix_free", "dual"])
 @pytest.mark.parametrize("seed", range(6))
 def test_a_fit_without_slopes_explains_exactly_nothing(by, kind, seed):
     X, y = sample(seed)
     assert by(kind, X, y, penalty=lg.Lasso(1e3)).r2 == 0
 
 
-@pytest.mark.parametrize("kind", ["moments", "passes", "rows"])
+@pytest.mark.parametrize("kind", ["gram", "matrix_free", "dual"])
 @pytest.mark.parametrize("family", [lg.Ridge, lg.Lasso])
 def test_a_constant_without_an_intercept_is_standardised_by_its_size(by, kind, family):
     X, y = sample()
@@ -287,7 +287,7 @@ def test_a_constant_without_an_intercept_is_standardised_by_its_size(by, kind, f
     assert_honest(fit, optimum_like(fit, X, y, intercept=False).astype(float), 14)
 
 
-@pytest.mark.parametrize("kind", ["moments", "rows"])
+@pytest.mark.parametrize("kind", ["gram", "dual"])
 def test_one_row_cannot_be_left_out(by, kind):
     with pytest.raises(DataError, match="too few rows"):
         by(kind, np.array([[1.0, 2.0]]), np.array([3.0]), penalty=lg.Ridge(), cv="loo")

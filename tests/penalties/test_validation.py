@@ -99,11 +99,12 @@ def test_equal_rows_are_dealt_to_all_folds():
 
 def test_folds_by_lot_are_even_whatever_the_rows_period():
     rows = np.arange(20_000)
-    from legendre._api.arrays import BoundArrays
-    from legendre._problem.folds import Folding
+    from legendre._frames.arrays import ArrayFrame
+    from legendre._problem.folds import FoldAssignment
+    from legendre._problem.problem import read_folds
 
-    (problem,) = BoundArrays.of(rows % 5, rows, intercept=True).problems(Folding(5))
-    for fold in problem.folds.ordered():
+    frame = ArrayFrame.of(rows % 5, rows, intercept=True)
+    for fold in read_folds(frame.encoder, frame.blocks, FoldAssignment(5)).ordered():
         assert fold.tally.rows == pytest.approx(4000, abs=250)
         assert fold.dense.matrix.high[0, 1] / fold.tally.rows == pytest.approx(2, abs=0.1)
 

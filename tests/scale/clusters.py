@@ -14,7 +14,7 @@ import pytest
 
 import legendre as lg
 from legendre._data import open_source
-from legendre._model import reading
+from legendre._engine import batches as reading
 from legendre.errors import DataError, ModelError
 from tests.exact import assert_exact, digits, solve
 from tests.samples import conditioned

@@ -102,4 +102,4 @@ def test_without_scikit_learn_only_the_estimators_are_missing():
     )
     last = python(code).stderr.splitlines()[-1]
     assert "MissingExtraError" in last
-    assert "pip install 'legendre[sklearn]'" in last
+    assert "pip install scikit-learn" in last

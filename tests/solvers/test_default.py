@@ -1,13 +1,13 @@
 """The default solver against exact rational arithmetic."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
 import legendre as lg
-from legendre._api.arrays import array_problem
-from legendre._api.fitting import solved
+from legendre._estimators.driver import fit_states
+from legendre._estimators.ols import LeastSquares
+from legendre._frames.arrays import ArrayFrame
+from legendre._frames.frame import MomentsFrame
 from tests.exact import assert_exact, digits, rational, solve
 from tests.samples import conditioned, e, g, i, k, z
 
@@ -46,8 +46,8 @@ def test_a_coefficient_that_one_pass_cannot_tell_from_zero_costs_no_digits(condi
 def test_a_single_pass_never_claims_more_digits_than_it_has(condition, weighted):
     for seed in range(6):
         X, y, weights = random_problem(seed, condition, 10.0**-seed, weighted)
-        schema, problem = array_problem(X, y, intercept=False, weights=weights)
-        fit = solved(schema, replace(problem, replayable=False), lg.solvers.Default())
+        (problem,) = ArrayFrame.of(X, y, intercept=False, weights=weights).problems()
+        fit = lg.Fit(*fit_states(MomentsFrame([problem.moments]), LeastSquares()))
         actual = digits(fit.coef, solve(X.T, y, weights, intercept=False).coef)
         assert min(actual, 16) - 7 < fit.digits <= actual
         assert condition < 1e12 or "read only once" in fit.warnings[0]

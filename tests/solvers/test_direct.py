@@ -58,7 +58,7 @@ def test_a_rank_that_float64_cannot_see_is_refused(solver, monkeypatch):
     def coarse(matrix):
         return np.linalg.qr(matrix.astype(np.float32).astype(float), mode="r")
 
-    monkeypatch.setattr("legendre.solvers._rows.triangle", coarse)
+    monkeypatch.setattr("legendre.solvers._float64_rows.qr_triangle", coarse)
     with pytest.raises(SolverError, match="cannot tell"):
         lg.fit_arrays(np.column_stack([k, k + 1e-11 * z]), e, intercept=False, solver=solver)
 

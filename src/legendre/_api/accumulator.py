@@ -5,29 +5,32 @@ from __future__ import annotations
 import os
 import threading
 from functools import partial
-from typing import Any, NoReturn, Self
+from typing import Any, Self
 
-from legendre._api.problems import bound, check_options
-from legendre._api.solving import announced, require_compatible, solved
+from legendre import _old_pickles
+from legendre._api.fit import choose_estimator, publish
 from legendre._data import open_source
 from legendre._data.unify_schemas import EarlierColumn, type_checker
 from legendre._design.block import Levels
 from legendre._design.categories import column_uses
-from legendre._design.schema import Schema
+from legendre._design.formula_encoder import FormulaEncoder
 from legendre._design.screening import Missing
-from legendre._engine.stream import Stream
-from legendre._inference.request import Request
+from legendre._engine.batches import batches
+from legendre._estimators.driver import fit_states
+from legendre._frames.formula import formula_frame
+from legendre._frames.frame import MomentsFrame, check_options
+from legendre._inference.covariance_spec import CLASSICAL
 from legendre._messages import counted
-from legendre._model.accumulated import Accumulated, Recipe
-from legendre._model.fit import Fit
-from legendre._model.reading import batches
+from legendre._model.accumulator_state import AccumulatorSpec, AccumulatorState
+from legendre._model.result import Fit
 from legendre._model.saving import document
 from legendre._model.saving.accumulators import read_accumulated, write_accumulated
+from legendre._model.saving.migrations import ACCUMULATOR
 from legendre._problem.moments import Moments
-from legendre._problem.penalty import Penalty, Restraint
-from legendre._problem.problem import Problem, no_rows
-from legendre.errors import OptionError, SolverError
-from legendre.solvers import Solver, _resolve
+from legendre._problem.problem import no_rows
+from legendre._problem.regularization import Penalty
+from legendre.errors import OptionError
+from legendre.solvers import Solver, resolve
 
 _MERGING = threading.Lock()  # Not an attribute, since a lock does not pickle.
 
@@ -52,12 +55,12 @@ class Accumulator:
         frequency: str | None = None,
         missing: Missing = "drop",
     ) -> None:
-        self._state = Accumulated(Recipe.of(formula, weights, frequency, missing))
+        self._state = AccumulatorState(AccumulatorSpec.of(formula, weights, frequency, missing))
 
     @property
     def formula(self) -> str:
         """The formula in its standard spelling."""
-        return self._state.recipe.formula
+        return self._state.spec.formula
 
     @property
     def nobs(self) -> int:
@@ -70,18 +73,18 @@ class Accumulator:
         Columns are matched by name and read as they were before. New levels are welcome.
         """
         state = self._state
-        recipe, schema = state.recipe, state.schema
-        if state.moments is None or schema is None:
-            ready = bound(data=data, threads=threads, progress=progress, **vars(recipe))
-            schema, selection, stream = ready.schema, ready.selection, ready.batches
+        spec, encoder = state.spec, state.encoder
+        if state.moments is None or encoder is None:
+            frame = formula_frame(data=data, threads=threads, progress=progress, **vars(spec))
+            encoder, selection, stream = frame.encoder, frame.selection, frame.batches
         else:
-            check_options(recipe.missing, threads)
-            earlier = _earlier_columns(schema, state.moments.levels)
+            check_options(spec.missing, threads)
+            earlier = _earlier_columns(encoder, state.moments.levels)
             selection = open_source(data).select({name: p.want for name, p in earlier.items()})
             conform = type_checker(earlier, selection.types)
-            stream = batches(selection, threads, progress, schema.layout.dense).map(conform)
-        moments = stream.map(schema.block).map(partial(Moments.of, schema)).fold(Moments.merge)
-        return self._add(Accumulated.of(recipe, moments, selection.types))
+            stream = batches(selection, threads, progress, encoder.layout.dense).map(conform)
+        moments = stream.map(encoder.block).map(partial(Moments.of, encoder)).fold(Moments.merge)
+        return self._add(AccumulatorState.of(spec, moments, selection.types))
 
     def merge(self, other: Accumulator) -> Self:
         """Add all the rows that `other` has had, which is left as it is."""
@@ -90,7 +93,7 @@ class Accumulator:
             raise OptionError(f"merge takes an Accumulator, not {kind}; rows are added by update")
         if other is self:
             raise OptionError("merging an accumulator with itself would count each row twice")
-        return self._add(other._state)
+        return self._add(state_of(other))
 
     def fit(
         self,
@@ -100,49 +103,56 @@ class Accumulator:
         nonnegative: bool = False,
     ) -> Fit:
         """The fit of the rows so far, by a solver that needs only their sums. More may follow."""
-        algorithm, state = _resolve(solver), self._state
-        restraint = Restraint.of(penalty, nonnegative, None)
-        require_compatible(restraint, algorithm, Request())
-        if restraint and restraint.validation:
+        algorithm, state = resolve(solver), self._state
+        estimator = choose_estimator(algorithm, CLASSICAL, penalty, nonnegative)
+        if estimator.needs.folds:
             raise OptionError("an accumulator keeps no folds, so its penalty needs a single alpha")
-        if state.moments is None or state.schema is None:
+        if state.moments is None:
             raise no_rows(state.dropped)
-        problem = Problem(state.moments, Stream(partial(_gone, algorithm.name)), replayable=False)
-        return announced(solved(state.schema, problem, algorithm, restraint=restraint))
+        frame = MomentsFrame([state.moments], algorithm.name)
+        return publish(fit_states(frame, estimator, algorithm))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the sums as JSON that `load` reads. The file appears whole or not at all."""
-        document.write(path, "accumulator", write_accumulated(self._state), read_accumulated)
+        document.write(path, ACCUMULATOR, write_accumulated(self._state), read_accumulated)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """Read what `save` wrote, to the last bit. Nothing in the file is run as code."""
         loaded = cls.__new__(cls)
-        loaded._state = document.read(path, "accumulator", read_accumulated)
+        loaded._state = document.read(path, ACCUMULATOR, read_accumulated)  # noqa: SLF001
         return loaded
 
     def __repr__(self) -> str:
         return f"<Accumulator of {self.formula!r}, with {counted(self.nobs, 'observation')}>"
 
-    def _add(self, more: Accumulated) -> Self:
+    def __getstate__(self) -> dict[str, Any]:
+        return document.pickled(ACCUMULATOR, write_accumulated(self._state))
+
+    def __setstate__(self, content: dict[str, Any]) -> None:
+        content = _old_pickles.accumulator(content["_state"]) if "_state" in content else content
+        self._state = document.unpickled(ACCUMULATOR, content, read_accumulated)
+
+    def _add(self, more: AccumulatorState) -> Self:
         with _MERGING:
             self._state = self._state.merge(more)
         return self
 
 
-def _earlier_columns(schema: Schema, levels: Levels) -> dict[str, EarlierColumn]:
-    uses = column_uses(schema.formula, schema.types)
-    seen = dict(zip((c.column for c in schema.categories.values()), levels, strict=True))
+Accumulator.__module__ = "legendre"  # Pickles name it by its public place.
+
+
+def state_of(accumulator: Accumulator) -> AccumulatorState:
+    """The way in for legendre's own command, which reads no private member."""
+    return accumulator._state  # noqa: SLF001
+
+
+def _earlier_columns(encoder: FormulaEncoder, levels: Levels) -> dict[str, EarlierColumn]:
+    uses = column_uses(encoder.formula, encoder.types)
+    seen = dict(zip((c.column for c in encoder.categories.values()), levels, strict=True))
     return {
         name: EarlierColumn(
             "category" if uses.get(name) == {"category"} else "any", column, seen.get(name, ())
         )
-        for name, column in schema.types.items()
+        for name, column in encoder.types.items()
     }
-
-
-def _gone(solver: str) -> NoReturn:
-    raise SolverError(
-        f"the solver {solver!r} works on the rows, which an accumulator does not keep; "
-        "use the default one"
-    )

@@ -21,7 +21,7 @@ from legendre._design.screening import Missing
 from legendre._engine.stream import Stream
 from legendre._kernels.double_double import Integers
 from legendre._messages import counted, listing, remark, warn
-from legendre._model.delivering import distinct_headings
+from legendre._model.output import distinct_headings
 
 _COLUMNS = ("term", "coef", "stderr", "t", "p", "nobs", "r2", "status")
 
@@ -50,22 +50,22 @@ def fit_groups(
     """
     keys = key_names(by)
     options = {"weights": weights, "frequency": frequency, "missing": missing}
-    ready = bound_without_effects(
+    frame = bound_without_effects(
         formula, data, keys=keys, threads=threads, progress=progress, **options
     ).learned()
-    schema = ready.schema
-    if schema.learned:
-        remark(f"{listing(schema.learned)}: learned from all groups together, not from each")
+    encoder = frame.encoder
+    if encoder.learned:
+        remark(f"{listing(encoder.learned)}: learned from all groups together, not from each")
 
-    parts = ready.batches.map(partial(Groups.of, schema))
+    parts = frame.batches.map(partial(Groups.of, encoder))
     groups = (parts if parts.local else parts.map(Groups.settled)).fold(Groups.merge)
     require_rows(groups.tally if groups else None)
     assert groups is not None
     _report_left_out(groups, keys)
 
     run = groups.result()
-    order = ascending(run.keys, [schema.types[name] for name in keys])
-    rows = partial(_long_rows, run, schema.design(run.levels))
+    order = ascending(run.keys, [encoder.types[name] for name in keys])
+    rows = partial(_long_rows, run, encoder.design(run.levels))
     step = 4 * at_once(slot_count(run.layout, run.levels))
     chunks = np.split(order, range(step, len(order), step))
     tasks = [(partial(rows, chunk), len(chunk) / len(order)) for chunk in chunks]
@@ -73,7 +73,7 @@ def fit_groups(
     table = table.rename_columns(distinct_headings(keys, _COLUMNS))
     # A pandas frame would lend its index, which belongs to the rows and not to the groups.
     return (
-        table.to_pandas() if made_by(data, "pandas", "DataFrame") else ready.source.deliver(table)
+        table.to_pandas() if made_by(data, "pandas", "DataFrame") else frame.source.deliver(table)
     )
 
 

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from legendre._api.arrays import array_problem
+from legendre._frames.arrays import ArrayFrame
 from legendre._kernels.double_double import Floats
 from legendre._messages import counted, listing
 from legendre.errors import OptionError
-from legendre.solvers._bowl import Bowl
+from legendre.solvers._objective import QuadraticObjective
 
 
 class Objective:
@@ -35,8 +35,12 @@ class Objective:
         intercept: bool = False,
         weights: ArrayLike | None = None,
     ) -> None:
-        _, problem = array_problem(X, y, intercept=intercept, weights=weights)
-        self._bowl, self._tally, self._names = Bowl.of(problem), problem.tally, problem.design.names
+        (problem,) = ArrayFrame.of(X, y, intercept=intercept, weights=weights).problems()
+        self._quadratic, self._tally, self._names = (
+            QuadraticObjective.of(problem),
+            problem.tally,
+            problem.design.names,
+        )
 
     def value(self, w: ArrayLike) -> Any:
         """E(w), the residual sum of squares."""
@@ -49,11 +53,11 @@ class Objective:
     def gradient(self, w: ArrayLike) -> Floats:
         """∇E(w) = −2Xᵀ(y − Xw)."""
         points, shape = self._points(w)
-        return self._bowl.gradient(points).reshape(*shape, len(self._names))
+        return self._quadratic.gradient(points).reshape(*shape, len(self._names))
 
     def hessian(self) -> Floats:
         """∇²E = 2XᵀX, which is the same everywhere."""
-        return self._bowl.hessian()
+        return self._quadratic.hessian()
 
     def variance(self, w: ArrayLike) -> Any:
         """E(w) / n, the variance σ² of the noise that makes the data most likely at w."""
@@ -63,7 +67,7 @@ class Objective:
         """The Gaussian log-likelihood −(n/2)·log 2πσ² − E(w)/2σ², by default at the best σ²."""
         points, shape = self._points(w)
         n = self._tally.nobs
-        spread = self._bowl.residual_norm(points).high.reshape(shape) / math.sqrt(n)
+        spread = self._quadratic.residual_norm(points).high.reshape(shape) / math.sqrt(n)
         with np.errstate(divide="ignore", over="ignore"):
             sigma = spread if variance is None else np.sqrt(_variances(variance, shape))
             misfit = 1.0 if variance is None else (spread / sigma) ** 2
@@ -72,11 +76,11 @@ class Objective:
 
     def __repr__(self) -> str:
         size = f"{counted(self._tally.rows, 'row')} and {counted(len(self._names), 'coefficient')}"
-        return f"<Objective of {size}; least value {self._bowl.minimum:.6g}>"
+        return f"<Objective of {size}; least value {self._quadratic.minimum:.6g}>"
 
     def _mean_square(self, w: ArrayLike, divisor: int) -> Floats:
         points, shape = self._points(w)
-        norms = self._bowl.residual_norm(points)
+        norms = self._quadratic.residual_norm(points)
         squares = (norms * (norms / divisor)).high
         overflowed = np.isnan(squares) & ~np.isnan(points).any(axis=1)
         return np.where(overflowed, np.inf, squares).reshape(shape)

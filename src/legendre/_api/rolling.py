@@ -22,7 +22,7 @@ from legendre._data import columns
 from legendre._data.buffers import strings, wrap
 from legendre._design.block import Tally
 from legendre._design.design import Design
-from legendre._design.schema import Schema
+from legendre._design.formula_encoder import FormulaEncoder
 from legendre._design.screening import Missing
 from legendre._engine.stream import Stream
 from legendre._messages import listing, warn
@@ -65,19 +65,19 @@ def fit_rolling(
     _check(spans, on, min_nobs)
     keys = () if by is None else key_names(by)
     options = {"weights": weights, "frequency": frequency, "missing": missing}
-    ready = bound_without_effects(
+    frame = bound_without_effects(
         formula, data, keys=keys, time=on, threads=threads, progress=progress, **options
     )
-    schema = ready.schema
-    _refuse_learning(schema)
-    ready.batches.require_local("a rolling fit")
+    encoder = frame.encoder
+    _refuse_learning(encoder)
+    frame.batches.require_local("a rolling fit")
 
-    batches = list(ready.batches.map(partial(KeyedBatch.of, schema)))
+    batches = list(frame.batches.map(partial(KeyedBatch.of, encoder)))
     tallies = (batch.block.tally() for batch in batches)
     require_rows(reduce(Tally.merge, tallies) if batches else None)
     levels = union(batch.block.levels for batch in batches)
-    slot_count(schema.layout, levels)
-    design = schema.design(levels)
+    slot_count(encoder.layout, levels)
+    design = encoder.design(levels)
     names = _column_names(design)
     if on is not None:
         _check_units(spans, on, any(is_timed(batch.times) for batch in batches))
@@ -89,7 +89,7 @@ def fit_rolling(
     del batches[:], tasks[:]
     rows = len(stack.counts)
     lengths = {option: length for option, (length, _) in spans.items()}
-    starts = line.starts(lengths.get("window"), single=on is not None and schema.types[on].float32)
+    starts = line.starts(lengths.get("window"), single=on is not None and encoder.types[on].float32)
     doublings = line.doublings(lengths["halflife"]) if "halflife" in lengths else None
     windows = Windows(design, stack if line.rows is None else stack[line.rows], starts, doublings)
 
@@ -113,7 +113,7 @@ def fit_rolling(
     if halflife is None:
         table["nobs"] = wrap(numbers[-2].astype(np.int64))
     table["status"] = strings(STATUSES).take(wrap(status))
-    return ready.source.deliver(pa.table(table))
+    return frame.source.deliver(pa.table(table))
 
 
 def _check(spans: dict[str, tuple[Fraction, bool]], on: str | None, min_nobs: object) -> None:
@@ -158,8 +158,8 @@ def _column_names(design: Design) -> list[str]:
     return names
 
 
-def _refuse_learning(schema: Schema) -> None:
-    if learners := [text for text, (_, transform) in schema.transforms.items() if transform.size]:
+def _refuse_learning(encoder: FormulaEncoder) -> None:
+    if learners := [text for text, (_, transform) in encoder.transforms.items() if transform.size]:
         raise ModelError(
             f"{listing(learners)} would learn from all rows, and so let later ones into earlier "
             "windows; fix the numbers in the formula, as in I((x - 50) / 10), "

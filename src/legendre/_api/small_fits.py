@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from legendre._api.problems import Bound, bound
 from legendre._data import made_by
 from legendre._design.block import Tally
+from legendre._frames.formula import FormulaFrame, formula_frame
 from legendre._problem.problem import no_rows
 from legendre.errors import DataError, FormulaError, OptionError
 
@@ -28,8 +28,8 @@ def require_rows(tally: Tally | None) -> None:
         raise DataError("the frequencies add up to more than nobs can hold; pass them as weights")
 
 
-def bound_without_effects(formula: str, data: Any, **options: Any) -> Bound:
-    """As `bound`, except that a key or the time may be a level of a pandas index."""
+def bound_without_effects(formula: str, data: Any, **options: Any) -> FormulaFrame:
+    """As `formula_frame`, except that a key or the time may be a level of a pandas index."""
     if made_by(data, "pandas", "DataFrame"):
         placing = [name for name in (*options["keys"], options.get("time")) if type(name) is str]
         indexed = [name for name in placing if name in data.index.names and name not in data]
@@ -37,10 +37,10 @@ def bound_without_effects(formula: str, data: Any, **options: Any) -> Bound:
             data = data.copy(deep=False)
         for name in indexed:
             data[name] = data.index.get_level_values(name)
-    ready = bound(formula, data, **options)
-    if absorbed := ready.schema.formula.absorbed_columns:
+    frame = formula_frame(formula, data, **options)
+    if absorbed := frame.encoder.formula.absorbed_columns:
         raise FormulaError(
             "effects cannot be absorbed with '|' in a fit per group or per window; add "
             f"C({absorbed[0]}) as a term instead, or name the column in by= to fit each level apart"
         )
-    return ready
+    return frame

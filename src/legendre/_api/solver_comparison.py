@@ -9,14 +9,14 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
-from legendre._api.arrays import array_problem
-from legendre._api.problems import formula_problem
 from legendre._design.screening import Missing
-from legendre._inference.statistics import Statistics
+from legendre._frames.arrays import ArrayFrame
+from legendre._frames.formula import formula_frame
+from legendre._inference.statistics import FitStatistics
 from legendre._problem.problem import Problem
 from legendre._report.table import Table
 from legendre.errors import DivergenceError, OptionError, SolverError
-from legendre.solvers import NAMES, Default, Solver, _resolve
+from legendre.solvers import NAMES, Default, Solver, resolve
 
 T = TypeVar("T")
 
@@ -42,10 +42,10 @@ def compare_solvers(
     chosen = (
         solvers if isinstance(solvers, Iterable) and not isinstance(solvers, str) else [solvers]
     )
-    algorithms = [_resolve(solver) for solver in chosen]
+    algorithms = [resolve(solver) for solver in chosen]
     if not algorithms:
         raise OptionError("solvers is empty; name at least one, or leave it out for all")
-    _, problem = formula_problem(
+    frame = formula_frame(
         formula,
         data,
         weights=weights,
@@ -55,7 +55,9 @@ def compare_solvers(
         progress=progress,
         replay=True,
     )
-    notes = list(Default().solve(problem).warnings)
+    problem = next(frame.equations()).problem
+    assert problem is not None
+    notes = [notice.text for notice in Default().solve(problem).notices]
     first_pass = partial(Problem.read, problem.moments.plan, problem.blocks, lambda: True)
     reading = min(_timed(first_pass)[0] for _ in range(2))
 
@@ -84,8 +86,8 @@ def _outcome(
     if solution.trace is not None:
         steps = int(solution.trace.steps[-1])
         status = "converged" if solution.converged else "stopped short"
-    rss = Statistics(solution, problem.tally).rss
-    return (steps, rss, solution.digits, status), solution.warnings
+    rss = FitStatistics(solution, problem.tally).rss
+    return (steps, rss, solution.digits, status), tuple(notice.text for notice in solution.notices)
 
 
 def _timed(work: Callable[[], T]) -> tuple[float, T]:
@@ -97,12 +99,12 @@ def _timed(work: Callable[[], T]) -> tuple[float, T]:
 def _warm_up(solver: Solver) -> None:
     """Have the solver's code compiled and imported, by way of a problem of three rows."""
     if solver.name in NAMES:
-        _resolve(solver.name).solve(array_problem([0, 1, 2], [1, 3, 4], intercept=True)[1])
+        resolve(solver.name).solve(*ArrayFrame.of([0, 1, 2], [1, 3, 4], intercept=True).problems())
 
 
 def _label(solver: Solver) -> str:
     """The solver's name, with the settings that differ from its defaults."""
-    usual = vars(_resolve(solver.name)) if solver.name in NAMES else {}
+    usual = vars(resolve(solver.name)) if solver.name in NAMES else {}
     given = {name: getattr(solver, name, value) for name, value in usual.items()}
     settings = [f"{name}={value!r}" for name, value in given.items() if value != usual[name]]
     return f"{solver.name}({', '.join(settings)})" if settings else solver.name

@@ -18,8 +18,8 @@ from legendre._data.buffers import Mask, present, view, whole, wrap
 from legendre._data.source import Batch, ColumnType, quoted
 from legendre._design.block import Block, positions
 from legendre._design.categories import column_uses
+from legendre._design.formula_encoder import FormulaEncoder
 from legendre._design.keys import Index, Key
-from legendre._design.schema import Schema
 from legendre._kernels.double_double import Integers
 from legendre._messages import listing
 from legendre.errors import DataError
@@ -37,8 +37,8 @@ class KeyedBatch:
     """The rows that have every key and a time. Some may lack other values."""
 
     @staticmethod
-    def of(schema: Schema, batch: Batch) -> KeyedBatch:
-        names = [*schema.keys, *([] if schema.time is None else [schema.time])]
+    def of(encoder: FormulaEncoder, batch: Batch) -> KeyedBatch:
+        names = [*encoder.keys, *([] if encoder.time is None else [encoder.time])]
         arrays = {name: _plain(batch.columns[name]) for name in names}
         known = np.ones(batch.rows, dtype=np.bool_)
         for array in arrays.values():
@@ -47,11 +47,15 @@ class KeyedBatch:
             elif array.null_count:
                 known &= present(array)
         if known.all():  # Then the schema has nothing to find in them.
-            used = {*column_uses(schema.formula, schema.types), schema.weights, schema.frequency}
+            used = {
+                *column_uses(encoder.formula, encoder.types),
+                encoder.weights,
+                encoder.frequency,
+            }
             batch = replace(batch, columns={n: a for n, a in batch.columns.items() if n in used})
-        keys = pa.table([arrays[name] for name in schema.keys], names=list(schema.keys))
-        times = None if schema.time is None else arrays[schema.time]
-        return KeyedBatch(schema.block(batch), keys, times, known)
+        keys = pa.table([arrays[name] for name in encoder.keys], names=list(encoder.keys))
+        times = None if encoder.time is None else arrays[encoder.time]
+        return KeyedBatch(encoder.block(batch), keys, times, known)
 
 
 def _plain(array: pa.Array) -> pa.Array:

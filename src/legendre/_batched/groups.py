@@ -19,8 +19,8 @@ from legendre._data.buffers import wrap
 from legendre._data.source import Batch
 from legendre._design.block import Levels, Tally, positions
 from legendre._design.design import Design
+from legendre._design.formula_encoder import FormulaEncoder
 from legendre._design.layout import Layout
-from legendre._design.schema import Schema
 from legendre._kernels.double_double import Floats, Integers
 from legendre._kernels.givens import COUNT, ENTRIES, size
 from legendre._kernels.sorting import counting_sort
@@ -121,17 +121,17 @@ class Groups:
     runs: tuple[Run, ...]
 
     @staticmethod
-    def of(schema: Schema, batch: Batch) -> Groups:
-        placed = KeyedBatch.of(schema, batch)
+    def of(encoder: FormulaEncoder, batch: Batch) -> Groups:
+        placed = KeyedBatch.of(encoder, batch)
         block, keys = placed.block, placed.keys
         levels = tuple(tuple(sorted(labels)) for labels in block.levels)
         triples = zip(block.codes, block.levels, levels, strict=True)
         codes = tuple(positions(old, new)[codes] for codes, old, new in triples)
-        stack = WeightedRows.of(schema.layout, replace(block, codes=codes, levels=levels))
+        stack = WeightedRows.of(encoder.layout, replace(block, codes=codes, levels=levels))
         if not placed.known.all():
             keys, stack = keys.filter(wrap(placed.known)), stack[np.flatnonzero(placed.known)]
-        rows = stack.triangles(response=schema.layout.dense)
-        runs = (Run.of(schema.layout, levels, keys, rows),) if len(keys) else ()
+        rows = stack.triangles(response=encoder.layout.dense)
+        runs = (Run.of(encoder.layout, levels, keys, rows),) if len(keys) else ()
         return Groups(block.tally(), batch.rows - len(keys), runs)
 
     def merge(self, other: Groups) -> Groups:

@@ -13,7 +13,7 @@ from legendre._cli.console import print_json
 from legendre._cli.options import together
 
 if TYPE_CHECKING:
-    from legendre._model.fit import Fit
+    from legendre._model.result import Fit
 
 question_options = together(
     click.option(
@@ -54,8 +54,8 @@ def print_answers(found: Mapping[str, Any], *, as_json: bool) -> None:
 
 def plain(value: Any) -> Any:
     """Results as JSON's own types, with null for what is not finite."""
-    from legendre._model.checking import Checks
-    from legendre._model.testing import FTest
+    from legendre._model.hypotheses import FTest
+    from legendre._model.residual_checks import Checks
     from legendre._report.table import Table
 
     match value:

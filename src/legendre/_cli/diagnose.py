@@ -31,8 +31,8 @@ def diagnose(model: str, data: Any, output: str | None, dfbetas: bool, as_json: 
       legendre diagnose model.json houses.csv -o rows.csv
     """
     from legendre._data.output import table_format, write_tables
-    from legendre._model.diagnosing import diagnostic_tables, has_leverage, influential_rows
-    from legendre._model.saving import load
+    from legendre._model.diagnostics import diagnostic_tables, has_leverage, influential_rows
+    from legendre._model.result import load, state_of
 
     if dfbetas and output is None:
         raise click.UsageError("--dfbetas needs --output")
@@ -46,10 +46,10 @@ def diagnose(model: str, data: Any, output: str | None, dfbetas: bool, as_json: 
     if fit.formula is None:
         raise click.UsageError("this model was fitted to arrays; use its diagnostics() in Python")
     found: dict[str, Any] = {"checks": fit.checks(source)}
-    if has_leverage(fit):
-        found["influential"] = influential_rows(fit, source)
-    if not fit._solution.unidentified.any():
+    if has_leverage(state_of(fit)):
+        found["influential"] = influential_rows(state_of(fit), source)
+    if not state_of(fit).solution.unidentified.any():
         found["vif"] = fit.vif()
     print_answers(found | {"standardized": fit.standardized()}, as_json=as_json)
     if output is not None:
-        write_tables(output, diagnostic_tables(fit, source, dfbetas=dfbetas))
+        write_tables(output, diagnostic_tables(state_of(fit), source, dfbetas=dfbetas))

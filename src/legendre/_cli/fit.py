@@ -29,7 +29,7 @@ from legendre._formula.parser import parse
 from legendre._formula.syntax import Targets
 
 if TYPE_CHECKING:
-    from legendre._model.fit import Fit
+    from legendre._model.result import Fit
 
 _FOR_SOLVING = ("solver", "penalty", "nonnegative")
 

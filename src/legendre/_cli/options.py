@@ -9,7 +9,7 @@ import click
 from click.core import ParameterSource
 
 from legendre._data.file import File
-from legendre._inference.request import KINDS
+from legendre._inference.covariance_spec import KINDS
 
 Command = Callable[..., None]
 

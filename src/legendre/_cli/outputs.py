@@ -14,7 +14,7 @@ from legendre._data.writing import require_folder, require_other_file
 
 if TYPE_CHECKING:
     from legendre._data.source import Source
-    from legendre._model.fit import Fit
+    from legendre._model.result import Fit
 
 _options = together(
     click.option("--save", metavar="MODEL", help="Keep the model as JSON, for the other commands."),
@@ -69,9 +69,10 @@ class Outputs:
     def draw(self, fit: Fit, source: Source, level: float) -> None:
         if self.effects is not None:
             from legendre._data.output import write_tables
-            from legendre._model.effects import all_effects
+            from legendre._model.effect_tables import all_effects
+            from legendre._model.result import state_of
 
-            write_tables(self.effects, all_effects(fit))
+            write_tables(self.effects, all_effects(state_of(fit)))
         if self.report is not None:
             from legendre.plot import report
 

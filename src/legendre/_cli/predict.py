@@ -56,8 +56,8 @@ def predict(model: str, data: Any, output: str, keep: Sequence[str], **options: 
       legendre predict model.json new.parquet --interval prediction -o prices.parquet
     """
     from legendre._data.output import write_tables
-    from legendre._model.exporting import prediction_tables
-    from legendre._model.saving import load
+    from legendre._model.prediction_tables import prediction_tables
+    from legendre._model.result import load, state_of
 
     if options["interval"] is None:
         refuse_unless_default({"level"}, "needs --interval")
@@ -70,7 +70,7 @@ def predict(model: str, data: Any, output: str, keep: Sequence[str], **options: 
     fit, source = load(model), open_source(data)
     on_screen = output == "-" and sys.stdout.isatty()
     kept = _columns(keep, source.names)
-    tables = prediction_tables(fit, source, keep=kept, progress=not on_screen, **options)
+    tables = prediction_tables(state_of(fit), source, keep=kept, progress=not on_screen, **options)
     if output == "-":
         print_csv(tables)
     else:

@@ -36,7 +36,7 @@ def show(models: Sequence[str], form: str, level: float, digits: int, stars: boo
       legendre show plain.json controls.json effects.json --format latex > table.tex
     """
     from legendre._model.comparison import compare
-    from legendre._model.saving import load
+    from legendre._model.result import load, state_of
 
     if len(models) == 1 or form == "json":
         refuse_unless_default({"digits", "stars"}, "is for a table of several models")
@@ -44,7 +44,7 @@ def show(models: Sequence[str], form: str, level: float, digits: int, stars: boo
         refuse_unless_default({"level"}, "is for one model, as a table of several has no intervals")
     fits = dict(zip(_headings(models), map(load, models), strict=True))
     first, *others = fits.values()
-    if all(fit._solution.no_errors for fit in fits.values()):
+    if all(state_of(fit).unavailable for fit in fits.values()):
         refuse_unless_default({"level"}, "is for a model that has standard errors")
     if form == "json":
         each = [{"model": heading, **fit.to_dict(level=level)} for heading, fit in fits.items()]

@@ -22,7 +22,7 @@ def accumulated(
     path: str, formula: str, data: Any, *, threads: int | None, **options: Any
 ) -> Iterator[Accumulator]:
     """The state with `data` added. It is saved only if the block ends without an error."""
-    from legendre._api.accumulator import Accumulator
+    from legendre._api.accumulator import Accumulator, state_of
 
     target = expanded(path)
     if path == "-" or (target.exists() and not target.is_file()):
@@ -33,7 +33,7 @@ def accumulated(
     with _alone(path):
         if target.exists():
             asked, total = total, Accumulator.load(path)
-            if difference := total._state.recipe.difference(asked._state.recipe):
+            if difference := state_of(total).spec.difference(state_of(asked).spec):
                 raise ModelError(f"{path} has {difference}; give the same, or another --state")
         else:
             remark(f"{path} does not exist yet, so it starts with these rows")

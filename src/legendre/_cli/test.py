@@ -33,7 +33,7 @@ def test(
       legendre test model.json --against smaller.json
       legendre test model.json --anova 2 --combine "g[c] - g[b]"
     """
-    from legendre._model.saving import load
+    from legendre._model.result import load
 
     if not (hypotheses or against or combine or anova):
         raise click.UsageError("give a HYPOTHESIS, --against, --combine or --anova")

@@ -51,7 +51,7 @@ class Coding:
         layout = Layout(len(products), tuple(Grouping(c, tuple(v)) for c, v in groupings.items()))
         return Coding(formula, widths, categories, products, layout, _contrasted(formula, widths))
 
-    def require_narrow(self, counts: Sequence[int]) -> None:
+    def require_within_limit(self, counts: Sequence[int]) -> None:
         """Refuse categories with these numbers of levels, if they make too many columns."""
         count = dict(zip(self.categories, counts, strict=True))
         columns = sum(

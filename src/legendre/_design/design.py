@@ -13,6 +13,8 @@ from legendre.errors import DataError
 
 @dataclass(frozen=True, eq=False)
 class Design:
+    """The named columns of X, and the slot of a block's `Layout` that each of them is."""
+
     layout: Layout
     levels: Levels
     """Each category's levels in their final order, the baseline first."""
@@ -38,7 +40,7 @@ class Design:
         columns[self.slots] = np.arange(len(self))
         return columns
 
-    def written_out(self) -> "Design":
+    def as_dense(self) -> "Design":
         """The same columns, for blocks that hold them all as dense ones after the constant."""
         slots = np.arange(1, len(self) + 1)
         return replace(self, layout=Layout(len(self) + 1), levels=(), slots=slots)

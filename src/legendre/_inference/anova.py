@@ -19,15 +19,15 @@ from legendre._inference.wald import Restrictions
 from legendre._kernels.double_double import DoubleDouble, Floats
 from legendre._kernels.gram import gram
 from legendre._kernels.ldl import RANK_TOLERANCE, inverse_ldl
-from legendre._problem.moments import Gram
+from legendre._problem.gram import Gram
 from legendre.solvers._solution import ROUNDING, Solution
 
 _MOST_CORRECTIONS = 6
 
 
 @dataclass(frozen=True)
-class Analysis:
-    """Columns are numbered as in `gram`, where the constant follows the design's."""
+class TermTests:
+    """Builds the restrictions that test columns. The constant is numbered after the design's."""
 
     gram: Gram
     solution: Solution
@@ -42,7 +42,7 @@ class Analysis:
         return not self.solution.unidentified.any()
 
     def zero(self, columns: Sequence[int], given: int = 0) -> Restrictions:
-        """That these coefficients vanish. It rests on the refined factor, so it has every digit."""
+        """Require these coefficients to vanish. The refined whitener gives it every digit."""
         rows = np.zeros((len(columns), len(self.solution.coef)))
         rows[np.arange(len(columns)), columns] = 1.0
         return self.vanishing(DoubleDouble(rows), given)
@@ -50,7 +50,7 @@ class Analysis:
     def adding(
         self, tested: Sequence[int], before: Sequence[int], after: Sequence[int] = ()
     ) -> Restrictions:
-        """That the `tested` columns add nothing to those `before`.
+        """Require the `tested` columns to add nothing to those `before`.
 
         A robust test also allows for the columns `after`, as R's car package does.
         """
@@ -62,7 +62,7 @@ class Analysis:
         mix, _, kept = inverse_ldl(gram([columns]), len(order), RANK_TOLERANCE, self._sizes[order])
         # Each restriction says that the fitted values are orthogonal to what a column adds.
         directions = mix[kept] @ columns
-        fitted = self.solution.coef.ldexp(self.gram.exponents[:size]) @ self._coordinates[:size]
+        fitted = self.gram.in_units_of_x(self.solution.coef) @ self._coordinates[:size]
         every = Restrictions.whitened(directions, directions @ fitted)
         start, stop = (int(kept[:end].sum()) for end in (len(before), len(order) - len(after)))
         return every.only([*range(stop, every.count), *range(start, stop)], every.count - stop)
@@ -75,7 +75,7 @@ class Analysis:
         so Newton's steps for its inverse remove that.
         """
         size = len(self.solution.coef)
-        whitener = self.solution.whitener.ldexp(self.gram.exponents[:size])
+        whitener = self.gram.in_units_of_x(self.solution.whitener)
         found = whitener @ self.gram.matrix[:size, : size + 1]
         for _ in range(_MOST_CORRECTIONS):
             error = np.eye(len(whitener)) - whitener @ found[:, :size].T
@@ -88,14 +88,13 @@ class Analysis:
     def _sizes(self) -> Floats:
         """What each column's rounding is relative to: for an aliased one, its whole dependency."""
         null_space = self.solution.null_space
-        sizes: Floats = np.sqrt(self.gram.matrix.high.diagonal())
-        root_mean_weight = np.ldexp(sizes[-2], self.gram.exponents[-2]) / self.rows**0.5
+        sizes, root_mean_weight = self.gram.norms, self.gram.root_mean_weight(self.rows)
         aliased = [np.flatnonzero(vector)[-1] for vector in null_space.vectors.high]
         sizes[aliased] = null_space.slack * root_mean_weight / RANK_TOLERANCE
         return sizes
 
     def overall(self, *, intercept: bool) -> Restrictions:
-        """That all coefficients vanish, but for a constant."""
+        """Require all coefficients to vanish, but for a constant."""
         size = len(self.solution.coef)
         if intercept:
             return self.adding(range(1, size), [0])
@@ -104,28 +103,28 @@ class Analysis:
         return self.adding(range(size), [size])
 
 
-def sequential(analysis: Analysis, terms: Sequence[Term]) -> Iterator[tuple[Term, Restrictions]]:
+def sequential(tests: TermTests, terms: Sequence[Term]) -> Iterator[tuple[Term, Restrictions]]:
     """Type I: each term after those before it. `terms` has each column's."""
     size = len(terms)
-    backwards = analysis.zero(range(size)[::-1]) if analysis.full_rank else None
+    backwards = tests.zero(range(size)[::-1]) if tests.full_rank else None
     for term in filter(None, dict.fromkeys(terms)):
         own = [j for j, other in enumerate(terms) if other == term]
         if backwards is None or backwards.count < size:
-            yield term, analysis.adding(own, range(own[0]))
+            yield term, tests.adding(own, range(own[0]))
         else:
             yield term, backwards.only(range(size - 1 - own[-1], size - own[0]))
 
 
-def marginal(analysis: Analysis, terms: Sequence[Term]) -> Iterator[tuple[Term, Restrictions]]:
+def marginal(tests: TermTests, terms: Sequence[Term]) -> Iterator[tuple[Term, Restrictions]]:
     """Type II: each term after all others but those that contain it."""
     for term in filter(None, dict.fromkeys(terms)):
         own = [j for j, other in enumerate(terms) if other == term]
         above = [j for j, other in enumerate(terms) if set(term) < set(other)]
-        yield term, analysis.adding(own, sorted({*range(len(terms))} - {*own, *above}), above)
+        yield term, tests.adding(own, sorted({*range(len(terms))} - {*own, *above}), above)
 
 
 def sum_to_zero(
-    analysis: Analysis, coding: Coding, levels: Levels
+    tests: TermTests, coding: Coding, levels: Levels
 ) -> Iterator[tuple[Term, Restrictions]]:
     """Type III: each term after all others, had the categories been coded to sum to zero.
 
@@ -141,7 +140,7 @@ def sum_to_zero(
             weights = [_weight(c, t, contrasted, counts) for t in targets for c in columns]
             flat, shape = DoubleDouble.nearest(weights), (len(targets), len(columns))
             rows = DoubleDouble(flat.high.reshape(shape), flat.remainder.reshape(shape))
-            yield term, analysis.vanishing(rows)
+            yield term, tests.vanishing(rows)
 
 
 def _weight(

@@ -7,18 +7,17 @@ Small-sample factors are those of R's fixest.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
 
-from legendre._design.absorbed import Absorbed
+from legendre._design.absorbed_factor import AbsorbedFactor
 from legendre._design.block import Block
 from legendre._design.keys import Index
+from legendre._inference.covariance_spec import CovarianceSpec
 from legendre._inference.meat import Meat, Scores, outer, stacked
-from legendre._inference.request import Request
-from legendre._inference.statistics import Statistics
-from legendre._inference.whitening import FULL_LEVERAGE, Whitened
+from legendre._inference.whitening import FULL_LEVERAGE, WhitenedRows
 from legendre._kernels.double_double import DoubleDouble, Floats
 from legendre._messages import listing
 from legendre._problem.totals import Run, Totals
@@ -30,7 +29,7 @@ _MOST_VALUES = 2**27  # in the jackknife's sums, which is 2 GB
 @dataclass(frozen=True)
 class _Sums:
     by_cluster: list[Totals]
-    """For each crossing of the clusterings."""
+    """The sums of the scores, for each crossing of the clusterings."""
     memberships: list[Totals | None]
     """For each absorbed factor and clustering, the pairs seen; None once a level has straddled."""
 
@@ -40,17 +39,15 @@ class _Sums:
         return _Sums(by_cluster, [a and b and a.merge(b) for a, b in pairs])
 
 
-def clustered(
-    scores: Scores, statistics: Statistics, request: Request
-) -> tuple[Meat, dict[str, int]]:
-    """The meat, and the number of clusters by column."""
-    names, jackknife, rank = request.clusters, request.kind == "CR3", statistics.solution.rank
+def clustered(scores: Scores, spec: CovarianceSpec) -> Meat:
+    statistics = scores.statistics
+    names, jackknife, rank = spec.clusters, spec.kind == "CR3", statistics.solution.rank
     crossings = [c for size in range(len(names)) for c in combinations(names, size + 1)]
     factors = statistics.effects.factors if statistics.effects else ()
     doubtful = [(f, name) for f in factors if not set(names) & set(f.columns) for name in names]
     lower = np.tril_indices(rank if jackknife else 0)
 
-    def summarise(part: Whitened) -> _Sums:
+    def summarise(part: WhitenedRows) -> _Sums:
         rows, keys = part.rows.high, part.block.keys
         columns = rows * (part.residuals.high * part.repeats)
         if jackknife:
@@ -75,7 +72,7 @@ def clustered(
     fewest = min(counts, key=counts.__getitem__)
     if counts[fewest] < 2:
         warning = f"there are no standard errors: all rows lie in a single cluster of {fewest}"
-        return Meat(DoubleDouble.zeros(rank, rank), np.eye(rank), (warning,)), counts
+        return Meat(DoubleDouble.zeros(rank, rank), np.eye(rank), (warning,), 0, counts)
 
     if jackknife:
         if crossing := [f.name for f in factors if len(names) > 1 or f not in nested]:
@@ -89,10 +86,11 @@ def clustered(
         df = statistics.df_resid + sum(f.used - 1 for f in factors if f in nested)
         scale = counts[fewest] * (statistics.tally.nobs - 1) / ((counts[fewest] - 1) * df)
         meats = [Meat(outer(totals.high.T) * scale) for _, totals in runs]
-    return _combined(meats, [len(crossing) % 2 == 1 for crossing in crossings]), counts
+    meat = _combined(meats, [len(crossing) % 2 == 1 for crossing in crossings])
+    return replace(meat, df=counts[fewest] - 1, clusters=counts)
 
 
-def _membership(block: Block, factor: Absorbed, cluster: str) -> Totals | None:
+def _membership(block: Block, factor: AbsorbedFactor, cluster: str) -> Totals | None:
     levels = [block.keys[name] for name in factor.columns]
     pairs = Totals.of([*levels, block.keys[cluster]], DoubleDouble(np.ones((1, block.rows))))
     *distinct, clusters = pairs.result()[0]

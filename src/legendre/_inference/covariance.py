@@ -7,13 +7,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from legendre._inference.statistics import Statistics
+from legendre._engine.stream import same
+from legendre._inference.distributions import t_multiplier, t_p_values
 from legendre._kernels.double_double import DoubleDouble, Floats
 from legendre._kernels.gram import scaled_gram
 from legendre._kernels.norms import lengths
 
-Combine = Callable[[DoubleDouble], DoubleDouble]
-"""Maps V to VCᵀ, where C has a row for each combination of the coefficients."""
+Contrasts = Callable[[DoubleDouble], DoubleDouble]
+"""Maps V to VCᵀ, where C has a row for each linear combination of the coefficients."""
 
 OVERLAP = 1e-7
 """A unit vector with a larger component along an undefined direction has no variance."""
@@ -22,9 +23,16 @@ VANISHING = 1e-9
 """A robust error under this share of the classical one is rounding noise, not an estimate."""
 
 
+@dataclass(frozen=True)
+class Unavailable:
+    """Stands in for the covariance of a fit that has none."""
+
+    reason: str
+
+
 @dataclass(frozen=True, eq=False)
 class Covariance:
-    """σ²·FᵀSᵀSF, where F is the whitener and S the `shape`.
+    """σ²·FᵀSᵀSF, where F is the whitener and S the `meat_root`.
 
     Between F and Fᵀ all is well conditioned, whatever the columns' units and offsets.
     """
@@ -32,9 +40,9 @@ class Covariance:
     kind: str
     whitener: DoubleDouble
     sigma: DoubleDouble
-    df: int
-    """The degrees of freedom of its t and F tests."""
-    shape: DoubleDouble | None = None
+    joint_df: int
+    """The denominator degrees of freedom of its F tests."""
+    meat_root: DoubleDouble | None = None
     """None for the identity, which gives the classical covariance."""
     undefined: Floats | None = None
     """A row for each whitened direction whose variance the data say nothing of."""
@@ -42,18 +50,24 @@ class Covariance:
     """The number of clusters, by column."""
     lags: int | None = None
 
-    @staticmethod
-    def classical(statistics: Statistics) -> Covariance:
-        whitener = statistics.solution.whitener
-        return Covariance("classical", whitener, statistics.sigma, statistics.df_resid)
+    def df(self, contrasts: Contrasts = same) -> int | Floats:
+        """The degrees of freedom of each contrast's t test. Each kind so far has one for all."""
+        return self.joint_df
 
-    def standard_errors(self, combine: Combine = lambda vectors: vectors) -> Floats:
-        """Of the coefficients, or of the combinations of them that `combine` forms."""
-        whitened = combine(self.whitener)
+    def p_values(self, t: Floats, contrasts: Contrasts = same) -> Floats:
+        return t_p_values(t, self.df(contrasts))
+
+    def critical_values(self, level: float, contrasts: Contrasts = same) -> Floats:
+        """How many standard errors the interval of each contrast reaches."""
+        return t_multiplier(level, self.df(contrasts))
+
+    def standard_errors(self, contrasts: Contrasts = same) -> Floats:
+        """The standard errors of the coefficients, or of some `contrasts` among them."""
+        whitened = contrasts(self.whitener)
         classical = lengths(whitened.T)
-        if self.shape is None:
+        if self.meat_root is None:
             return (classical * self.sigma).high
-        robust = lengths((self.shape @ whitened).T)
+        robust = lengths((self.meat_root @ whitened).T)
         unknown = robust.high < VANISHING * classical.high
         if self.undefined is not None:
             overlaps = np.abs(self.undefined @ whitened.high)
@@ -61,7 +75,9 @@ class Covariance:
         return np.where(unknown, np.nan, (robust * self.sigma).high)
 
     def matrix(self) -> Floats:
-        root = (self.whitener if self.shape is None else self.shape @ self.whitener) * self.sigma
+        root = (
+            self.whitener if self.meat_root is None else self.meat_root @ self.whitener
+        ) * self.sigma
         if not root.high.size:
             return np.zeros((root.shape[1], root.shape[1]))
         matrix, exponents = scaled_gram([root.T])

@@ -6,11 +6,11 @@ from legendre._kernels.double_double import Floats
 from legendre._messages import require_level
 
 
-def t_p_values(t: Floats, df: float) -> Floats:
-    """Two-sided."""
+def t_p_values(t: Floats, df: float | Floats) -> Floats:
+    """The two-sided p-values of t statistics; NaN without degrees of freedom."""
     from scipy.special import stdtr
 
-    return np.asarray(2 * stdtr(df or np.nan, -np.abs(t)))
+    return np.asarray(2 * stdtr(np.where(df, df, np.nan), -np.abs(t)))
 
 
 def f_p_value(f: float, df_numerator: float, df_denominator: float) -> float:
@@ -25,9 +25,9 @@ def chi_square_p_value(statistic: float, df: float) -> float:
     return float(chdtrc(df or np.nan, statistic))
 
 
-def t_multiplier(level: float, df: float) -> float:
+def t_multiplier(level: float, df: float | Floats) -> Floats:
     """How many standard errors a two-sided interval reaches."""
     from scipy.special import stdtrit
 
     require_level(level)
-    return -float(stdtrit(df or np.nan, (1 - level) / 2))
+    return np.asarray(-stdtrit(np.where(df, df, np.nan), (1 - level) / 2))

@@ -7,8 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
-from legendre._inference.statistics import Statistics
-from legendre._inference.whitening import FULL_LEVERAGE, Whitened
+from legendre._inference.statistics import FitStatistics
+from legendre._inference.whitening import FULL_LEVERAGE, WhitenedRows
 from legendre._kernels.double_double import DoubleDouble, Floats
 from legendre._kernels.norms import lengths
 
@@ -17,8 +17,8 @@ from legendre._kernels.norms import lengths
 class Influence:
     """A row with leverage 1 cannot be left out, so all but its leverage is NaN."""
 
-    part: Whitened
-    statistics: Statistics
+    part: WhitenedRows
+    statistics: FitStatistics
 
     @cached_property
     def leverage(self) -> DoubleDouble:
@@ -30,8 +30,12 @@ class Influence:
     @cached_property
     def deleted(self) -> DoubleDouble:
         """e/(1 − h), the residual from the fit without the row."""
-        room = 1 - self.leverage
-        return self.part.residuals / room * np.where(room.high < FULL_LEVERAGE, np.nan, 1.0)
+        complement = 1 - self.leverage
+        return (
+            self.part.residuals
+            / complement
+            * np.where(complement.high < FULL_LEVERAGE, np.nan, 1.0)
+        )
 
     @cached_property
     def _sigma_without(self) -> Floats:

@@ -1,19 +1,20 @@
-"""What each kind of robust error makes: the covariance of the whitened coefficients, over σ²."""
+"""What each robust covariance is given, the `Scores`, and what it returns, the `Meat`."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from functools import reduce
 from typing import TypeVar
 
 import numpy as np
 
 from legendre._design.block import Block
-from legendre._inference.whitening import Whitened, Whitening
+from legendre._inference.statistics import FitStatistics
+from legendre._inference.whitening import WhitenedRows, Whitening
 from legendre._kernels.double_double import DoubleDouble, Floats
 from legendre._kernels.gram import gram
-from legendre._kernels.ldl import RANK_TOLERANCE, inverse_ldl
+from legendre._kernels.ldl import inverse_ldl
 from legendre._problem.problem import Problem
 
 S = TypeVar("S")
@@ -21,14 +22,16 @@ S = TypeVar("S")
 
 @dataclass(frozen=True)
 class Scores:
-    """Passes over a problem's whitened rows."""
+    """An estimator's whitened rows z and residuals e, whose products z·e are its scores."""
 
     problem: Problem
+    statistics: FitStatistics
     whitening: Whitening
 
     def fold(
-        self, summarise: Callable[[Whitened], S], merge: Callable[[S, S], S], width: int = 0
+        self, summarise: Callable[[WhitenedRows], S], merge: Callable[[S, S], S], width: int = 0
     ) -> S:
+        """Make a pass over the rows, in pieces that may be made `width` columns wide."""
         whitening = self.whitening
 
         def summarise_block(block: Block) -> S:
@@ -39,13 +42,19 @@ class Scores:
 
 @dataclass(frozen=True)
 class Meat:
+    """The middle of the sandwich: the covariance of the whitened coefficients, over σ²."""
+
     matrix: DoubleDouble
     undefined: Floats | None = None
+    """A row for each direction whose variance the data say nothing of."""
     warnings: tuple[str, ...] = ()
+    df: int | None = None
+    """The degrees of freedom of tests, if they are not the residual ones."""
+    clusters: Mapping[str, int] = field(default_factory=dict)
 
     def root(self) -> DoubleDouble:
         """S, such that SᵀS is the matrix."""
-        combinations, squares, kept = inverse_ldl(self.matrix, len(self.matrix), RANK_TOLERANCE)
+        combinations, squares, kept = inverse_ldl(self.matrix, len(self.matrix))
         return (combinations[kept] @ self.matrix) / squares[kept].sqrt()[:, None]
 
 

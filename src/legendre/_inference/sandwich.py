@@ -1,6 +1,6 @@
-"""The covariance that was asked for, from one more pass if it is robust."""
+"""The covariance that was asked for: the estimator's bread around the meat of its scores."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -8,48 +8,58 @@ import numpy as np
 from legendre._design.block import Block
 from legendre._inference.clustered import clustered
 from legendre._inference.covariance import Covariance
+from legendre._inference.covariance_spec import CovarianceSpec
 from legendre._inference.heteroskedastic import heteroskedastic
-from legendre._inference.meat import Scores
-from legendre._inference.request import Request
-from legendre._inference.serial import newey_west
-from legendre._inference.statistics import Statistics
+from legendre._inference.meat import Meat, Scores
+from legendre._inference.newey_west import newey_west
+from legendre._inference.statistics import FitStatistics
 from legendre._inference.whitening import Whitening
 from legendre._kernels.double_double import Floats
-from legendre._messages import listing
+from legendre._messages import Notice, counted, listing
 from legendre._problem.problem import Problem
 
+MEATS: Mapping[str, Callable[[Scores, CovarianceSpec], Meat]] = {
+    **dict.fromkeys(("HC0", "HC1", "HC2", "HC3"), heteroskedastic),
+    **dict.fromkeys(("CR1", "CR3"), clustered),
+    "NW": newey_west,
+}
 
-def covariance(
+
+def estimate_covariance(
     problem: Problem,
-    statistics: Statistics,
-    request: Request,
-    absorbed_leverage: Callable[[Block], Floats] | None = None,
-) -> tuple[Covariance, list[str]]:
-    """The covariance, and warnings about what it cannot say."""
-    found = Covariance.classical(statistics)
-    if not request.robust:
-        return found, []
-    found = replace(found, kind=request.kind, lags=request.lags)
-    if not (statistics.solution.rank and float(found.sigma) > 0):
-        return found, []  # Without residuals, or without coefficients, all kinds agree.
+    statistics: FitStatistics,
+    spec: CovarianceSpec,
+    absorbed_leverage: Callable[[Block], Floats] | None,
+    notices: list[Notice],
+) -> Covariance:
+    """Estimate it from the problem of the scores, and add to `notices` what it cannot say."""
+    solution, df = statistics.solution, statistics.df_resid
+    found = Covariance(spec.kind, solution.whitener, statistics.sigma, df, lags=spec.lags)
+    if not df:
+        text = (
+            "there are no standard errors or tests: with "
+            f"{counted(statistics.parameters, 'coefficient')} for "
+            f"{counted(statistics.tally.nobs, 'row')}, no degrees of freedom are left for the noise"
+        )
+        notices.append(Notice("inference", text))
+    if not (spec.robust and solution.rank and float(found.sigma) > 0):
+        return found  # Without residuals, or without coefficients, all kinds agree.
 
-    leverage = absorbed_leverage if request.kind.startswith("HC") else None
-    scores = Scores(problem, Whitening.of(problem.design, statistics, leverage))
-    if request.clusters:
-        meat, counts = clustered(scores, statistics, request)
-        found = replace(found, clusters=counts, df=min(counts.values()) - 1)
-    elif request.lags is not None:
-        meat, times = newey_west(scores, request.lags)
-        found = replace(found, df=times - 1) if times < statistics.tally.rows else found
-    else:
-        meat = heteroskedastic(scores, statistics, request.kind)
-    found = replace(found, shape=meat.root(), undefined=meat.undefined)
-
-    warnings = list(meat.warnings)
-    lost = np.flatnonzero(np.isnan(found.standard_errors()) & ~statistics.solution.unidentified)
-    if len(lost) and found.df:
-        names = listing(problem.design.names[j] for j in lost)
-        cause = "; the residuals cancel in them, as when a term is the same as the clusters"
-        explained = meat.undefined is not None
-        warnings.append(f"there is no {request.kind} error for {names}{'' if explained else cause}")
-    return found, warnings
+    leverage = absorbed_leverage if spec.kind.startswith("HC") else None
+    scores = Scores(problem, statistics, Whitening.of(problem.design, statistics, leverage))
+    meat = MEATS[spec.kind](scores, spec)
+    found = replace(
+        found,
+        joint_df=df if meat.df is None else meat.df,
+        meat_root=meat.root(),
+        undefined=meat.undefined,
+        clusters=meat.clusters,
+    )
+    notices += (Notice("inference", text) for text in meat.warnings)
+    lost = np.flatnonzero(np.isnan(found.standard_errors()) & ~solution.unidentified)
+    if len(lost) and found.joint_df:
+        text = f"there is no {spec.kind} error for {listing(problem.design.names[j] for j in lost)}"
+        if meat.undefined is None:
+            text += "; the residuals cancel in them, as when a term is the same as the clusters"
+        notices.append(Notice("inference", text))
+    return found

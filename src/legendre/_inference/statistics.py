@@ -6,7 +6,7 @@ from fractions import Fraction
 
 from legendre._design.block import Tally
 from legendre._kernels.double_double import DoubleDouble
-from legendre._problem.effects import Effects
+from legendre._problem.absorb.effects import Effects
 from legendre.solvers._solution import Solution
 
 
@@ -19,11 +19,15 @@ def _ratio(numerator: Fraction, denominator: Fraction | int) -> float:
 
 
 @dataclass(frozen=True)
-class Statistics:
+class FitStatistics:
+    """The sums of squares and degrees of freedom of a fit, and the measures made of them."""
+
     solution: Solution
     tally: Tally
     effects: Effects | None = None
     """If there are any, `solution` is that of the problem that they leave."""
+    has_errors: bool = True
+    """If not, the degrees of freedom are unknown. They count as 0, so their results are NaN."""
 
     @property
     def _rss(self) -> Fraction:
@@ -47,12 +51,16 @@ class Statistics:
 
     @property
     def df_resid(self) -> int:
-        """Zero where they are not known, which leaves undefined all that depends on them."""
-        return 0 if self.solution.no_errors else max(self.tally.nobs - self.parameters, 0)
+        return max(self.tally.nobs - self.parameters, 0) if self.has_errors else 0
 
     @property
     def df_model(self) -> int:
         return self.solution.rank - self.solution.centred
+
+    @property
+    def perfect(self) -> bool:
+        """Whether the residuals are no more than the data's rounding."""
+        return float(self.solution.residual_norm) <= 1e-14 * float(self.solution.total_norm)
 
     @property
     def rss(self) -> float:
@@ -89,13 +97,18 @@ class Statistics:
     def loglik(self) -> float:
         """The Gaussian log-likelihood at the maximum-likelihood variance, RSS / n."""
         norm, n = float(self.solution.residual_norm), self.tally.nobs
-        if self.solution.no_errors:
+        if not self.has_errors:
             return math.nan
         if not norm:
             return math.inf
         per_row = math.log(norm / math.sqrt(n)) + (math.log(2 * math.pi) + 1) / 2
         return self.tally.log_weights / 2 - n * per_row
 
-    def information_criterion(self, cost: float) -> float:
-        """−2·loglik plus `cost` for each parameter, the variance among them."""
-        return -2 * self.loglik + cost * (self.parameters + 1)
+    @property
+    def aic(self) -> float:
+        """Akaike's criterion, with the variance counted among the parameters."""
+        return -2 * self.loglik + 2 * (self.parameters + 1)
+
+    @property
+    def bic(self) -> float:
+        return -2 * self.loglik + math.log(self.tally.nobs) * (self.parameters + 1)

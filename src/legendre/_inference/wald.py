@@ -12,7 +12,7 @@ from legendre._inference.covariance import OVERLAP, Covariance
 from legendre._inference.distributions import f_p_value
 from legendre._kernels.double_double import DoubleDouble
 from legendre._kernels.gram import gram
-from legendre._kernels.ldl import RANK_TOLERANCE, inverse_ldl
+from legendre._kernels.ldl import inverse_ldl
 from legendre._kernels.norms import lengths
 from legendre._messages import counted
 from legendre.errors import ModelError
@@ -38,21 +38,21 @@ class Restrictions:
     def of(
         covariance: Covariance, rows: DoubleDouble, departures: DoubleDouble, given: int = 0
     ) -> Restrictions:
-        """From C and Cβ − r."""
+        """Build them from C and Cβ − r."""
         return Restrictions.whitened(rows @ covariance.whitener.T, departures, given)
 
     @staticmethod
     def whitened(
         directions: DoubleDouble, departures: DoubleDouble, given: int = 0
     ) -> Restrictions:
-        """From CFᵀ and Cβ − r."""
+        """Build them from CFᵀ and Cβ − r."""
         sizes = lengths(directions)
         sizes = sizes + (sizes.high == 0).astype(np.float64)
         directions, departures = directions / sizes[:, None], departures / sizes
         for _ in range(2):  # The second round restores the digits that squaring costs the first.
             if not len(directions):
                 break
-            mix, squares, kept = inverse_ldl(gram([directions]), len(directions), RANK_TOLERANCE)
+            mix, squares, kept = inverse_ldl(gram([directions]), len(directions))
             left = mix @ departures
             if (~kept & (np.abs(left.high) > 1e-9 * (abs(mix) @ abs(departures)).high)).any():
                 raise ModelError("the hypotheses contradict each other")
@@ -75,22 +75,22 @@ class Restrictions:
         return lengths(self.departures[None, self.given :])[0]
 
     def f(self, covariance: Covariance) -> float:
-        if not (self.count and covariance.df):
+        if not (self.count and covariance.joint_df):
             return math.nan
-        length = self.length if covariance.shape is None else self._robust_length(covariance)
+        length = self.length if covariance.meat_root is None else self._robust_length(covariance)
         if not float(covariance.sigma):
             return math.inf if float(length) else math.nan
         return float((length / covariance.sigma) ** 2 / self.count)
 
     def p(self, covariance: Covariance, f: float) -> float:
-        return f_p_value(f, self.count, covariance.df)
+        return f_p_value(f, self.count, covariance.joint_df)
 
     def _robust_length(self, covariance: Covariance) -> DoubleDouble:
-        assert covariance.shape is not None
+        assert covariance.meat_root is not None
         undefined, size = covariance.undefined, len(self.directions)
         if undefined is not None and (np.abs(undefined @ self.directions.high.T) > OVERLAP).any():
             raise UntestableError(f"it involves a coefficient that has no {covariance.kind} error")
-        spread = gram([self.directions @ covariance.shape.T])
+        spread = gram([self.directions @ covariance.meat_root.T])
         mix, squares, kept = inverse_ldl(spread, size, _SINGULAR, np.ones(size))
         if not kept.all():
             fewest = min(covariance.clusters.values(), default=None)

@@ -13,7 +13,7 @@ import numpy as np
 
 from legendre._design.block import Block
 from legendre._design.design import Design
-from legendre._inference.statistics import Statistics
+from legendre._inference.statistics import FitStatistics
 from legendre._kernels.double_double import DoubleDouble, Floats
 
 FULL_LEVERAGE = 1e-10
@@ -24,14 +24,14 @@ _CHEAP = 2e7  # rows × columns², which takes a few milliseconds in double-doub
 
 
 @dataclass(frozen=True)
-class Whitened:
+class WhitenedRows:
     """Some rows, each times the root of its weight. A repeated row stands for one observation."""
 
     block: Block
     rows: DoubleDouble
     """z = Fx, with a column per row."""
     residuals: DoubleDouble
-    """In units of σ."""
+    """The residuals in units of σ."""
     absorbed_leverage: Floats | float
 
     def leverage(self) -> Floats:
@@ -45,6 +45,8 @@ class Whitened:
 
 @dataclass(frozen=True)
 class Whitening:
+    """Turns blocks into `WhitenedRows`, in double-double if it is `exact` and else in float64."""
+
     design: Design
     whitener: DoubleDouble
     coef: DoubleDouble
@@ -55,7 +57,7 @@ class Whitening:
 
     @staticmethod
     def of(
-        design: Design, statistics: Statistics, leverage: Callable[[Block], Floats] | None = None
+        design: Design, statistics: FitStatistics, leverage: Callable[[Block], Floats] | None = None
     ) -> Whitening:
         solution = statistics.solution
         growth = (np.abs(solution.whitener.high) @ solution.norms).max(initial=0)
@@ -64,7 +66,7 @@ class Whitening:
             design, solution.whitener, solution.coef, statistics.sigma, exact, leverage
         )
 
-    def pieces(self, block: Block, width: int = 0) -> Iterator[Whitened]:
+    def pieces(self, block: Block, width: int = 0) -> Iterator[WhitenedRows]:
         """The block in parts that stay in the cache, even when made `width` columns wide."""
         for piece in self.design.recode(block).pieces(max(width, len(self.whitener))):
             rows = self.design.combine(piece, self.whitener, exact=self.exact)
@@ -74,4 +76,4 @@ class Whitening:
                 rows = rows * roots if self.exact else DoubleDouble(rows.high * roots.high)
                 residuals = residuals * roots
             extra = 0.0 if self.absorbed_leverage is None else self.absorbed_leverage(piece)
-            yield Whitened(piece, rows, residuals, extra)
+            yield WhitenedRows(piece, rows, residuals, extra)

@@ -8,10 +8,11 @@ from numbers import Integral
 
 import numpy as np
 
+from legendre._estimators.fit_state import FitState
 from legendre._messages import counted, require_choice
-from legendre._model.columns import errors_or_nan
-from legendre._model.fit import Fit
-from legendre._model.restraining import named
+from legendre._model.coefficients import errors_or_nan
+from legendre._model.penalty_summary import describe_penalty
+from legendre._model.result import Fit, state_of
 from legendre._report.grid import Grid
 from legendre._report.numbers import STARS, significant
 from legendre._report.numbers import stars as stars_for
@@ -41,7 +42,7 @@ def compare(
     return _Comparison(_headed(fits), int(digits), stars)
 
 
-def _headed(fits: object) -> list[tuple[str, Fit]]:
+def _headed(fits: object) -> list[tuple[str, FitState]]:
     if isinstance(fits, Mapping):
         headed = [(str(heading), fit) for heading, fit in fits.items()]
     else:
@@ -49,25 +50,27 @@ def _headed(fits: object) -> list[tuple[str, Fit]]:
         headed = [(f"({number})", fit) for number, fit in enumerate(listed, 1)]
     if not (headed and all(isinstance(fit, Fit) for _, fit in headed)):
         raise OptionError("compare takes a list of fits, or a dict of them by heading")
-    return headed
+    return [(heading, state_of(fit)) for heading, fit in headed]
 
 
 class _Comparison(Table):
-    def __init__(self, headed: list[tuple[str, Fit]], digits: int, stars: bool) -> None:
+    def __init__(self, headed: list[tuple[str, FitState]], digits: int, stars: bool) -> None:
         fits = [fit for _, fit in headed]
         legend = ", ".join(f"{mark} p < {level}" for mark, level in _STARS.items())
         notes = [f"Standard errors in parentheses{f'; {legend}' if stars else ''}."]
-        notes += (f"{head} warned: {text}." for head, fit in headed for text in fit.warnings)
+        notes += (f"{head} warned: {n.text}." for head, fit in headed for n in fit.notices)
         columns = {
-            "model": np.array([heading for heading, fit in headed for _ in fit.names], object),
-            "term": np.array([name for fit in fits for name in fit.names], object),
+            "model": np.array(
+                [heading for heading, fit in headed for _ in fit.design.names], object
+            ),
+            "term": np.array([name for fit in fits for name in fit.design.names], object),
             "coef": np.concatenate([fit.coef for fit in fits]),
             **{key: np.concatenate([errors_or_nan(fit)[key] for fit in fits]) for key in _NUMBERS},
         }
         super().__init__(columns, notes=notes)
         self._side_by_side = Grid(
             ["", *(heading for heading, _ in headed)],
-            [["response", *(fit._response for fit in fits)], *_estimates(fits, digits, stars)],
+            [["response", *(fit.response for fit in fits)], *_estimates(fits, digits, stars)],
             "l" + "c" * len(fits),
             footer=list(_footer(fits, digits)),
         )
@@ -76,31 +79,31 @@ class _Comparison(Table):
         return self._side_by_side
 
 
-def _estimates(fits: list[Fit], digits: int, stars: bool) -> Iterator[list[str]]:
+def _estimates(fits: list[FitState], digits: int, stars: bool) -> Iterator[list[str]]:
     """Two rows for each term, in order of first appearance."""
     columns = [dict(_cells(fit, digits, stars)) for fit in fits]
-    for name in dict.fromkeys(name for fit in fits for name in fit.names):
+    for name in dict.fromkeys(name for fit in fits for name in fit.design.names):
         estimates, errors = zip(*(column.get(name, ("", "")) for column in columns), strict=True)
         yield [name, *estimates]
         if any(errors):
             yield ["", *errors]
 
 
-def _cells(fit: Fit, digits: int, stars: bool) -> Iterator[tuple[str, tuple[str, str]]]:
+def _cells(fit: FitState, digits: int, stars: bool) -> Iterator[tuple[str, tuple[str, str]]]:
     errors = errors_or_nan(fit)
     for name, coef, error, p in zip(
-        fit.names, fit.coef, errors["stderr"], errors["p"], strict=True
+        fit.design.names, fit.coef, errors["stderr"], errors["p"], strict=True
     ):
         if math.isnan(coef):
             yield name, ("aliased", "")
-        elif fit._solution.no_errors:
+        elif fit.unavailable:
             yield name, (significant(coef, digits), "")
         else:
             mark = stars_for(p) if stars and stars_for(p) in _STARS else ""
             yield name, (significant(coef, digits) + mark, f"({significant(error, digits)})")
 
 
-def _footer(fits: list[Fit], digits: int) -> Iterator[list[str]]:
+def _footer(fits: list[FitState], digits: int) -> Iterator[list[str]]:
     """The rows that say something of at least one fit."""
 
     def measure(value: float) -> str:
@@ -109,9 +112,9 @@ def _footer(fits: list[Fit], digits: int) -> Iterator[list[str]]:
     for factor in dict.fromkeys(factor for fit in fits for factor in fit.absorbed):
         yield [f"{factor} effects", *("yes" if factor in fit.absorbed else "no" for fit in fits)]
     rows: list[tuple[str, Sequence[str | None]]] = [
-        ("weights", [fit._schema.weights for fit in fits]),
-        ("frequency", [fit._schema.frequency for fit in fits]),
-        ("penalty", [named(fit.penalty) if fit.penalty else None for fit in fits]),
+        ("weights", [fit.encoder.weights for fit in fits]),
+        ("frequency", [fit.encoder.frequency for fit in fits]),
+        ("penalty", list(map(_penalty, fits))),
         ("bound", list(map(_bound, fits))),
         ("standard errors", list(map(_kind_of_errors, fits))),
         *(
@@ -121,23 +124,30 @@ def _footer(fits: list[Fit], digits: int) -> Iterator[list[str]]:
             )
             for name in dict.fromkeys(name for fit in fits for name in fit.clusters)
         ),
-        ("observations", [f"{fit.nobs:,}" for fit in fits]),
-        ("R²", [measure(fit.r2) if fit._statistics.centred else "" for fit in fits]),
-        ("R² (uncentred)", ["" if fit._statistics.centred else measure(fit.r2) for fit in fits]),
-        ("adjusted R²", [measure(fit.adj_r2) for fit in fits]),
-        ("within R²", [measure(fit.within_r2) for fit in fits]),
-        ("residual std. error", [measure(fit.sigma) for fit in fits]),
+        ("observations", [f"{fit.tally.nobs:,}" for fit in fits]),
+        ("R²", [measure(fit.statistics.r2) if fit.statistics.centred else "" for fit in fits]),
+        (
+            "R² (uncentred)",
+            ["" if fit.statistics.centred else measure(fit.statistics.r2) for fit in fits],
+        ),
+        ("adjusted R²", [measure(fit.statistics.adj_r2) for fit in fits]),
+        ("within R²", [measure(fit.statistics.within_r2) for fit in fits]),
+        ("residual std. error", [measure(float(fit.statistics.sigma)) for fit in fits]),
     ]
     yield from ([title, *(cell or "" for cell in cells)] for title, cells in rows if any(cells))
 
 
-def _bound(fit: Fit) -> str:
-    restraint = fit._solution.restraint
-    return "non-negative" if restraint and restraint.nonnegative else ""
+def _penalty(fit: FitState) -> str:
+    penalty = fit.regularization and fit.regularization.penalty
+    return describe_penalty(penalty) if penalty else ""
 
 
-def _kind_of_errors(fit: Fit) -> str:
-    lags = fit._covariance.lags
-    if fit.cov_type is None:
+def _bound(fit: FitState) -> str:
+    return "non-negative" if fit.regularization and fit.regularization.nonnegative else ""
+
+
+def _kind_of_errors(fit: FitState) -> str:
+    if fit.unavailable:
         return "none"
-    return fit.cov_type if lags is None else f"Newey–West, {counted(lags, 'lag')}"
+    kind, lags = fit.require_covariance().kind, fit.require_covariance().lags
+    return kind if lags is None else f"Newey–West, {counted(lags, 'lag')}"

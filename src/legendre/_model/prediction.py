@@ -9,28 +9,19 @@ from typing import Literal
 
 import numpy as np
 
-from legendre._design.arrays import ArraySchema
-from legendre._design.bases import quantiles
 from legendre._design.block import Block, positions
-from legendre._design.design import Design
-from legendre._design.schema import Schema
-from legendre._inference.covariance import Covariance
-from legendre._inference.distributions import t_multiplier
+from legendre._estimators.fit_state import FitState
 from legendre._kernels.double_double import DoubleDouble, Floats
-from legendre._messages import counted, did_you_mean, listing, require_choice, warn
-from legendre._problem.effects import Effects
+from legendre._messages import counted, did_you_mean, listing, require_choice, require_level, warn
 from legendre.errors import DataError, ModelError
-from legendre.solvers._solution import Solution
 
 Unseen = Literal["error", "nan"]
 Interval = Literal["prediction", "confidence"]
 INTERVAL_COLUMNS = ("prediction", "stderr", "lower", "upper")
 
-_QUARTERS = np.linspace(0, 1, 5)
-
 
 @dataclass(frozen=True)
-class Results:
+class RowResults:
     """Results for the rows of one batch, which the last axis of `values` runs over."""
 
     values: Floats
@@ -44,76 +35,77 @@ class Results:
 
 @dataclass(frozen=True)
 class Predictor:
-    schema: Schema | ArraySchema
-    design: Design
-    solution: Solution
-    covariance: Covariance
-    effects: Effects | None
+    """Applies a fit to blocks. `unseen` says what becomes of a level that the fit never saw."""
+
+    fit: FitState
     unseen: Unseen = "error"
 
+    def __post_init__(self) -> None:
+        require_choice("unseen", self.unseen, ("error", "nan"))
+
     def _with_effects(self, block: Block, values: DoubleDouble, sign: float) -> Floats:
-        if self.effects is not None:
-            for factor, effects in zip(self.effects.factors, self.effects.values, strict=True):
+        if self.fit.effects is not None:
+            for factor, effects in zip(
+                self.fit.effects.factors, self.fit.effects.values, strict=True
+            ):
                 values = values + effects[factor.find(block.keys)] * sign
         return values.high
 
     def means(self, block: Block) -> Floats:
-        means = self.design.combine(block, self.solution.coef[None])[0]
+        means = self.fit.design.combine(block, self.fit.solution.coef[None])[0]
         return self._with_effects(block, means if block.offset is None else means + block.offset, 1)
 
     def residuals(self, block: Block) -> Floats:
-        return self._with_effects(block, self.design.residuals(block, self.solution.coef), -1)
+        return self._with_effects(
+            block, self.fit.design.residuals(block, self.fit.solution.coef), -1
+        )
 
     def intervals(self, kind: Interval, level: float) -> Callable[[Block], Floats]:
         """The function that gives a block's `INTERVAL_COLUMNS`."""
         require_choice("kind", kind, ("prediction", "confidence"))
-        if self.solution.no_errors:
-            raise ModelError(f"this fit has no intervals: {self.solution.no_errors}")
-        if self.effects is not None:
+        covariance = self.fit.require_covariance("intervals")
+        if self.fit.effects is not None:
             raise ModelError(
                 "an interval needs the errors of the absorbed effects, which are not estimated; "
                 "write the factors as C() terms for it"
             )
-        reach = t_multiplier(level, self.covariance.df)
+        require_level(level)
 
-        def compute(block: Block) -> Floats:
-            pieces = block.pieces(len(self.covariance.whitener))
-            combinations = (partial(self.design.combine, piece) for piece in pieces)
-            errors = np.concatenate([self.covariance.standard_errors(c) for c in combinations])
+        def of_piece(piece: Block) -> Floats:
+            contrasts = partial(self.fit.design.combine, piece)
+            means, errors = self.means(piece), covariance.standard_errors(contrasts)
             if kind == "prediction":
-                weights = 1.0 if block.weights is None else block.weights
-                errors = np.hypot(errors, float(self.covariance.sigma) / np.sqrt(weights))
-            means = self.means(block)
-            return np.stack([means, errors, means - reach * errors, means + reach * errors])
+                weights = 1.0 if piece.weights is None else piece.weights
+                errors = np.hypot(errors, float(covariance.sigma) / np.sqrt(weights))
+            margin = covariance.critical_values(level, contrasts) * errors
+            return np.stack([means, errors, means - margin, means + margin])
 
-        return compute
+        return lambda block: np.hstack([*map(of_piece, block.pieces(len(covariance.whitener)))])
 
     def evaluate(
         self, compute: Callable[[Block], Floats], block: Block, *, bounded: bool = True
-    ) -> Results:
+    ) -> RowResults:
         """What `compute` gives for each row that the model can speak of; if `bounded`, finite."""
         block, unseen = self.with_known_levels(block)
         values, origin = compute(block), block.origin
-        if self.effects is None:
-            inestimable = self.solution.null_space.violated(self.design, block) & ~unseen
+        if self.fit.effects is None:
+            inestimable = self.fit.solution.null_space.violated(self.fit.design, block) & ~unseen
         else:
-            inestimable = self.effects.violated(self.design, block) & ~unseen
+            inestimable = self.fit.effects.violated(self.fit.design, block) & ~unseen
         if bounded:
             origin.require_finite("the result", np.where(np.isinf(values), values, 0.0))
         values = origin.spread(np.where(unseen | inestimable, np.nan, values))
         count = int(inestimable.sum())
         first = origin.place(int(inestimable.argmax())) if count else ""
-        return Results(values, block.rows, count, first, origin.locate)
+        return RowResults(values, block.rows, count, first, origin.locate)
 
     def with_known_levels(self, block: Block) -> tuple[Block, np.ndarray]:
         """The block in the fit's levels, and the rows for which the baseline merely stands in."""
         unseen = np.zeros(block.rows, dtype=np.bool_)
-        if isinstance(self.schema, ArraySchema):
-            return block, unseen
         recoded = []
-        categories = self.schema.categories.values()
+        categories = self.fit.encoder.categories.values()
         for category, codes, labels, levels in zip(
-            categories, block.codes, block.levels, self.design.levels, strict=True
+            categories, block.codes, block.levels, self.fit.design.levels, strict=True
         ):
             places = positions(labels, levels)[codes]
             unseen |= places < 0
@@ -122,12 +114,12 @@ class Predictor:
                 hint = did_you_mean(level, levels) or f"; it saw {listing(map(repr, levels))};"
                 raise _never_saw(category.name, level, block, unseen, hint)
             recoded.append(np.maximum(places, 0))
-        for factor in self.effects.factors if self.effects else ():
+        for factor in self.fit.effects.factors if self.fit.effects else ():
             unseen |= factor.find(block.keys) < 0
             if self.unseen == "error" and unseen.any():
                 level = ":".join(block.keys[c].label(int(unseen.argmax())) for c in factor.columns)
                 raise _never_saw(factor.name, level, block, unseen, ";")
-        return replace(block, codes=tuple(recoded), levels=self.design.levels), unseen
+        return replace(block, codes=tuple(recoded), levels=self.fit.design.levels), unseen
 
 
 def _never_saw(name: str, level: str, block: Block, rows: np.ndarray, hint: str) -> DataError:
@@ -137,7 +129,7 @@ def _never_saw(name: str, level: str, block: Block, rows: np.ndarray, hint: str)
     )
 
 
-def announced(parts: Iterable[Results]) -> Iterator[Results]:
+def warn_of_inestimable(parts: Iterable[RowResults]) -> Iterator[RowResults]:
     """Pass `parts` on, and at their end warn once of all the rows that could not be estimated."""
     count, first = 0, ""
     for part in parts:
@@ -151,24 +143,7 @@ def announced(parts: Iterable[Results]) -> Iterator[Results]:
         )
 
 
-def gathered(results: Iterable[Results], *leading: int) -> Floats:
+def gathered(results: Iterable[RowResults], *leading: int) -> Floats:
     """All batches' values side by side. `leading` is their shape but for the rows."""
-    values = [part.values for part in announced(results)]
+    values = [part.values for part in warn_of_inestimable(results)]
     return np.concatenate([np.empty((*leading, 0)), *values], axis=-1)
-
-
-def residual_quartiles(
-    blocks: Iterable[Block], design: Design, coef: DoubleDouble
-) -> tuple[float, ...]:
-    """The least residual, the three quartiles and the greatest, each times its weight's root."""
-    residuals, repeats = [], []
-    for block in blocks:
-        values = design.residuals(block, coef).high
-        residuals.append(values if block.weights is None else values * np.sqrt(block.weights))
-        repeats += [] if block.frequency is None else [block.frequency]
-    values = np.concatenate(residuals)
-    if repeats:
-        order = np.argsort(values)
-        return tuple(quantiles(values[order], np.concatenate(repeats)[order], _QUARTERS).tolist())
-    values.sort()
-    return tuple(np.interp(_QUARTERS * (len(values) - 1), np.arange(len(values)), values).tolist())

@@ -1,1 +1,1 @@
-"""What every solver is given: the moments of the data, and blocks of rows to read again."""
+"""The least-squares problem that every solver is given, and the linear algebra of its moments."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import accumulate
@@ -13,31 +13,31 @@ from numpy.typing import NDArray
 
 from legendre._design.block import Block, Tally
 from legendre._design.design import Design
+from legendre._design.encoder import DesignPlan
 from legendre._kernels.double_double import DoubleDouble, Integers
 from legendre._kernels.hashing import Numbering
-from legendre._problem.moments import Gram, Moments, Plan
-from legendre._problem.penalty import MOST_FOLDS, Restraint
+from legendre._problem.gram import Gram
+from legendre._problem.moments import Moments
+from legendre._problem.regularization import MOST_FOLDS
 from legendre.errors import ModelError
 
 _MOST_BYTES = 2 * 10**9
 
+Split = tuple[Integers, Integers]
+"""The indices of the rows to fit, and of the rows to predict. A row counts as often as it comes."""
+
 
 @dataclass(frozen=True)
-class Folding:
-    """Which fold each row is in: that of its level of `key`, or else one of `count` by lot."""
+class FoldAssignment:
+    """Which fold each row is in: that of its level of `key`, or else one of `count` by a hash."""
 
     count: int
     key: str | None = None
 
-    @staticmethod
-    def of(restraint: Restraint | None, key: str | None = None) -> Folding | None:
-        count = restraint and restraint.validation
-        return Folding(count, key) if isinstance(count, int) else None
-
     def split(self, block: Block) -> Iterator[tuple[str, Block]]:
         """The rows of each fold that has any, under its label."""
         if self.key is None:
-            codes, labels = by_lot(block, self.count), [str(k + 1) for k in range(self.count)]
+            codes, labels = hashed_folds(block, self.count), [str(k + 1) for k in range(self.count)]
         else:
             codes, spelled = block.keys[self.key].spelled()
             labels = list(spelled)
@@ -48,7 +48,11 @@ class Folding:
                 yield label, block.take(slice(rows[0], rows[-1] + 1) if adjacent else rows)
 
 
-def by_lot(block: Block, count: int) -> Integers:
+Folds = FoldAssignment | Sequence[Split]
+"""The folds of a cross-validation. Only the rows of arrays can be split by their indices."""
+
+
+def hashed_folds(block: Block, count: int) -> Integers:
     """A fold for each row, from a hash of its values, so that its place does not matter.
 
     Equal rows are dealt to the folds in turn. Otherwise, in a table of a few distinct rows, a fold
@@ -71,7 +75,7 @@ def by_lot(block: Block, count: int) -> Integers:
 
 
 def _mixed(bits: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    """Each bit of the result depends on all the bits given."""
+    """Mix the bits, so that each bit of the result depends on all the bits given."""
     for multiplier in 0xBF58476D1CE4E5B9, 0x94D049BB133111EB:
         bits = (bits ^ (bits >> np.uint64(31))) * np.uint64(multiplier)
     return bits ^ (bits >> np.uint64(31))
@@ -85,25 +89,27 @@ def _require_few(folds: int, size: int) -> None:
 
 
 @dataclass(frozen=True)
-class Folds:
+class FoldMoments:
+    """The moments of each fold, by its label."""
+
     moments: Mapping[str, Moments]
     tally: Tally
-    """Of all the rows, with those that were left out."""
+    """The counts of all the rows, including those that were left out."""
 
     @staticmethod
-    def of(plan: Plan, folding: Folding, block: Block) -> Folds:
-        parts = folding.split(block)
-        return Folds({label: Moments.of(plan, part) for label, part in parts}, block.tally())
+    def of(plan: DesignPlan, assignment: FoldAssignment, block: Block) -> FoldMoments:
+        parts = assignment.split(block)
+        return FoldMoments({label: Moments.of(plan, part) for label, part in parts}, block.tally())
 
-    def merge(self, other: Folds) -> Folds:
+    def merge(self, other: FoldMoments) -> FoldMoments:
         merged = dict(self.moments)
         for label, theirs in other.moments.items():
             merged[label] = merged[label].merge(theirs) if label in merged else theirs
             _require_few(len(merged), 2 * theirs.dense.matrix.high.nbytes)
-        return Folds(merged, self.tally.merge(other.tally))
+        return FoldMoments(merged, self.tally.merge(other.tally))
 
     def ordered(self) -> list[Moments]:
-        """By label, with whole numbers in their own order."""
+        """The moments in order of their labels, with whole numbers in numeric order."""
         return [self.moments[k] for k in sorted(self.moments, key=lambda text: (len(text), text))]
 
     def total(self) -> Moments:
@@ -123,5 +129,5 @@ class Folds:
         earlier: list[Gram] = []
         for gram in grams:
             others = [*earlier, *later[-1:]]
-            yield reduce(Gram.merge, others).normalised(), gram
+            yield reduce(Gram.merge, others).rescaled(), gram
             earlier, later = [reduce(Gram.merge, [*earlier, gram])], later[:-1]

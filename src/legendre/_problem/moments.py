@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 from itertools import pairwise
-from typing import Protocol
 
 import numpy as np
 
 from legendre._design.block import Block, Levels, Tally
 from legendre._design.design import Design
-from legendre._design.layout import Layout
+from legendre._design.encoder import DesignPlan
 from legendre._kernels.by_level import products_by_level
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers, all_finite
-from legendre._kernels.gram import GRAM_ERROR, scaled_gram
+from legendre._kernels.gram import scaled_gram
+from legendre._problem.gram import CrossProducts, Gram
 from legendre.errors import DataError
 
 _THIN = 8  # With more than one entry in this many, the dense kernel is the faster.
@@ -23,94 +22,31 @@ _MODERATE = 2.0**120
 _FAINTEST = 2.0**-900  # Below this, a sum of squares has lost its low part to underflow.
 
 
-class Plan(Protocol):
-    """What is known of a model's columns before its rows are read."""
-
-    @property
-    def layout(self) -> Layout: ...
-
-    def require_narrow(self, counts: Sequence[int]) -> None:
-        """Refuse these numbers of levels if they make too many columns."""
-
-    def design(self, seen: Levels) -> Design: ...
-
-
-@dataclass(frozen=True)
-class Plain:
-    """The plan of blocks that hold a design's columns written out."""
-
-    plain: Design
-
-    @property
-    def layout(self) -> Layout:
-        return self.plain.layout
-
-    def require_narrow(self, counts: Sequence[int]) -> None:
-        pass
-
-    def design(self, seen: Levels) -> Design:
-        return self.plain
-
-
-@dataclass(frozen=True)
-class Gram:
-    """Sums of products of columns, each column divided by 2 to its exponent to keep it in range."""
-
-    matrix: DoubleDouble
-    exponents: Integers
-
-    def rescaled(self, exponents: Integers) -> Gram:
-        shift = self.exponents - exponents
-        moved = np.count_nonzero(shift)
-        return Gram(self.matrix.ldexp(shift[:, None] + shift) if moved else self.matrix, exponents)
-
-    def normalised(self) -> Gram:
-        """The same with every column's length between 1/2 and 1."""
-        return self.rescaled(self.exponents + np.frexp(np.sqrt(self.matrix.high.diagonal()))[1])
-
-    def centred(self) -> DoubleDouble:
-        """The matrix about the means, if its last two columns are the constant and the response."""
-        matrix = self.matrix
-        centred = matrix - matrix[:, -2:-1] * (matrix[-2] / matrix[-2, -2])
-        constant = centred.high.diagonal() <= GRAM_ERROR / 4 * matrix.high.diagonal()
-        centred[constant], centred[:, constant] = 0.0, 0.0
-        return centred
-
-    def spreads(self) -> DoubleDouble:
-        """The lengths about their means of the columns and the response, in the data's units."""
-        lengths = self.centred().diagonal().sqrt().ldexp(self.exponents)
-        return lengths[np.arange(len(lengths)) != len(lengths) - 2]
-
-    def deviations(self) -> DoubleDouble:
-        """Likewise their weighted standard deviations, with n for a divisor."""
-        return self.spreads() / self.matrix[-2, -2].sqrt().ldexp(self.exponents[-2])
-
-    def merge(self, other: Gram) -> Gram:
-        if np.array_equal(self.exponents, other.exponents):
-            return Gram(self.matrix + other.matrix, self.exponents)
-        # A column of zeros has no magnitude to offer.
-        ours = np.where(self.matrix.high.diagonal() > 0, self.exponents, other.exponents)
-        theirs = np.where(other.matrix.high.diagonal() > 0, other.exponents, ours)
-        common = np.maximum(ours, theirs)
-        return Gram(self.rescaled(common).matrix + other.rescaled(common).matrix, common)
-
-
 @dataclass(frozen=True)
 class Moments:
-    plan: Plan
+    """The sums of products of some rows, kept by level, so that no dummy column is ever built.
+
+    Those of two sets of rows merge, and the Gram matrix of any design is read from them.
+    """
+
+    plan: DesignPlan
     tally: Tally
     levels: Levels
     """The levels seen so far, in no particular order."""
-    dense: Gram
-    """Of the dense columns and the response."""
+    dense: CrossProducts
+    """The sums of the dense columns and the response."""
     tables: tuple[DoubleDouble, ...]
     """For each grouping, its `products_by_level`. A slot has the exponent of its dense column."""
 
     @staticmethod
-    def of(plan: Plan, block: Block) -> Moments:
-        plan.require_narrow([len(labels) for labels in block.levels])
+    def of(plan: DesignPlan, block: Block) -> Moments:
+        plan.require_within_limit([len(labels) for labels in block.levels])
         parts, roots = (*block.dense, block.target[None]), block.root_weights()
-        dense = Gram(*scaled_gram(parts, roots)) if block.sparse is None else _sparse_gram(block)
+        dense = (
+            CrossProducts(*scaled_gram(parts, roots))
+            if block.sparse is None
+            else _sparse_gram(block)
+        )
         if not all_finite(dense.matrix.high.diagonal()):
             if block.explain:
                 block.explain()
@@ -138,13 +74,13 @@ class Moments:
     def merge(self, other: Moments) -> Moments:
         pairs = zip(self.levels, other.levels, strict=True)
         levels = tuple(tuple(dict.fromkeys(ours + theirs)) for ours, theirs in pairs)
-        self.plan.require_narrow([len(labels) for labels in levels])
+        self.plan.require_within_limit([len(labels) for labels in levels])
         dense = self.dense.merge(other.dense)
-        sides = (side._tables(levels, dense.exponents) for side in (self, other))
+        sides = (side.renumbered(levels, dense.exponents) for side in (self, other))
         tables = tuple(ours + theirs for ours, theirs in zip(*sides, strict=True))
         return Moments(self.plan, self.tally.merge(other.tally), levels, dense, tables)
 
-    def _tables(self, levels: Levels, exponents: Integers) -> tuple[DoubleDouble, ...]:
+    def renumbered(self, levels: Levels, exponents: Integers) -> tuple[DoubleDouble, ...]:
         """The tables, renumbered for more levels and rescaled to other exponents."""
         if not self.tables or (
             levels == self.levels and np.array_equal(exponents, self.dense.exponents)
@@ -172,15 +108,15 @@ class Moments:
         return tuple(tables)
 
     def gram(self, design: Design) -> Gram:
-        """The normalised Gram matrix of the design's columns, the constant and the response."""
+        """The Gram matrix of a design, scaled so that each column is about one long."""
         layout = design.layout
         slots = np.concatenate([design.slots, [0, layout.dense]])
         if not self.tables:
-            return Gram(self.dense.matrix.square(slots), self.dense.exponents[slots]).normalised()
+            return Gram(self.dense.matrix.square(slots), self.dense.exponents[slots]).rescaled()
         matrix = DoubleDouble.zeros(len(slots), len(slots))
         dense = np.flatnonzero(slots <= layout.dense)
         matrix[np.ix_(dense, dense)] = self.dense.matrix[np.ix_(slots[dense], slots[dense])]
-        tables = self._tables(design.levels, self.dense.exponents)
+        tables = self.renumbered(design.levels, self.dense.exponents)
         for table, (start, stop) in zip(
             tables, pairwise(layout.starts(design.levels)), strict=True
         ):
@@ -202,11 +138,11 @@ class Moments:
                 f"{design.names[int(np.argmax(faint))]} is over 1e40 times smaller than the same "
                 "variable at other levels, which is out of range; fit those rows apart"
             )
-        return Gram(matrix, self.dense.exponents[layout.values(design.levels)[slots]]).normalised()
+        return Gram(matrix, self.dense.exponents[layout.values(design.levels)[slots]]).rescaled()
 
 
-def _sparse_gram(block: Block) -> Gram:
-    """Of the constant, the sparse columns, any others and the response."""
+def _sparse_gram(block: Block) -> CrossProducts:
+    """The sums of the constant, the sparse columns, any others and the response."""
     sparse, roots = block.sparse, block.root_weights()
     assert sparse is not None
     others = DoubleDouble.concatenate([*block.dense, block.target[None]])
@@ -214,10 +150,12 @@ def _sparse_gram(block: Block) -> Gram:
     thin = _THIN * len(sparse.values) <= len(sparse) * sparse.width
     if thin and all(map(_moderate, values)):
         order = np.r_[sparse.width, : sparse.width, sparse.width + 1 : block.width + 1]
-        return Gram(sparse.gram(others, roots)[np.ix_(order, order)], np.zeros_like(order))
+        return CrossProducts(sparse.gram(others, roots).square(order), np.zeros_like(order))
     pieces = (piece.filled() for piece in block.pieces(block.width // 8))
-    grams = (Gram(*scaled_gram((*p.dense, p.target[None]), p.root_weights())) for p in pieces)
-    return reduce(Gram.merge, grams)
+    grams = (
+        CrossProducts(*scaled_gram((*p.dense, p.target[None]), p.root_weights())) for p in pieces
+    )
+    return reduce(CrossProducts.merge, grams)
 
 
 def _moderate(values: Floats) -> bool:

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TypeVar
 
 from legendre._design.block import Block, Tally
 from legendre._design.design import Design
+from legendre._design.encoder import DesignPlan, FixedPlan
 from legendre._engine.stream import Stream
 from legendre._kernels.double_double import DoubleDouble, Floats
 from legendre._messages import counted, listing
-from legendre._problem.estimate import Factor
-from legendre._problem.folds import Folding, Folds
-from legendre._problem.moments import Gram, Moments, Plan
+from legendre._problem.factorization import GramFactorization
+from legendre._problem.folds import FoldAssignment, FoldMoments
+from legendre._problem.gram import Gram
+from legendre._problem.moments import Moments
 from legendre.errors import DataError
 
 S = TypeVar("S")
@@ -22,33 +24,42 @@ S = TypeVar("S")
 
 @dataclass(frozen=True, eq=False)
 class Problem:
+    """The moments of one response and its columns, and the blocks of rows that they came from.
+
+    A solver works from the moments, and makes further passes over the blocks where it must.
+    """
+
     moments: Moments
     blocks: Stream[Block]
     replayable: bool
     """Whether the blocks can be read again."""
-    shrinkage: Floats | None = None
+    norm_ratio: Floats | None = None
     """If effects were absorbed, how many times longer each column of `gram` was before."""
-    folds: Folds | None = None
-    shared_factor: Callable[[], Factor] | None = None
-    """Gives the `factor`, if it is worked out for several responses at once."""
+    splits: Callable[[], Iterable[tuple[Gram, Gram]]] | None = None
+    """For cross-validation, yields the Gram matrices of the rows to fit and to predict, by fold."""
+    shared_factorization: Callable[[], GramFactorization] | None = None
+    """Gives the `factorization`, if it is worked out for several responses at once."""
 
     @staticmethod
     def read(
-        plan: Plan,
+        plan: DesignPlan,
         blocks: Stream[Block],
         replayable: Callable[[], bool],
-        folding: Folding | None = None,
+        assignment: FoldAssignment | None = None,
     ) -> Problem:
         """Make the first pass, after which a source can say whether it allows another."""
-        if folding is not None:
-            folds = blocks.map(partial(Folds.of, plan, folding)).fold(Folds.merge)
-            if folds is None or not folds.tally.rows:
-                raise no_rows(folds.tally.dropped if folds else {})
-            return Problem(folds.total(), blocks, replayable(), folds=folds)
+        if assignment is not None:
+            return Problem.of_folds(read_folds(plan, blocks, assignment), blocks, replayable())
         moments = blocks.map(partial(Moments.of, plan)).fold(Moments.merge)
         if moments is None or not moments.tally.rows:
             raise no_rows(moments.tally.dropped if moments else {})
         return Problem(moments, blocks, replayable())
+
+    @staticmethod
+    def of_folds(folds: FoldMoments, blocks: Stream[Block], replayable: bool) -> Problem:
+        total = folds.total()
+        splits = partial(folds.splits, total.plan.design(total.levels))
+        return Problem(total, blocks, replayable, splits=splits)
 
     @property
     def tally(self) -> Tally:
@@ -60,38 +71,52 @@ class Problem:
 
     @cached_property
     def gram(self) -> Gram:
-        """Of the design's columns, the constant and the response, each about one long."""
         return self.moments.gram(self.design)
 
     @cached_property
-    def factor(self) -> Factor:
-        if self.shared_factor is not None:
-            return self.shared_factor()
-        return Factor.of(self.gram.matrix, self.shrinkage)
+    def factorization(self) -> GramFactorization:
+        if self.shared_factorization is not None:
+            return self.shared_factorization()
+        return GramFactorization.of(self.gram.matrix, self.norm_ratio)
 
     def fold(self, summarise: Callable[[Block], S], merge: Callable[[S, S], S]) -> S:
         """Make another pass over the rows."""
         changed = DataError("the data changed between two passes over them")
-        return fold_counting(self.blocks, self.tally.rows, changed, summarise, merge)
+        return fold_same_rows(self.blocks, self.tally.rows, changed, summarise, merge)
 
-    def gram_of_residuals(self, coefficients: DoubleDouble) -> Gram:
-        """`gram` with y − Xβ as the response, from another pass."""
-        plan, design = self.moments.plan, self.design
+    def transformed(
+        self, function: Callable[[Block], Block], design: Design | None = None
+    ) -> Problem:
+        """The problem of each block's image under `function`, from another pass.
 
-        def summarise(block: Block) -> Moments:
-            return Moments.of(plan, replace(block, response=design.residuals(block, coefficients)))
+        `design` describes the new blocks, if their columns are not the same as before.
+        """
+        plan = self.moments.plan if design is None else FixedPlan(design)
+        moments = self.fold(lambda block: Moments.of(plan, function(block)), Moments.merge)
+        return Problem(moments, self.blocks.map(function), self.replayable, self.norm_ratio)
 
-        return self.fold(summarise, Moments.merge).gram(design)
+    def gram_of_residuals(self, coef: DoubleDouble) -> Gram:
+        """`gram`, in the same units, with y − Xβ as the response. It takes another pass."""
+        design = self.design
+        again = self.transformed(lambda b: replace(b, response=design.residuals(b, coef)))
+        return again.gram.rescaled(self.gram.exponents)
 
 
-def fold_counting(
+def read_folds(plan: DesignPlan, blocks: Stream[Block], assignment: FoldAssignment) -> FoldMoments:
+    folds = blocks.map(partial(FoldMoments.of, plan, assignment)).fold(FoldMoments.merge)
+    if folds is None or not folds.tally.rows:
+        raise no_rows(folds.tally.dropped if folds else {})
+    return folds
+
+
+def fold_same_rows(
     blocks: Stream[Block],
     rows: int,
     otherwise: Exception,
     summarise: Callable[[Block], S],
     merge: Callable[[S, S], S],
 ) -> S:
-    """Fold blocks that must hold that many `rows`."""
+    """Fold the blocks, and raise `otherwise` unless they hold that many `rows`."""
 
     def counting(block: Block) -> tuple[int, S]:
         return block.rows, summarise(block)
@@ -103,6 +128,7 @@ def fold_counting(
 
 
 def no_rows(dropped: Mapping[str, int]) -> DataError:
+    """The error for data with no usable row, given the rows that were left out, by reason."""
     reasons = listing(f"{counted(count, 'row')} ({reason})" for reason, count in dropped.items())
     cause = f"all were left out: {reasons}" if dropped else "the data are empty"
     return DataError(f"there are no usable rows; {cause}")

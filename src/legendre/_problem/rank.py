@@ -1,4 +1,4 @@
-"""What the rank rule found, in the data's own units and in words."""
+"""The dependencies that the rank rule found: their null space, and their description in words."""
 
 from __future__ import annotations
 
@@ -11,8 +11,9 @@ from legendre._design.block import Block
 from legendre._design.design import Design
 from legendre._kernels.double_double import DoubleDouble, Floats
 from legendre._kernels.ldl import RANK_TOLERANCE
-from legendre._messages import counted, listing
-from legendre._problem.estimate import Factor
+from legendre._messages import Notice, counted, listing
+from legendre._problem.factorization import GramFactorization
+from legendre._problem.gram import COLUMNS
 from legendre._problem.problem import Problem
 
 _FLOAT32_TOLERANCE = 4 * float(np.finfo(np.float32).eps)
@@ -29,12 +30,16 @@ class NullSpace:
 
     @staticmethod
     def of(problem: Problem) -> NullSpace:
-        factor, exponents = problem.factor, problem.gram.exponents
-        if factor.kept.all():
-            return NullSpace(DoubleDouble.zeros(0, len(factor.kept)), np.zeros(0))
-        root_mean_weight = np.ldexp(factor.norms[-2], exponents[-2]) / problem.tally.rows**0.5
-        slack = RANK_TOLERANCE * (np.abs(factor.dependencies.high) @ factor.sizes[:-2])
-        return NullSpace(factor.dependencies.ldexp(-exponents[:-2]), slack / root_mean_weight)
+        factorization, gram = problem.factorization, problem.gram
+        if factorization.kept.all():
+            return NullSpace(DoubleDouble.zeros(0, len(factorization.kept)), np.zeros(0))
+        root_mean_weight = gram.root_mean_weight(problem.tally.rows)
+        slack = RANK_TOLERANCE * (
+            np.abs(factorization.dependencies.high) @ factorization.reference_norms[COLUMNS]
+        )
+        return NullSpace(
+            gram.in_units_of_x(factorization.dependencies, -1), slack / root_mean_weight
+        )
 
     def violated(self, design: Design, block: Block) -> NDArray[np.bool_]:
         """The rows that break a dependency, so that the fit says nothing about their mean."""
@@ -48,28 +53,31 @@ class NullSpace:
         return np.concatenate(found)
 
 
-def involvement(factor: Factor) -> NDArray[np.bool_]:
-    """For each aliased column, the columns without which its dependency would not hold."""
-    whitener = factor.basis.high / np.sqrt(factor.squares.high[:-2][factor.kept])[:, None]
-    vectors = np.abs(factor.dependencies.high)
-    noise = RANK_TOLERANCE * (vectors @ factor.sizes[:-2])
+def involvement(factorization: GramFactorization) -> NDArray[np.bool_]:
+    """For each aliased column, itself and the columns without which its dependency fails."""
+    whitener = (
+        factorization.basis.high
+        / np.sqrt(factorization.squares.high[COLUMNS][factorization.kept])[:, None]
+    )
+    vectors = np.abs(factorization.dependencies.high)
+    noise = RANK_TOLERANCE * (vectors @ factorization.reference_norms[COLUMNS])
     involved: NDArray[np.bool_] = vectors > noise[:, None] * np.linalg.norm(whitener, axis=0)
-    return involved
+    return involved | np.eye(len(factorization.kept), dtype=np.bool_)[~factorization.kept]
 
 
 def describe_dependencies(problem: Problem) -> str:
-    """Which columns depend on which: 'c is a combination of a and b'."""
+    """Say which columns depend on which, as in 'c is a combination of a and b'."""
     names, clauses = problem.design.names, []
-    aliased = np.flatnonzero(~problem.factor.kept)
+    aliased = np.flatnonzero(~problem.factorization.kept)
     for column, involved in zip(
-        aliased[:_MOST_EXPLAINED], involvement(problem.factor), strict=False
+        aliased[:_MOST_EXPLAINED], involvement(problem.factorization), strict=False
     ):
         others = [names[j] for j in np.flatnonzero(involved) if j != column]
-        if problem.shrinkage is not None:
+        if problem.norm_ratio is not None:
             others.append("the absorbed effects")
         relation = "a combination of" if len(others) > 1 else "a multiple of"
         cause = f"{relation} {listing(others, most=8)}" if others else "zero in every row"
-        if problem.shrinkage is not None and len(others) == 1:
+        if problem.norm_ratio is not None and len(others) == 1:
             cause = "accounted for by the absorbed effects"
         clauses.append(f"{names[column]} is {cause}")
     if len(aliased) > _MOST_EXPLAINED:
@@ -77,16 +85,16 @@ def describe_dependencies(problem: Problem) -> str:
     return "; ".join(clauses)
 
 
-def float32_warnings(problem: Problem) -> list[str]:
-    """About kept columns that may differ from a dependency only by single-precision rounding."""
-    factor, design = problem.factor, problem.design
-    if not design.float32:
-        return []
-    reach = np.abs(factor.combinations.high) @ factor.sizes
-    close = factor.independent & (factor.squares.high <= (_FLOAT32_TOLERANCE * reach) ** 2)
+def float32_notices(problem: Problem) -> list[Notice]:
+    """Warn of kept columns that may differ from a dependency only by single-precision rounding."""
+    factorization, design = problem.factorization, problem.design
+    error_scale = np.abs(factorization.combinations.high) @ factorization.reference_norms
+    close = factorization.independent & (
+        factorization.squares.high <= (_FLOAT32_TOLERANCE * error_scale) ** 2
+    )
     names = [design.names[j] for j in sorted(design.float32) if close[j]]
     message = (
         f"within float32 rounding, earlier columns account for {listing(names)}; "
         "these are kept, but their coefficients may reflect that rounding alone"
     )
-    return [message] if names else []
+    return [Notice("design", message)] if names else []

@@ -21,39 +21,39 @@ _WIDTH = 88
 class Summary:
     """`print` it, or let a notebook show it."""
 
-    _title: str
-    _subtitle: str
-    _tables: Sequence[Grid]
-    _warnings: Sequence[str]
-    _notes: Sequence[str]
+    title: str
+    subtitle: str
+    tables: Sequence[Grid]
+    warnings: Sequence[str]
+    notes: Sequence[str]
 
     def __repr__(self) -> str:
         parts = [
-            _wrapped([self._title, self._subtitle]),
-            *(table.text() for table in self._tables),
-            _wrapped([f"Warning: {warning}." for warning in self._warnings]),
-            _wrapped(self._notes),
+            _wrapped([self.title, self.subtitle]),
+            *(table.text() for table in self.tables),
+            _wrapped([f"Warning: {warning}." for warning in self.warnings]),
+            _wrapped(self.notes),
         ]
         return "\n\n".join(filter(None, parts))
 
     def to_markdown(self) -> str:
         """The summary with pipe tables."""
         parts = [
-            f"**{markdown(self._title)}**",
-            markdown_paragraph(self._subtitle),
-            *(table.markdown() for table in self._tables),
-            *(f"**Warning:** {markdown(warning)}." for warning in self._warnings),
-            *map(markdown_paragraph, self._notes),
+            f"**{markdown(self.title)}**",
+            markdown_paragraph(self.subtitle),
+            *(table.markdown() for table in self.tables),
+            *(f"**Warning:** {markdown(warning)}." for warning in self.warnings),
+            *map(markdown_paragraph, self.notes),
         ]
         return "\n\n".join(filter(None, parts))
 
     def to_latex(self) -> str:
         """The summary as part of a document that uses the booktabs package."""
         parts = [
-            rf"\textbf{{{latex(self._title)}}}\\ {latex(self._subtitle)}",
-            *(table.latex() for table in self._tables),
-            *(rf"\textbf{{Warning:}} {latex(warning)}." for warning in self._warnings),
-            *(rf"{{\footnotesize {latex(note)}\par}}" for note in self._notes),
+            rf"\textbf{{{latex(self.title)}}}\\ {latex(self.subtitle)}",
+            *(table.latex() for table in self.tables),
+            *(rf"\textbf{{Warning:}} {latex(warning)}." for warning in self.warnings),
+            *(rf"{{\footnotesize {latex(note)}\par}}" for note in self.notes),
         ]
         return "\n\n\\smallskip\n".join(rf"\noindent {part}" for part in parts)
 
@@ -63,10 +63,10 @@ class Summary:
     def to_html(self) -> str:
         """The summary as part of a page."""
         parts = [
-            f"<p><strong><code>{markup(self._title)}</code></strong><br>{markup(self._subtitle)}</p>",
-            *(table.html() for table in self._tables),
-            *(f"<p><strong>Warning:</strong> {markup(warning)}.</p>" for warning in self._warnings),
-            f"<p><small>{'<br>'.join(map(markup, self._notes))}</small></p>",
+            f"<p><strong><code>{markup(self.title)}</code></strong><br>{markup(self.subtitle)}</p>",
+            *(table.html() for table in self.tables),
+            *(f"<p><strong>Warning:</strong> {markup(warning)}.</p>" for warning in self.warnings),
+            f"<p><small>{'<br>'.join(map(markup, self.notes))}</small></p>",
         ]
         return "\n".join([f'<div class="{NO_MATHEMATICS}">', *parts, "</div>"])
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from scipy.special import stdtr
 
 from legendre._messages import counted, listing
-from legendre._model.fit import Fit
+from legendre._model.result import Fit, state_of
 from legendre._report.numbers import significant
 from legendre.plot._influence import INFLUENTIAL, Row, Survey
 
@@ -23,7 +23,8 @@ _REASONS = {
 
 
 def advice(fit: Fit, survey: Survey | None) -> Iterator[Advice]:
-    causes = [text for text in fit.warnings if fit.aliased and text.startswith("aliased")]
+    notices = state_of(fit).notices
+    causes = [notice.text for notice in notices if notice.kind == "aliased"]
     if fit.aliased:
         here = "".join(f" Here, {text.partition(': ')[2]}." for text in causes)
         yield (
@@ -34,9 +35,9 @@ def advice(fit: Fit, survey: Survey | None) -> Iterator[Advice]:
         )
     if fit.dropped:
         yield "Some rows were left out", _dropped(fit)
-    for warning in (text for text in fit.warnings if text not in causes):
+    for warning in (notice.text for notice in notices if notice.kind != "aliased"):
         yield "The fit gave a warning", f"{warning}."
-    if reason := fit._solution.no_errors:
+    if reason := state_of(fit).unavailable:
         yield (
             "The uncertainty is not measured",
             f"There are no standard errors, intervals or p-values: {reason}. Nor is the influence "
@@ -56,7 +57,7 @@ def advice(fit: Fit, survey: Survey | None) -> Iterator[Advice]:
 
 def _dropped(fit: Fit) -> str:
     total = sum(fit.dropped.values())
-    given = total + fit._tally.rows
+    given = total + state_of(fit).tally.rows
     reasons = (f"{n:,} for {_REASONS.get(reason, reason)}" for reason, n in fit.dropped.items())
     text = f"The fit leaves out {total:,} of {counted(given, 'row')}: {listing(reasons)}."
     if "missing" in fit.dropped:

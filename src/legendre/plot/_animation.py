@@ -15,7 +15,7 @@ from PIL import Image
 
 from legendre._data.writing import atomic_file, require_other_file
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
-from legendre._model.fit import Fit
+from legendre._model.result import Fit, state_of
 from legendre._report.numbers import significant
 from legendre.errors import ModelError, OptionError
 from legendre.plot._canvas import GUIDE, MODEL, file_figure, legend, several_axes
@@ -70,7 +70,7 @@ def descent(
     frames = _frames(trace)
     x = np.linspace(scene.whole.points[0].min(), scene.whole.points[0].max(), 100)
     block = scene.curve.block(x)
-    lines = fit._design.combine(
+    lines = state_of(fit).design.combine(
         block, DoubleDouble(np.vstack([trace.coef[frames], surface.centre]))
     )
     *moving, best = block.origin.spread((lines + (block.offset or 0.0)).high)

@@ -8,8 +8,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from legendre._messages import did_you_mean, listing
-from legendre._model.columns import errors_or_nan
-from legendre._model.fit import Fit
+from legendre._model.coefficients import errors_or_nan
+from legendre._model.result import Fit, state_of
 from legendre._report.numbers import significant
 from legendre.errors import OptionError
 from legendre.plot._canvas import DATA, GUIDE, PLAIN, SIZE, axes, name_axes, shortened
@@ -40,7 +40,7 @@ def draw_coefficients(
     chosen, title = _default_choice(fit) if terms is None else (_named(fit, terms), "")
     if not chosen:
         raise OptionError("there is no coefficient to draw")
-    errors = errors_or_nan(fit, level)
+    errors = errors_or_nan(state_of(fit), level)
     coef, lower, upper = fit.coef[chosen], errors["lower"][chosen], errors["upper"][chosen]
     ax = room((SIZE[0], 1.0 + 0.28 * len(chosen) + 0.3 * bool(title)))
     places = np.arange(len(chosen))
@@ -81,10 +81,10 @@ def _in_figures(coef: float, reach: float) -> str:
 
 def _default_choice(fit: Fit) -> tuple[list[int], str]:
     """The columns, and a title if it takes one to explain them."""
-    columns = np.arange(int(fit._design.intercept and len(fit.names) > 1), len(fit.names))
+    columns = np.arange(int(state_of(fit).design.intercept and len(fit.names) > 1), len(fit.names))
     if len(columns) <= MOST_TERMS:
         return columns.tolist(), ""
-    values, measure = (fit.coef, "size") if fit._solution.no_errors else (fit.t, "|t|")
+    values, measure = (fit.coef, "size") if state_of(fit).unavailable else (fit.t, "|t|")
     strongest = np.argsort(-np.abs(values[columns]), kind="stable")[:MOST_TERMS]
     title = f"The {MOST_TERMS} of {len(columns):,} with the largest {measure}"
     return np.sort(columns[strongest]).tolist(), title
@@ -93,7 +93,7 @@ def _default_choice(fit: Fit) -> tuple[list[int], str]:
 def _named(fit: Fit, terms: Sequence[str]) -> list[int]:
     chosen = []
     for term in [terms] if isinstance(terms, str) else terms:
-        columns = enumerate(zip(fit.names, fit._design.terms, strict=True))
+        columns = enumerate(zip(fit.names, state_of(fit).design.terms, strict=True))
         if not (found := [j for j, names in columns if term in names]):
             hint = did_you_mean(str(term), fit.names) or f"; it has {listing(fit.names)}"
             raise OptionError(f"the fit has no term {term!r}{hint}")

@@ -10,9 +10,9 @@ from legendre._data.buffers import strings, wrap
 from legendre._data.source import Batch
 from legendre._design.block import Block, Origin, ones
 from legendre._design.categories import uses_in
-from legendre._design.schema import Schema
+from legendre._design.formula_encoder import FormulaEncoder
 from legendre._kernels.double_double import DoubleDouble, Floats
-from legendre._model.fit import Fit
+from legendre._model.result import Fit, state_of
 from legendre.errors import DataError
 from legendre.plot._canvas import COLOURS
 
@@ -30,31 +30,33 @@ class Curve:
     @staticmethod
     def of(fit: Fit) -> Curve | None:
         """None if the model has more inputs than a page can show, or none at all."""
-        schema = fit._schema
-        if not isinstance(schema, Schema):
-            return Curve(fit, "x1") if schema.columns == 1 else None
+        encoder = state_of(fit).encoder
+        if not isinstance(encoder, FormulaEncoder):
+            return Curve(fit, "x1") if encoder.layout.dense == 2 else None
         if fit.absorbed:
             return None
-        uses = uses_in(schema.formula.offsets, schema.formula.variables, schema.types)
-        labelled = [n for n in uses if schema.types[n].kind == "text" or "category" in uses[n]]
+        uses = uses_in(encoder.formula.offsets, encoder.formula.variables, encoder.types)
+        labelled = [n for n in uses if encoder.types[n].kind == "text" or "category" in uses[n]]
         numeric = [name for name in uses if name not in labelled]
         if len(numeric) > 1 or not uses:
             return None
         number = numeric[0] if numeric else None
         if not labelled:
             return Curve(fit, number)
-        if labelled != [category.column for category in schema.categories.values()]:
+        if labelled != [category.column for category in encoder.categories.values()]:
             return None
-        levels, *more = fit._design.levels
+        levels, *more = state_of(fit).design.levels
         most = _MOST_LEVELS if number is None else len(COLOURS)
-        if more or len(levels) > most or schema.types[labelled[0]].kind == "date":
+        if more or len(levels) > most or encoder.types[labelled[0]].kind == "date":
             return None
         return Curve(fit, number, labelled[0], levels)
 
     @property
     def dated(self) -> bool:
-        schema = self.fit._schema
-        return isinstance(schema, Schema) and schema.types[str(self.number)].kind == "date"
+        encoder = state_of(self.fit).encoder
+        return (
+            isinstance(encoder, FormulaEncoder) and encoder.types[str(self.number)].kind == "date"
+        )
 
     def block(self, x: Floats, level: str = "") -> Block:
         """Made-up rows. Those at which a term is undefined, as 1/x is at 0, count as missing."""
@@ -71,9 +73,9 @@ class Curve:
         return x
 
     def _block(self, x: Floats, level: str) -> Block:
-        schema = self.fit._schema
-        if not isinstance(schema, Schema):
+        encoder = state_of(self.fit).encoder
+        if not isinstance(encoder, FormulaEncoder):
             return Block((ones(len(x)), DoubleDouble(x[None])), None, Origin(len(x), str))
         columns = {self.number: wrap(x), self.category: strings([level] * len(x))}
         batch = Batch({name: c for name, c in columns.items() if name is not None}, len(x), str)
-        return replace(schema, missing="drop").block(batch, response=False)
+        return replace(encoder, missing="drop").block(batch, response=False)

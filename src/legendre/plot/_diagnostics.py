@@ -14,7 +14,7 @@ from scipy.special import ndtri
 
 from legendre._kernels.double_double import Floats
 from legendre._messages import counted
-from legendre._model.fit import Fit
+from legendre._model.result import Fit
 from legendre.plot._canvas import (
     DATA,
     GUIDE,
@@ -89,8 +89,8 @@ class Panels:
         scatter(ax, self.survey.by_fitted)
         ax.axhline(0, color=GUIDE, linewidth=0.8, linestyle="--")
         _draw_trend(ax, self.survey.by_fitted)
-        kind = "weighted residual" if self.rows.fit._schema.weights else "residual"
-        name_axes(ax, f"fitted {self.rows.fit._response}", kind, "Residuals against fitted")
+        kind = "weighted residual" if self.rows.state.encoder.weights else "residual"
+        name_axes(ax, f"fitted {self.rows.state.response}", kind, "Residuals against fitted")
         named = [(row.name(), row.fitted, row.residual) for row in self._outlying]
         name_points(ax, named, self.survey.by_fitted.points)
 
@@ -120,7 +120,7 @@ class Panels:
         _draw_trend(ax, self.survey.spread)
         ax.set_ylim(bottom=0)
         name_axes(
-            ax, f"fitted {self.rows.fit._response}", f"√|{self._scaled}|", "Scale and location"
+            ax, f"fitted {self.rows.state.response}", f"√|{self._scaled}|", "Scale and location"
         )
         named = [(row.name(), row.fitted, abs(row.studentized) ** 0.5) for row in self._outlying]
         name_points(ax, named, self.survey.spread.points)

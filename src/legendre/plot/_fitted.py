@@ -16,8 +16,8 @@ from matplotlib.collections import LineCollection
 from legendre._design.block import Block, positions
 from legendre._kernels.double_double import Floats
 from legendre._messages import require_choice, require_level, warn
-from legendre._model.fit import Fit
 from legendre._model.prediction import Interval, Predictor
+from legendre._model.result import Fit, state_of
 from legendre.errors import ModelError, OptionError
 from legendre.plot._canvas import (
     COLOURS,
@@ -65,9 +65,9 @@ def fitted(
     rows = Rows(fit, data, y, weights, frequency)
     require_choice("band", band, ("confidence", "prediction", None))
     require_level(level)
-    if band == "prediction" and fit._solution.no_errors:
-        raise ModelError(f"this fit has no prediction band: {fit._solution.no_errors}")
-    if band == "prediction" and fit._schema.weights:
+    if band == "prediction" and state_of(fit).unavailable:
+        raise ModelError(f"this fit has no prediction band: {state_of(fit).unavailable}")
+    if band == "prediction" and state_of(fit).encoder.weights:
         raise OptionError(
             "a weighted fit has no one prediction band, as the noise of a row depends on its "
             'weight; use band="confidence"'
@@ -125,7 +125,7 @@ class Scene:
             ends = np.stack([x, y, x, means], axis=1).reshape(-1, 2, 2)
             segments = LineCollection(list(ends), colors=GUIDE, linewidths=0.6, zorder=1)
             ax.add_collection(segments).set_gid("residuals")
-        band = band if self.rows.fit._statistics.df_resid else None
+        band = band if self.rows.state.statistics.df_resid else None
         if self.curve is None:
             self._draw_diagonal(ax)
         elif self.curve.number is None:
@@ -135,7 +135,7 @@ class Scene:
         return ax
 
     def draw_rows(self, ax: Axes) -> None:
-        whole, curve, response = self.whole, self.curve, self.rows.fit._response
+        whole, curve, response = self.whole, self.curve, self.rows.state.response
         if whole.gridded:
             scatter(ax, whole)
         else:
@@ -216,7 +216,7 @@ def _fine_span(curve: Curve, cloud: Cloud, name: str) -> Floats:
 
 def _intervals(curve: Curve, x: Floats, name: str, band: Interval | None, level: float) -> Floats:
     """The mean, and the lower and upper limits, at each `x`."""
-    predictor = curve.fit._predictor("nan")
+    predictor = Predictor(state_of(curve.fit), "nan")
     compute = predictor.intervals(band, level) if band else predictor.means
     values = predictor.evaluate(compute, curve.block(x, name)).values
     return values[[0, 2, 3]] if band else np.stack([values] * 3)

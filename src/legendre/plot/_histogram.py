@@ -12,8 +12,8 @@ from matplotlib.ticker import MaxNLocator
 
 from legendre._design.block import Block
 from legendre._kernels.double_double import Floats
-from legendre._model.fit import Fit
 from legendre._model.prediction import Predictor
+from legendre._model.result import Fit, state_of
 from legendre.plot._canvas import DATA, MODEL, axes, legend, name_axes
 from legendre.plot._cloud import Cloud
 from legendre.plot._rows import Rows, require_rows, root_weights
@@ -69,8 +69,8 @@ def draw_histogram(ax: Axes, rows: Rows, cloud: Cloud, title: str) -> Axes:
         ax.set_ylim(top=ax.get_ylim()[1] * (1 + 0.1 * len(entries)))
         legend(ax, entries, loc="upper right")
     ax.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=True))
-    kind = "weighted residual" if fit._schema.weights else "residual"
-    name_axes(ax, f"{kind} of {fit._response}", "count", title)
+    kind = "weighted residual" if state_of(fit).encoder.weights else "residual"
+    name_axes(ax, f"{kind} of {state_of(fit).response}", "count", title)
     return ax
 
 

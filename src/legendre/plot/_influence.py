@@ -11,13 +11,13 @@ import numpy as np
 from legendre._data import open_source
 from legendre._data.columns import labels
 from legendre._design.block import Block
+from legendre._engine.batches import batches
 from legendre._inference.whitening import FULL_LEVERAGE
 from legendre._kernels.double_double import Floats
-from legendre._model.diagnosing import examine, has_leverage, mismatch
-from legendre._model.fit import Fit
+from legendre._model.diagnostics import has_leverage, influence_measures, other_rows_error
 from legendre._model.prediction import Predictor
-from legendre._model.reading import batches
-from legendre._problem.problem import fold_counting
+from legendre._model.result import Fit, state_of
+from legendre._problem.problem import fold_same_rows
 from legendre.errors import ModelError, OptionError
 from legendre.plot._cloud import Cloud
 from legendre.plot._rows import Rows, root_weights
@@ -61,12 +61,12 @@ class Survey:
     @staticmethod
     def of(rows: Rows) -> Survey:
         require_noise(rows.fit)
-        blocks, fitted = rows.blocks(), rows.fit._tally.rows
-        examiner = examine(rows.fit, blocks) if has_leverage(rows.fit) else None
+        blocks, fitted = rows.blocks(), rows.state.tally.rows
+        measures = influence_measures(rows.state, blocks) if has_leverage(rows.state) else None
 
         def diagnose(predictor: Predictor, block: Block) -> Floats:
-            if examiner:
-                return examiner.diagnostics(block)
+            if measures:
+                return measures.diagnostics(block)
             residuals, unknown = predictor.residuals(block), np.full(block.rows, np.nan)
             scaled = residuals * root_weights(block) / rows.fit.sigma
             return np.stack([predictor.means(block), residuals, unknown, scaled, unknown])
@@ -75,7 +75,7 @@ class Survey:
             return _summarise(block, rows.per_row(diagnose, block))
 
         # What is said of leaving a row out holds only for rows that were fitted.
-        return fold_counting(blocks, fitted, mismatch(rows.fit), summarise, Survey.merge)
+        return fold_same_rows(blocks, fitted, other_rows_error(rows.state), summarise, Survey.merge)
 
     def merge(self, other: Survey) -> Survey:
         later = (replace(row, index=self.given + row.index) for row in other.notable)
@@ -122,11 +122,11 @@ class Survey:
 
 def has_noise(fit: Fit) -> bool:
     """Whether a row can be left out, and the residuals are more than the data's rounding."""
-    return fit._statistics.df_resid > 1 and not fit._perfect
+    return state_of(fit).statistics.df_resid > 1 and not state_of(fit).statistics.perfect
 
 
 def require_noise(fit: Fit) -> None:
-    if reason := fit._solution.no_errors:
+    if reason := state_of(fit).unavailable:
         raise ModelError(
             f"this fit has no diagnostics: {reason}; lg.plot.fitted and lg.plot.residuals draw it"
         )

@@ -17,7 +17,7 @@ from matplotlib.figure import Figure
 
 from legendre import __version__
 from legendre._data.writing import atomic_file, require_other_file
-from legendre._model.fit import Fit
+from legendre._model.result import Fit, state_of
 from legendre._report.escaping import markup
 from legendre.plot._advice import advice
 from legendre.plot._canvas import file_figure
@@ -92,8 +92,8 @@ def report(
         survey = Survey.of(rows) if has_noise(fit) else None
         if survey and label is not None:
             survey = survey.labelled(rows, label)
-        tables = (f'<div class="table">{table.html()}</div>' for table in summary._tables)
-        notes = (f'<p class="note">{markup(note)}</p>' for note in summary._notes)
+        tables = (f'<div class="table">{table.html()}</div>' for table in summary.tables)
+        notes = (f'<p class="note">{markup(note)}</p>' for note in summary.notes)
         sections = {
             "Before you rely on it": _warnings(fit, survey),
             "Summary": [*tables, *notes],
@@ -103,8 +103,8 @@ def report(
             "Diagnostics": _grid(_panels(rows, survey)) if survey else [],
         }
         page = _PAGE.format(
-            title=markup(summary._title),
-            subtitle=markup(summary._subtitle),
+            title=markup(summary.title),
+            subtitle=markup(summary.subtitle),
             style=files(__package__).joinpath("report.css").read_text(encoding="utf-8"),
             sections="\n".join(_section(*item) for item in sections.items() if item[1]),
             version=__version__,
@@ -128,7 +128,7 @@ def _coefficients(fit: Fit, level: float) -> list[str]:
     if not fit.names:
         return []
     ax = draw_coefficients(fit, None, level, lambda size: file_figure((5.8, size[1])).add_subplot())
-    if fit._solution.no_errors:
+    if state_of(fit).unavailable:
         caption = "Each is the change in the prediction for one unit more of its column."
         return [_figure(ax.figure.figure, "Coefficients", caption)]
     caption = (
@@ -152,7 +152,7 @@ def _fit_figures(rows: Rows, survey: Survey | None, level: float) -> Iterator[st
     scene = Scene.of(rows)
     shading = " The shading shows how uncertain the model's mean is."
     caption = (
-        "The data with the model." + shading * bool(rows.fit._statistics.df_resid)
+        "The data with the model." + shading * bool(rows.state.statistics.df_resid)
         if scene.curve
         else "Each observed value against the model's. In a perfect fit all would lie on the line."
     )
@@ -160,7 +160,7 @@ def _fit_figures(rows: Rows, survey: Survey | None, level: float) -> Iterator[st
     if survey and survey.has_leverage:  # Otherwise the histogram is among the diagnostics.
         draw = partial(draw_histogram, rows=rows, cloud=survey.residuals, title="Residuals")
         yield _panel(draw, _HISTOGRAM_CAPTION)
-    elif rows.fit._solution.no_errors:
+    elif rows.state.unavailable:
         draw = partial(draw_histogram, rows=rows, cloud=residual_cloud(rows), title="Residuals")
         yield _panel(draw, "How far the model misses the rows that it was fitted to.")
 

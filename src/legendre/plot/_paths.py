@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
-from legendre._model.fit import Fit
+from legendre._model.result import Fit
 from legendre.errors import ModelError, OptionError
 from legendre.plot._canvas import COLOURS, axes, legend, name_axes
 from legendre.solvers import Trace

@@ -13,13 +13,14 @@ from legendre._data import open_source, streams
 from legendre._data.columns import numbers
 from legendre._data.source import Batch
 from legendre._design.block import Block
-from legendre._design.schema import Schema
+from legendre._design.formula_encoder import FormulaEncoder
+from legendre._engine.batches import batches
 from legendre._engine.stream import Stream
+from legendre._estimators.fit_state import FitState
 from legendre._kernels.double_double import DoubleDouble, Floats
-from legendre._model.diagnosing import read_fitted, require_frequency
-from legendre._model.fit import Fit
+from legendre._model.diagnostics import read_fitted, require_frequency
 from legendre._model.prediction import Predictor
-from legendre._model.reading import Reader
+from legendre._model.result import Fit, state_of
 from legendre.errors import DataError, OptionError
 
 T = TypeVar("T")
@@ -32,7 +33,7 @@ def require_fit(fit: object) -> None:
 
 @dataclass(frozen=True)
 class Rows:
-    """`y`, `weights` and `frequency` are the arrays of a fit of arrays."""
+    """A fit and its data. `y`, `weights` and `frequency` are for a fit of arrays."""
 
     fit: Fit
     data: Any
@@ -48,10 +49,14 @@ class Rows:
                 "this fit has a formula, so its response and weights come from the table; "
                 "leave out y, weights and frequency"
             )
-        require_frequency(self.fit, self.frequency)
+        require_frequency(self.state, self.frequency)
+
+    @property
+    def state(self) -> FitState:
+        return state_of(self.fit)
 
     def lasting(self) -> Rows:
-        """Such that they can be read more than once, even from a pipe or a stream."""
+        """The same rows, such that they can be read more than once, even from a pipe."""
         if not self.fit.formula:
             return self
         source = open_source(self.data)
@@ -60,29 +65,31 @@ class Rows:
         )
 
     def blocks(self) -> Stream[Block]:
-        new = read_fitted(self.fit, self.data, self.y, self.weights, self.frequency)
+        new = read_fitted(self.state, self.data, self.y, self.weights, self.frequency)
         new.blocks.require_local("drawing")
         return replace(new.blocks, progress=True)
 
     def blocks_with(self, column: str) -> Stream[tuple[Block, Floats]]:
         """Each block, and the values that one of the model's numeric columns has in it."""
-        schema = self.fit._schema
-        if not isinstance(schema, Schema):
+        encoder = self.state.encoder
+        if not isinstance(encoder, FormulaEncoder):
             return self.blocks().map(lambda block: (block, block.filled().dense[1].high[0]))
         source = open_source(self.data)
-        reader = Reader.of(schema, self.fit._design, source.names, response=True, weighted=True)
+        reader, wanted = encoder.for_new_data(
+            self.state.design, source.names, response=True, weighted=True
+        )
 
         def read(batch: Batch) -> tuple[Block, Floats]:
             block = reader.block(batch)
             return block, block.origin.take(DoubleDouble(numbers(batch.columns[column])[0])).high
 
-        stream = reader.batches(source.select(reader.wanted), progress=True)
+        stream = batches(source.select(wanted), progress=True, width=reader.layout.dense)
         stream.require_local("drawing")
         return stream.map(read)
 
     def per_row(self, compute: Callable[[Predictor, Block], Floats], block: Block) -> Floats:
         """What `compute` gives for the rows of a block, under the checks of a prediction."""
-        predictor = self.fit._predictor()
+        predictor = Predictor(self.state)
         values = predictor.evaluate(partial(compute, predictor), block, bounded=False).values
         return block.origin.take(DoubleDouble(values)).high
 

@@ -6,7 +6,7 @@ import os
 from typing import Any
 
 from legendre._data.writing import atomic_file, require_other_file
-from legendre._model.fit import Fit
+from legendre._model.result import Fit
 from legendre.plot._animation import descent
 from legendre.plot._canvas import file_figure
 from legendre.plot._fitted import Scene

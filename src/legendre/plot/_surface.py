@@ -21,7 +21,7 @@ from matplotlib.patches import Polygon
 
 from legendre._kernels.double_double import Floats
 from legendre._messages import counted, listing
-from legendre._model.fit import Fit
+from legendre._model.result import Fit, state_of
 from legendre._problem.problem import Problem
 from legendre._report.numbers import significant
 from legendre.errors import ModelError, OptionError
@@ -134,7 +134,7 @@ class Surface:
                 f"an error surface needs two coefficients, but this fit has {len(fit.names):,}; "
                 "lg.plot.convergence draws a path for any number"
             )
-        problem = Problem.read(fit._schema, rows.blocks(), lambda: False)
+        problem = Problem.read(state_of(fit).encoder, rows.blocks(), lambda: False)
         solution = Default().solve(problem)
         if problem.design.names != fit.names or solution.rank < 2:
             raise ModelError(
@@ -254,7 +254,7 @@ class Surface:
 
 
 def _require_unrestrained(fit: Fit) -> None:
-    if fit._solution.restraint is not None:
+    if state_of(fit).regularization is not None:
         raise ModelError(
             "the error surface is that of plain least squares, whose lowest point a penalised or "
             "non-negative fit does not seek; lg.plot.convergence draws such a fit's progress"

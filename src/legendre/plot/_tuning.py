@@ -11,8 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
 from legendre._kernels.double_double import Floats
-from legendre._model.fit import Fit
-from legendre._model.restraining import chosen
+from legendre._model.penalty_summary import chosen_place
+from legendre._model.result import Fit, state_of
 from legendre.errors import ModelError
 from legendre.plot._canvas import COLOURS, DATA, GUIDE, MODEL, axes, legend, name_axes
 from legendre.plot._rows import require_fit
@@ -28,10 +28,10 @@ def path(fit: Fit, *, ax: Axes | None = None) -> Axes:
 
     The intercept is left out. The eight that are largest at the chosen alpha are named.
     """
-    tried, first = _path_of(fit), int(fit._design.intercept)
+    tried, first = _path_of(fit), int(state_of(fit).design.intercept)
     coef = tried.coef[:, first:]
     reach = np.maximum(coef.max(axis=0), -coef.min(axis=0))
-    ranked = np.lexsort((-reach, -np.abs(coef[chosen(fit)])))
+    ranked = np.lexsort((-reach, -np.abs(coef[chosen_place(state_of(fit))])))
     moving = ranked[reach[ranked] > 0]
     named, others = moving[: len(COLOURS)], moving[len(COLOURS) : _MOST_LINES]
 
@@ -67,7 +67,7 @@ def validation(fit: Fit, *, ax: Axes | None = None) -> Axes:
         spread = ax.vlines(alphas, lower, upper, colors=DATA, alpha=0.3, lw=4, gid="band")
     else:
         spread = ax.fill_between(alphas, lower, upper, color=DATA, alpha=0.18, lw=0, gid="band")
-    best = chosen(fit)
+    best = chosen_place(state_of(fit))
     ax.plot(alphas[best], tried.error[best], "o", color=MODEL, zorder=4)
     entries = [(line, tried.method), (spread, "± 1 std. error"), _mark_choice(ax, fit, alphas)]
     name_axes(ax, "alpha", "held-out mean squared error", _title(fit, "validation"))
@@ -103,6 +103,6 @@ def _mark_choice(ax: Axes, fit: Fit, alphas: Floats) -> tuple[Artist, str]:
         ax.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(positive.min())))
     ax.update_datalim([(alphas[0], 0), (alphas[-1], 0)], updatey=False)
     ax.autoscale_view()
-    alpha = alphas[chosen(fit)]
+    alpha = alphas[chosen_place(state_of(fit))]
     line = ax.axvline(alpha, color=GUIDE, linewidth=1, linestyle="--", gid="chosen")
     return line, f"chosen: {alpha:.3g}"

@@ -10,7 +10,7 @@ try:
     import sklearn  # noqa: F401
 except ImportError as error:
     raise MissingExtraError(
-        "legendre.sklearn needs scikit-learn: pip install 'legendre[sklearn]'"
+        "legendre.sklearn needs scikit-learn: pip install scikit-learn"
     ) from error
 
 from legendre.sklearn._fixed import ElasticNet, Lasso, LinearRegression, Ridge
@@ -26,3 +26,6 @@ __all__ = [
     "Ridge",
     "RidgeCV",
 ]
+
+for _name in __all__:
+    globals()[_name].__module__ = __name__  # Pickles name them by their public place.

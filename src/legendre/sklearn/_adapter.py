@@ -15,16 +15,17 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import assert_all_finite, check_array
 from sklearn.utils.validation import validate_data
 
-from legendre._api.arrays import BoundArrays
-from legendre._design.arrays import headings_of
+from legendre._design.array_encoder import headings_of
+from legendre._estimators.fit_state import FitState
+from legendre._frames.arrays import ArrayFrame
 from legendre._kernels.double_double import Floats
 from legendre._messages import warn
-from legendre._model.fit import Fit
+from legendre._model.result import Fit, state_of
 from legendre.errors import DataError
 
 
 class Adapter(BaseEstimator):
-    """It goes before scikit-learn's estimator among the bases."""
+    """The base of every estimator here. It goes before scikit-learn's own among the bases."""
 
     result_: Fit | dict[str, Fit]
 
@@ -34,8 +35,8 @@ class Adapter(BaseEstimator):
         return tags
 
     @contextmanager
-    def _reading(self, X: Any, y: Any, sample_weight: Any, **checks: Any) -> Iterator[BoundArrays]:
-        """The input, neither copied nor searched. A failure leaves the estimator as it was."""
+    def _reading(self, X: Any, y: Any, sample_weight: Any, **checks: Any) -> Iterator[ArrayFrame]:
+        """Bind the input, without a copy or a search. A failure leaves the estimator as it was."""
         before, headings = dict(vars(self)), headings_of(X)
         try:
             self._validate_params()
@@ -51,10 +52,10 @@ class Adapter(BaseEstimator):
             )
             weights = _weights(sample_weight, X.shape[0])
             try:
-                ready = BoundArrays.of(
+                frame = ArrayFrame.of(
                     X, y, intercept=bool(self.fit_intercept), weights=weights, several=True
                 )
-                yield replace(ready, schema=replace(ready.schema, headings=headings))
+                yield replace(frame, encoder=replace(frame.encoder, headings=headings))
             except DataError:
                 # The pass finds what is not finite, but programs look for scikit-learn's words.
                 for name, values in ("X", X), ("y", y):
@@ -64,26 +65,28 @@ class Adapter(BaseEstimator):
             self.__dict__ = before
             raise
 
-    def _adopt(self, fits: Sequence[Fit], targets: Sequence[str] | None) -> None:
+    def _adopt(self, fits: Sequence[FitState], targets: Sequence[str] | None) -> None:
         """Set the attributes, from a fit for each of the `targets`; None for a vector y."""
-        _announce(fits)
+        _emit_warnings(fits)
         coef = np.array([fit.coef for fit in fits])
         slopes = np.ascontiguousarray(coef[:, int(self.fit_intercept) :])
         self.coef_ = slopes[0] if len(fits) == 1 else slopes
         intercepts = coef[0, 0] if targets is None else coef[:, 0].copy()
         self.intercept_ = intercepts if self.fit_intercept else 0.0
-        self.result_ = fits[0] if targets is None else dict(zip(targets, fits, strict=True))
+        results = list(map(Fit, fits))
+        self.result_ = results[0] if targets is None else dict(zip(targets, results, strict=True))
 
-    def _fits(self) -> list[Fit]:
-        return [self.result_] if isinstance(self.result_, Fit) else list(self.result_.values())
+    def _fits(self) -> list[FitState]:
+        results = [self.result_] if isinstance(self.result_, Fit) else self.result_.values()
+        return list(map(state_of, results))
 
 
 class Descent(Adapter):
-    """For the estimators that scikit-learn solves by coordinate descent."""
+    """The base of the estimators that scikit-learn solves by coordinate descent."""
 
-    def _adopt(self, fits: Sequence[Fit], targets: Sequence[str] | None) -> None:
+    def _adopt(self, fits: Sequence[FitState], targets: Sequence[str] | None) -> None:
         super()._adopt(fits, targets)
-        gaps = np.array([0.0 if fit.converged else np.nan for fit in fits])
+        gaps = np.array([0.0 if fit.solution.converged else np.nan for fit in fits])
         self.dual_gap_ = gaps[0] if len(fits) == 1 else gaps
         self.n_iter_ = 1 if len(fits) == 1 else [1] * len(fits)
 
@@ -100,13 +103,10 @@ def _weights(given: Any, rows: int) -> Floats | None:
     return weights
 
 
-def _announce(fits: Sequence[Fit]) -> None:
-    """The least norm is expected here, and standard errors are not; those stay in `result_`."""
-    said = {text: fit.converged for fit in fits for text in fit.warnings}
-    for text, converged in said.items():
-        if "least norm" in text or "standard errors" in text:
-            continue
-        if converged:
-            warn(text)
-        else:
+def _emit_warnings(fits: Sequence[FitState]) -> None:
+    """Warn, except of the least norm and of standard errors. Those stay in `result_`."""
+    for kind, text in dict.fromkeys(notice for fit in fits for notice in fit.notices):
+        if kind == "convergence":
             warnings.warn(text, ConvergenceWarning, stacklevel=2)
+        elif kind not in ("min_norm", "inference"):
+            warn(text)

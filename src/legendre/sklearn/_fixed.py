@@ -2,58 +2,70 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from sklearn import linear_model
 
-from legendre._api.arrays import response_names
-from legendre._api.continuing import continued
-from legendre._api.routing import fitted, responses
+from legendre._backends.backend import Needs
+from legendre._backends.penalized.quadratic import Quadratic
+from legendre._backends.penalized.ridge import Spectrum
+from legendre._backends.select import BackendName
+from legendre._estimators.driver import fit_state, open_backends
+from legendre._estimators.estimator import Estimator
+from legendre._estimators.fit_state import FitState
+from legendre._estimators.ols import LeastSquares
+from legendre._estimators.penalized import Penalized
+from legendre._frames.arrays import ArrayFrame, response_names
+from legendre._frames.frame import ModelFrame, MomentsFrame
 from legendre._kernels.double_double import Floats
 from legendre._messages import counted, warn
-from legendre._model.fit import Fit
-from legendre._problem import penalty
-from legendre._problem.penalty import Restraint
-from legendre.errors import DataError, OptionError
+from legendre._model.result import Fit
+from legendre._problem import regularization as lg
+from legendre._problem.moments import Moments
+from legendre._problem.regularization import Regularization
+from legendre.errors import DataError, ModelError, OptionError
 from legendre.sklearn._adapter import Adapter, Descent
-from legendre.solvers._penalised.quadratic import Quadratic
-from legendre.solvers._penalised.ridge import Spectrum
 
 _USUAL_TOL = 1e-6
 
 
 class _Fixed(Adapter):
-    def _penalties(self, targets: int) -> Sequence[penalty.Penalty | None]:
+    def _penalties(self, targets: int) -> Sequence[lg.Penalty | None]:
         raise NotImplementedError
 
-    def _restraints(self, y: Floats) -> list[Restraint | None]:
-        penalties = self._penalties(y.size // len(y))
-        return [Restraint.of(each, bool(self.positive), None) for each in penalties]
+    def _solve(
+        self, frame: ModelFrame, targets: int, backend: BackendName | None
+    ) -> list[FitState]:
+        """Fit each target. The moments are exact, so that `partial_fit` can add to them."""
+        estimators: list[Estimator] = []
+        for penalty in self._penalties(targets):
+            regularization = Regularization.of(penalty, bool(self.positive), None)
+            estimators.append(
+                Penalized(regularization) if regularization else LeastSquares(min_norm=True)
+            )
+        backends = open_backends(frame, Needs(), backend=backend)
+        return [fit_state(*pair) for pair in zip(backends, estimators, strict=True)]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model in one pass over X, which is neither copied nor changed."""
-        with self._reading(X, y, sample_weight) as ready:
-            restraints = self._restraints(values := ready.arrays.vectors["y"])
-            fits = [
-                fitted(response, restraint) if restraint else response.fit(response.shortest())
-                for response, restraint in zip(
-                    responses(ready, restraints[0]), restraints, strict=True
-                )
-            ]
-            self._adopt(fits, response_names(y, len(fits)) if values.ndim == 2 else None)
+        with self._reading(X, y, sample_weight) as frame:
+            names = _target_names(frame, y)
+            self._adopt(self._solve(frame, len(names) if names else 1, None), names)
         return self
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add rows to all those fitted so far. The result is that of one `fit` of them all."""
         earlier = self._fits() if hasattr(self, "result_") else []
-        with self._reading(X, y, sample_weight, reset=not earlier) as ready:
-            restraints = self._restraints(values := ready.arrays.vectors["y"])
-            names = response_names(y, len(restraints)) if values.ndim == 2 else None
-            if earlier:
-                names = self._same_targets(names)
-            self._adopt(continued(earlier, ready, restraints), names)
+        with self._reading(X, y, sample_weight, reset=not earlier) as frame:
+            names = _target_names(frame, y)
+            names = self._same_targets(names) if earlier else names
+            whole = (
+                MomentsFrame(list(_added(earlier, frame)), shape=frame.shape) if earlier else frame
+            )
+            self._adopt(self._solve(whole, len(names) if names else 1, "gram"), names)
         return self
 
     def _same_targets(self, names: list[str] | None) -> list[str] | None:
@@ -68,6 +80,24 @@ class _Fixed(Adapter):
         return known
 
 
+def _target_names(frame: ArrayFrame, y: Any) -> list[str] | None:
+    shape = frame.arrays.vectors["y"].shape
+    return response_names(y, shape[1]) if len(shape) == 2 else None
+
+
+def _added(earlier: Sequence[FitState], frame: ArrayFrame) -> Iterator[Moments]:
+    """The moments of each target over the `earlier` rows and the new ones."""
+    for fit, problem in zip(earlier, frame.problems(), strict=True):
+        if fit.gram is None:
+            raise ModelError(
+                "the earlier rows were fitted without forming the columns' products, so they "
+                "cannot be added to; use partial_fit from the first batch on"
+            )
+        encoder = replace(frame.encoder, weights=frame.encoder.weights or fit.encoder.weights)
+        sums = fit.gram.constant_first(len(fit.design) - encoder.columns)
+        yield Moments(encoder, fit.tally, (), sums, ()).merge(problem.moments)
+
+
 class LinearRegression(_Fixed, linear_model.LinearRegression):
     """Least squares, whatever the columns' units. Dependent columns get the least norm.
 
@@ -78,20 +108,23 @@ class LinearRegression(_Fixed, linear_model.LinearRegression):
     def _penalties(self, targets: int) -> list[None]:
         return [None] * targets
 
-    def _adopt(self, fits: Sequence[Fit], targets: Sequence[str] | None) -> None:
+    def _adopt(self, fits: Sequence[FitState], targets: Sequence[str] | None) -> None:
         super()._adopt(fits, targets)
         if targets is not None:
             self.coef_ = np.atleast_2d(self.coef_)
-        if self.tol > _USUAL_TOL and not (
-            getattr(fits[0]._schema, "sparse", False) or self.positive
-        ):
+
+    def _solve(
+        self, frame: ModelFrame, targets: int, backend: BackendName | None
+    ) -> list[FitState]:
+        if self.tol > _USUAL_TOL and not (self.positive or (frame.shape and frame.shape.sparse)):
             warn(
                 f"tol={self.tol:g} is ignored: no singular value is cut off; Ridge damps small ones"
             )
+        return super()._solve(frame, targets, backend)
 
-    def _factored(self, attribute: str) -> Fit:
+    def _factored(self, attribute: str) -> FitState:
         fit = self._fits()[0]
-        if fit._solution.no_errors:
+        if fit.unavailable:
             raise AttributeError(f"there is no {attribute}, as this fit did not factor all of X")
         return fit
 
@@ -99,35 +132,35 @@ class LinearRegression(_Fixed, linear_model.LinearRegression):
     def rank_(self) -> int:
         """The rank of X, about its means if there is an intercept."""
         fit = self._factored("rank_")
-        return fit._solution.rank - fit._design.intercept
+        return fit.solution.rank - fit.design.intercept
 
     @property
     def singular_(self) -> Floats:
         """The singular values of the same. They are worked out when asked for."""
         fit = self._factored("singular_")
-        found = Spectrum.of(Quadratic(fit._gram, fit._design.intercept, False)).singular
-        return np.pad(found, (0, min(fit.nobs, self.n_features_in_) - len(found)))
+        found = Spectrum.of(Quadratic(fit.require_gram(), fit.design.intercept, False)).singular
+        return np.pad(found, (0, min(fit.tally.nobs, self.n_features_in_) - len(found)))
 
 
 class Ridge(_Fixed, linear_model.Ridge):
     """Minimise RSS + α‖w‖², as `sklearn.linear_model.Ridge` does. `result_` is the `Fit`."""
 
-    def _penalties(self, targets: int) -> list[penalty.Ridge]:
+    def _penalties(self, targets: int) -> list[lg.Ridge]:
         alphas = np.ravel(self.alpha).tolist()
         if len(alphas) not in (1, targets):
             raise OptionError(
                 f"there are {len(alphas):,} alphas for {counted(targets, 'target')}; give one, or "
                 "one for each, or let RidgeCV choose"
             )
-        return [penalty.Ridge(alpha) for alpha in alphas] * (targets // len(alphas))
+        return [lg.Ridge(alpha) for alpha in alphas] * (targets // len(alphas))
 
-    def _adopt(self, fits: Sequence[Fit], targets: Sequence[str] | None) -> None:
+    def _adopt(self, fits: Sequence[FitState], targets: Sequence[str] | None) -> None:
         super()._adopt(fits, targets)
         self.n_iter_, self.solver_ = np.ones(len(fits), dtype=np.int32), "legendre"
 
 
 class _FixedDescent(_Fixed, Descent):
-    def _penalties(self, targets: int) -> list[penalty.Penalty]:
+    def _penalties(self, targets: int) -> list[lg.Penalty]:
         return [elastic(self.alpha, self.l1_ratio)] * targets
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
@@ -143,5 +176,5 @@ class Lasso(_FixedDescent, linear_model.Lasso):
     """`sklearn.linear_model.Lasso`, solved exactly. `result_` is the `Fit`."""
 
 
-def elastic(alpha: float | None, l1_ratio: float) -> penalty.Penalty:
-    return penalty.Lasso(alpha) if l1_ratio == 1 else penalty.ElasticNet(alpha, l1_ratio)
+def elastic(alpha: float | None, l1_ratio: float) -> lg.Penalty:
+    return lg.Lasso(alpha) if l1_ratio == 1 else lg.ElasticNet(alpha, l1_ratio)

@@ -11,12 +11,15 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import GridSearchCV
 
-from legendre._api.arrays import BoundArrays, response_names
-from legendre._api.routing import Response, Split, responses
+from legendre._backends.backend import Backend, ValidationErrors
+from legendre._estimators.driver import fit_state, open_backends
+from legendre._estimators.penalized import Choice, Penalized
+from legendre._frames.arrays import ArrayFrame, response_names
 from legendre._kernels.double_double import Floats
 from legendre._messages import listing, warn
-from legendre._problem import penalty
-from legendre._problem.penalty import Restraint
+from legendre._problem import regularization as lg
+from legendre._problem.folds import Split
+from legendre._problem.regularization import Regularization
 from legendre.errors import DataError, OptionError
 from legendre.sklearn._adapter import Adapter
 from legendre.sklearn._fixed import Ridge
@@ -27,9 +30,8 @@ from legendre.sklearn._splitting import (
     routing_enabled,
     splits_of,
 )
-from legendre.solvers._penalised.route import Scores, chosen_solution
 
-_LEAVE_ONE_OUT = Restraint(penalty.Ridge(), validation="loo")
+_LEAVE_ONE_OUT = Regularization(lg.Ridge(), validation="loo")
 
 
 class RidgeCV(Adapter, linear_model.RidgeCV):
@@ -37,34 +39,34 @@ class RidgeCV(Adapter, linear_model.RidgeCV):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         """Choose alpha and fit. Leave-one-out takes two passes over X, and k folds take one."""
-        with self._reading(X, y, sample_weight, ensure_min_samples=2) as ready:
+        with self._reading(X, y, sample_weight, ensure_min_samples=2) as frame:
             given = checked_alphas(self.alphas)
             self._require_compatible(given)
             alphas, places = distinct(given)
-            metadata = routed(self, ready.arrays.vectors.get("weights"), params)
-            splits, restraint = None, _LEAVE_ONE_OUT
+            metadata = routed(self, frame.arrays.vectors.get("weights"), params)
+            splits, regularization = None, _LEAVE_ONE_OUT
             if self.cv is not None:
-                splits = splits_of(self.cv, ready, metadata["splitter"]["split"])
-                restraint = Restraint(penalty.Ridge(), validation=len(splits))
-            targets = list(responses(ready, restraint, splits))
-            scores = [target.route.scores(restraint, alphas) for target in targets]
+                splits = splits_of(self.cv, frame, metadata["splitter"]["split"])
+                regularization = Regularization(lg.Ridge(), validation=len(splits))
+            targets = list(open_backends(frame, Penalized(regularization, splits).needs))
+            held_out = [target.cross_validate(regularization, alphas) for target in targets]
 
             self.__dict__.pop("cv_results_", None)
             if splits is None:
-                merits = self._merits_by_row(ready, targets, scores, given, metadata)
+                scores = self._scores_by_row(frame, targets, held_out, given, metadata)
             else:
                 others = {k: v for k, v in params.items() if k not in metadata["splitter"]["split"]}
-                merits = self._merits_by_fold(ready, splits, scores, alphas, others)[None, places]
-            best = _best(merits, given)
+                scores = self._scores_by_fold(frame, splits, held_out, alphas, others)[None, places]
+            best = _best(scores, given)
             fits = [
-                target.fit(chosen_solution(target.route, restraint, alphas, found, place))
+                fit_state(target, Penalized(regularization, choice=Choice(alphas, found, place)))
                 for target, found, place in zip(
-                    targets, scores, np.broadcast_to(places[best], len(targets)), strict=True
+                    targets, held_out, np.broadcast_to(places[best], len(targets)), strict=True
                 )
             ]
-            several = ready.arrays.vectors["y"].ndim == 2
+            several = frame.arrays.vectors["y"].ndim == 2
             self._adopt(fits, response_names(y, len(fits)) if several else None)
-            chosen = given[best], merits[np.arange(len(best)), best]
+            chosen = given[best], scores[np.arange(len(best)), best]
             self.alpha_, self.best_score_ = (v if len(best) > 1 else v[0] for v in chosen)
         return self
 
@@ -75,21 +77,21 @@ class RidgeCV(Adapter, linear_model.RidgeCV):
         if self.cv is None and not alphas.all():
             raise OptionError("leave-one-out needs alphas above zero; give cv a number of folds")
 
-    def _merits_by_row(
+    def _scores_by_row(
         self,
-        ready: BoundArrays,
-        targets: Sequence[Response],
-        scores: Sequence[Scores],
+        frame: ArrayFrame,
+        targets: Sequence[Backend],
+        held_out: Sequence[ValidationErrors],
         given: Floats,
         metadata: Any,
     ) -> Floats:
         """Leave-one-out scores of the alphas: a row for each target, or one for them all."""
-        y = ready.arrays.vectors["y"]
-        weights = ready.arrays.vectors.get("weights", np.ones(len(y)))
+        y = frame.arrays.vectors["y"]
+        weights = frame.arrays.vectors.get("weights", np.ones(len(y)))
         alphas, places = distinct(given)
         if self.scoring is not None or self.store_cv_results:
             columns = y.reshape(len(y), -1).T
-            each = (_errors(ready, *pair, alphas) for pair in zip(targets, columns, strict=True))
+            each = (_errors(frame, *pair, alphas) for pair in zip(targets, columns, strict=True))
             errors = np.stack([part[:, places] for part in each], axis=1)
             if self.scoring is None:
                 results = weights[:, None, None] * errors**2
@@ -99,62 +101,62 @@ class RidgeCV(Adapter, linear_model.RidgeCV):
                 self.cv_results_ = results.reshape(*y.shape, -1)
         if self.scoring is None:
             # scikit-learn divides by the number of rows, not by their weight.
-            merits = np.array([-found.error[places] * weights.mean() for found in scores])
-            return merits if self.alpha_per_target else merits.mean(axis=0, keepdims=True)
+            scores = np.array([-found.error[places] * weights.mean() for found in held_out])
+            return scores if self.alpha_per_target else scores.mean(axis=0, keepdims=True)
 
         scorer, arguments = check_scoring(self, self.scoring), metadata["scorer"]["score"]
 
-        def merit(predicted: Floats, observed: Floats) -> float:
+        def score(predicted: Floats, observed: Floats) -> float:
             if np.isnan(predicted).any():
                 return np.nan
             return float(scorer(_Echo(), predicted.reshape(observed.shape), observed, **arguments))
 
         apart = zip(results.transpose(1, 0, 2), columns, strict=True)
         pairs = apart if self.alpha_per_target else [(results, y)]
-        return np.array([[merit(p[..., k], o) for k in range(len(given))] for p, o in pairs])
+        return np.array([[score(p[..., k], o) for k in range(len(given))] for p, o in pairs])
 
-    def _merits_by_fold(
+    def _scores_by_fold(
         self,
-        ready: BoundArrays,
+        frame: ArrayFrame,
         splits: Sequence[Split],
-        scores: Sequence[Scores],
+        held_out: Sequence[ValidationErrors],
         alphas: Floats,
         metadata: Mapping[str, Any],
     ) -> Floats:
         """The mean score of each alpha over the folds and the targets."""
-        errors = np.array([found.by_fold for found in scores])
+        errors = np.array([found.by_fold for found in held_out])
         if self.scoring in (None, "r2"):
             if min(len(test) for _, test in splits) < 2:
                 raise OptionError(
                     "R² is undefined for a fold of one row; use cv=None for leave-one-out, or "
                     'scoring="neg_mean_squared_error"'
                 )
-            variances = np.array([found.variances for found in scores])[:, :, None]
+            variances = np.array([found.variances for found in held_out])[:, :, None]
             # A constant fold scores 1 if it is met exactly, and otherwise 0.
-            merits = 1 - np.divide(errors, variances, out=np.sign(errors), where=variances > 0)
+            scores = 1 - np.divide(errors, variances, out=np.sign(errors), where=variances > 0)
         elif self.scoring == "neg_mean_squared_error":
-            merits = -errors
+            scores = -errors
         elif self.scoring == "neg_root_mean_squared_error":
-            merits = -np.sqrt(errors)
+            scores = -np.sqrt(errors)
         else:
-            return self._searched(ready, splits, alphas, metadata)
-        return np.asarray(merits.mean(axis=(0, 1)))
+            return self._searched(frame, splits, alphas, metadata)
+        return np.asarray(scores.mean(axis=(0, 1)))
 
     def _searched(
         self,
-        ready: BoundArrays,
+        frame: ArrayFrame,
         splits: Sequence[Split],
         alphas: Floats,
         metadata: Mapping[str, Any],
     ) -> Floats:
-        """Likewise for a score that sums of squares cannot give, by a fit for each."""
-        ridge, vectors = Ridge(fit_intercept=self.fit_intercept), ready.arrays.vectors
+        """The mean of a score that sums of squares cannot give, by a fit for each alpha."""
+        ridge, vectors = Ridge(fit_intercept=self.fit_intercept), frame.arrays.vectors
         if routing_enabled():
             ridge.set_fit_request(sample_weight=True)
         options = {"scoring": self.scoring, "cv": splits, "refit": False, "error_score": "raise"}
         weighted = {"sample_weight": vectors["weights"]} if "weights" in vectors else {}
         search = GridSearchCV(ridge, {"alpha": alphas}, **options)
-        search.fit(ready.arrays.matrix, vectors["y"], **weighted, **metadata)
+        search.fit(frame.arrays.matrix, vectors["y"], **weighted, **metadata)
         return np.asarray(search.cv_results_["mean_test_score"])
 
 
@@ -165,26 +167,26 @@ class _Echo(RegressorMixin, BaseEstimator):
         return X
 
 
-def _errors(ready: BoundArrays, target: Response, y: Floats, alphas: Floats) -> Floats:
+def _errors(frame: ArrayFrame, target: Backend, y: Floats, alphas: Floats) -> Floats:
     """Each row's leave-one-out error by alpha. A row of no weight is left out of every fit."""
     errors, weights = (
-        target.leave_one_out(_LEAVE_ONE_OUT, alphas),
-        ready.arrays.vectors.get("weights"),
+        target.leave_one_out_errors(_LEAVE_ONE_OUT, alphas),
+        frame.arrays.vectors.get("weights"),
     )
     if weights is not None and len(unused := np.flatnonzero(weights == 0)):
-        coef, first = target.route.path(_LEAVE_ONE_OUT, alphas).T, int(ready.schema.intercept)
-        predicted = ready.arrays.matrix[unused] @ coef[first:] + coef[:first].sum(axis=0)
+        coef, first = target.path(_LEAVE_ONE_OUT, alphas).T, int(frame.encoder.intercept)
+        predicted = frame.arrays.matrix[unused] @ coef[first:] + coef[:first].sum(axis=0)
         errors[unused] = y[unused, None] - predicted
     return errors
 
 
-def _best(merits: Floats, alphas: Floats) -> Any:
+def _best(scores: Floats, alphas: Floats) -> Any:
     """For each row, the place of the first of the best alphas."""
-    unknown = ~np.isfinite(merits)
+    unknown = ~np.isfinite(scores)
     cause = "the score is undefined, or some row's fit rests on that row alone"
     if unknown.all(axis=1).any():
         raise DataError(f"no alpha has a held-out score: {cause}; raise alphas, or change cv")
     if unknown.any():
         passed = listing(f"{alpha:g}" for alpha in alphas[unknown.any(axis=0)])
         warn(f"alpha {passed} could not be judged: {cause}")
-    return np.where(unknown, -np.inf, merits).argmax(axis=1)
+    return np.where(unknown, -np.inf, scores).argmax(axis=1)

@@ -1,4 +1,4 @@
-"""scikit-learn's ways to give folds, alphas and metadata, as the routes take them."""
+"""scikit-learn's ways to give folds, alphas and metadata, as the backends take them."""
 
 from __future__ import annotations
 
@@ -10,11 +10,11 @@ from sklearn import get_config
 from sklearn.model_selection import check_cv
 from sklearn.utils.metadata_routing import process_routing
 
-from legendre._api.arrays import BoundArrays
-from legendre._api.routing import Split
+from legendre._frames.arrays import ArrayFrame
 from legendre._kernels.double_double import Floats, Integers
 from legendre._messages import listing
-from legendre._problem.penalty import Ridge
+from legendre._problem.folds import Split
+from legendre._problem.regularization import Ridge
 from legendre.errors import DataError, OptionError
 
 
@@ -35,8 +35,8 @@ def routed(estimator: Any, weights: Floats | None, metadata: Mapping[str, Any]) 
     return {"splitter": {"split": {}}, "scorer": {"score": weighted}}
 
 
-def splits_of(cv: Any, ready: BoundArrays, metadata: Mapping[str, Any]) -> list[Split]:
-    X, y, weights = ready.arrays.matrix, *map(ready.arrays.vectors.get, ("y", "weights"))
+def splits_of(cv: Any, frame: ArrayFrame, metadata: Mapping[str, Any]) -> list[Split]:
+    X, y, weights = frame.arrays.matrix, *map(frame.arrays.vectors.get, ("y", "weights"))
     splits = [
         (_indices(train, X.shape[0]), _indices(test, X.shape[0]))
         for train, test in check_cv(cv).split(X, y, **metadata)
@@ -51,7 +51,7 @@ def splits_of(cv: Any, ready: BoundArrays, metadata: Mapping[str, Any]) -> list[
 
 
 def _indices(given: Any, rows: int) -> Integers:
-    """From whatever NumPy takes as an index, such as a mask or a negative number."""
+    """Row numbers from whatever NumPy takes as an index, such as a mask or a negative number."""
     plain = isinstance(given, np.ndarray) and given.dtype == np.int64 and given.ndim == 1
     if plain and given.view(np.uint64).max(initial=0) < rows:
         return np.asarray(given)
@@ -66,6 +66,6 @@ def checked_alphas(given: Any) -> Floats:
 
 
 def distinct(alphas: Floats) -> tuple[Floats, Integers]:
-    """Each once and the strongest first; and the place there of each that was given."""
+    """Each alpha once and the strongest first, and the place there of each that was given."""
     negated, places = np.unique(-alphas, return_inverse=True)
     return -negated, places

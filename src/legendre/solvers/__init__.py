@@ -40,7 +40,8 @@ NAMES = tuple(_SOLVERS)
 """The names that `solver=` and `--solver` accept."""
 
 
-def _resolve(solver: str | Solver) -> Solver:
+def resolve(solver: str | Solver) -> Solver:
+    """The solver that `solver=` names or is. Only legendre calls this."""
     if isinstance(solver, str) and solver in _SOLVERS:
         return _SOLVERS[solver]()
     if isinstance(solver, Solver) and not isinstance(solver, type):

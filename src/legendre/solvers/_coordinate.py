@@ -9,9 +9,9 @@ import numpy as np
 from legendre._kernels.compiler import frozen
 from legendre._kernels.descent import coordinate_sweeps
 from legendre._problem.problem import Problem
-from legendre.solvers._bowl import Bowl
 from legendre.solvers._descent import descend
-from legendre.solvers._iterative import Iterative, Walk
+from legendre.solvers._iterative import IterationState, Iterative
+from legendre.solvers._objective import QuadraticObjective
 from legendre.solvers._solution import Solution
 
 
@@ -32,7 +32,7 @@ class CoordinateDescent(Iterative):
     name: ClassVar[str] = "coordinate"
 
     def solve(self, problem: Problem) -> Solution:
-        walk = Walk(problem, self, Bowl.of(problem))
-        zeros = frozen(np.zeros(len(walk.first)))
+        state = IterationState(problem, self, QuadraticObjective.of(problem))
+        zeros = frozen(np.zeros(len(state.first)))
         unpenalized = partial(coordinate_sweeps, zeros, zeros, frozen(zeros - np.inf))
-        return walk.precise_solution(arrived=descend(walk, unpenalized))
+        return state.precise_solution(converged=descend(state, unpenalized))

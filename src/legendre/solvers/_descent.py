@@ -1,4 +1,4 @@
-"""Driving a compiled descent on ZᵀZ, which gives the steps that the rows would, at p² each."""
+"""The loop around a descent kernel. It works on ZᵀZ, so a step costs p² whatever the rows."""
 
 from collections.abc import Callable
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from legendre._kernels.compiler import frozen
 from legendre._kernels.double_double import Floats
-from legendre.solvers._iterative import Iterative, Walk
+from legendre.solvers._iterative import IterationState, Iterative
 from legendre.solvers._solution import ROUNDING
 
 TOLERANCE = 1e-13
@@ -21,24 +21,24 @@ def most_steps(solver: Iterative, columns: int) -> int:
     return int(solver.steps or min(max(_PATIENCE // (columns**2 + 20), 1000), 10**6))
 
 
-def descend(walk: Walk, advance: Advance, *, unstable: bool = False) -> bool:
-    """Take the solver's steps, or stop where an `unstable` one explodes. Says if it arrived."""
-    solver, products = walk.solver, walk.coordinates.products
-    gram, target = frozen(walk.coordinates.gram), frozen(products[:-1, -1])
-    flat = (solver.tolerance or TOLERANCE) * max(abs(products[-1, -1]) ** 0.5, ROUNDING)
-    stop_at = flat if solver._stops_on_arrival else -1.0
+def descend(state: IterationState, advance: Advance, *, unstable: bool = False) -> bool:
+    """Take the solver's steps, or stop where an `unstable` one diverges. Say if it converged."""
+    solver, products = state.solver, state.standardization.products
+    gram, target = frozen(state.standardization.gram), frozen(products[:-1, -1])
+    tolerance = (solver.tolerance or TOLERANCE) * max(abs(products[-1, -1]) ** 0.5, ROUNDING)
+    stop_at = tolerance if state.stops_early else -1.0
 
     cost, most = gram.size + 20, most_steps(solver, len(gram))
-    point, step = walk.first.copy(), 0
-    with walk.progress() as progress:
+    point, step = state.first.copy(), 0
+    with state.progress() as progress:
         while step < most:
-            wanted = min(most - step, walk.next_mark - step, _BURST // cost + 1)
+            wanted = min(most - step, state.next_recorded - step, _BURST // cost + 1)
             taken = advance(gram, target, point, wanted, stop_at)
             step += taken
-            progress.advance(None if solver._stops_on_arrival else taken / most)
-            if taken < wanted or (unstable and walk.exploded(point)):
+            progress.advance(None if state.stops_early else taken / most)
+            if taken < wanted or (unstable and state.diverged(point)):
                 break
-            if step == walk.next_mark:
-                walk.record(step, point)
-    walk.record(step, point)
-    return bool(np.isfinite(point).all()) and advance(gram, target, point, 1, flat) == 0
+            if step == state.next_recorded:
+                state.record(step, point)
+    state.record(step, point)
+    return bool(np.isfinite(point).all()) and advance(gram, target, point, 1, tolerance) == 0

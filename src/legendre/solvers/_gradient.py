@@ -6,9 +6,9 @@ from typing import ClassVar
 
 from legendre._kernels.descent import gradient_steps
 from legendre._problem.problem import Problem
-from legendre.solvers._bowl import Bowl
 from legendre.solvers._descent import descend
-from legendre.solvers._iterative import Iterative, Walk, require_positive
+from legendre.solvers._iterative import IterationState, Iterative, require_positive
+from legendre.solvers._objective import QuadraticObjective
 from legendre.solvers._solution import Solution
 
 
@@ -36,10 +36,10 @@ class GradientDescent(Iterative):
         require_positive("rate", self.rate)
 
     def solve(self, problem: Problem) -> Solution:
-        walk = Walk(problem, self, Bowl.of(problem))
-        limit = 1 / walk.coordinates.curvatures()[1]
+        state = IterationState(problem, self, QuadraticObjective.of(problem))
+        limit = 1 / state.standardization.curvatures()[1]
         rate = float(self.rate or limit / 2)
-        arrived = descend(walk, partial(gradient_steps, rate), unstable=rate >= limit)
-        if rate >= limit and not arrived:
-            raise walk.divergence(rate, limit, "the largest stable rate is")
-        return walk.precise_solution(arrived=arrived)
+        converged = descend(state, partial(gradient_steps, rate), unstable=rate >= limit)
+        if rate >= limit and not converged:
+            raise state.divergence(rate, limit, "the largest stable rate is")
+        return state.precise_solution(converged=converged)

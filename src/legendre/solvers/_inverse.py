@@ -7,9 +7,9 @@ import numpy as np
 from scipy import linalg
 
 from legendre._problem.problem import Problem
-from legendre.solvers._bowl import Bowl
-from legendre.solvers._grading import factored
+from legendre.solvers._accuracy import direct_solution
 from legendre.solvers._normal import normal_equations
+from legendre.solvers._objective import QuadraticObjective
 from legendre.solvers._solution import Solution
 
 
@@ -26,4 +26,4 @@ class Inverse:
         gram, products, lower = normal_equations(problem, self.name)
         coef = np.linalg.inv(gram) @ products
         whitener = linalg.solve_triangular(lower, np.eye(len(lower)), lower=True)
-        return factored(problem, Bowl.of(problem), self.name, coef, whitener)
+        return direct_solution(problem, QuadraticObjective.of(problem), self.name, coef, whitener)

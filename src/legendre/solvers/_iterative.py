@@ -1,4 +1,4 @@
-"""What the iterative solvers share: their options, their start, their path and their verdict."""
+"""What the iterative solvers share: their options, their start and the state of a run."""
 
 from __future__ import annotations
 
@@ -13,14 +13,14 @@ import numpy as np
 
 from legendre._engine.progress import Progress
 from legendre._kernels.double_double import Floats
-from legendre._messages import counted, did_you_mean, listing, require_choice
+from legendre._messages import Notice, counted, did_you_mean, listing, require_choice
 from legendre._problem.problem import Problem
 from legendre.errors import DivergenceError, OptionError
-from legendre.solvers._bowl import Bowl
-from legendre.solvers._coordinates import Coordinates
-from legendre.solvers._grading import USE_DEFAULT, graded, with_accuracy_warning
+from legendre.solvers._accuracy import USE_DEFAULT, with_accuracy_warning, with_coefficients
+from legendre.solvers._objective import QuadraticObjective
 from legendre.solvers._solution import FEW_DIGITS, Solution
-from legendre.solvers._trace import MOST_STEPS, Trace, marks
+from legendre.solvers._standardization import Standardization
+from legendre.solvers._trace import MOST_STEPS, Trace, recorded_steps
 
 _FARTHEST = 1e150  # times the length of the response
 _EXPLOSION = 1e12  # times the size of the response, the start and the answer
@@ -47,9 +47,10 @@ class Iterative:
         elif self.start is not None:
             object.__setattr__(self, "start", _numbers(self.start))
 
-    @property
-    def _stops_on_arrival(self) -> bool:
-        return self.steps is None or self.tolerance is not None
+
+def stops_early(solver: Iterative) -> bool:
+    """Whether a solver stops once it has converged, rather than after a set number of steps."""
+    return not (solver.steps or getattr(solver, "epochs", None)) or solver.tolerance is not None
 
 
 class _ByName(dict[str, float]):
@@ -82,6 +83,7 @@ def require_positive(option: str, value: Any) -> None:
 
 
 def given_start(problem: Problem, solver: Iterative) -> Floats:
+    """The solver's `start`, checked, in the order of the design's columns."""
     names, given = problem.design.names, solver.start
     if isinstance(given, Mapping):
         for name in given:
@@ -95,78 +97,82 @@ def given_start(problem: Problem, solver: Iterative) -> Floats:
             f"start has {counted(len(start), 'value')}, but the model has "
             f"{counted(len(names), 'coefficient')}: {listing(names)}"
         )
-    start[np.isnan(start) & ~problem.factor.kept] = 0.0  # as in the `coef` of an earlier fit
+    start[np.isnan(start) & ~problem.factorization.kept] = 0.0  # as in the `coef` of an earlier fit
     if np.isnan(start).any():
         raise OptionError(f"start is NaN for {names[int(np.argmax(np.isnan(start)))]}")
     return start
 
 
-def _start(problem: Problem, solver: Iterative, bowl: Bowl) -> Floats:
-    start, aliased = given_start(problem, solver), bowl.best.aliased
+def _start(problem: Problem, solver: Iterative, objective: QuadraticObjective) -> Floats:
+    start, aliased = given_start(problem, solver), objective.optimum.aliased
     if start[aliased].any():  # Hand their share to the columns that they depend on.
-        vectors = bowl.best.null_space.vectors.high
+        vectors = objective.optimum.null_space.vectors.high
         start = np.where(
             aliased, 0.0, start - start[aliased] / vectors[:, aliased].diagonal() @ vectors
         )
-    if not bowl.distance(start[None]).ldexp(-bowl.response_exponent).high[0] < _FARTHEST:
+    if not problem.gram.in_units_of_y(objective.distance(start[None]), -1).high[0] < _FARTHEST:
         raise OptionError("start is so far from the data that the objective overflows")
     return start
 
 
-class Walk:
+class IterationState:
     """One run of an iterative solver: the points that it has passed, and what they amount to."""
 
-    def __init__(self, problem: Problem, solver: Iterative, bowl: Bowl) -> None:
-        self.problem, self.solver, self.bowl = problem, solver, bowl
-        self.coordinates = Coordinates.of(problem, ~bowl.best.aliased, scale=solver.scale)
-        self._start = None if solver.start is None else _start(problem, solver, bowl)
-        self.first = np.zeros(len(self.coordinates.columns))
+    def __init__(self, problem: Problem, solver: Iterative, objective: QuadraticObjective) -> None:
+        self.problem, self.solver, self.objective = problem, solver, objective
+        self.standardization = Standardization.of(
+            problem, ~objective.optimum.aliased, scale=solver.scale
+        )
+        self._start = None if solver.start is None else _start(problem, solver, objective)
+        self.first = np.zeros(len(self.standardization.columns))
         if self._start is not None:
-            self.first = self.coordinates.inward(self._start)
+            self.first = self.standardization.from_data_units(self._start)
         self._points = {0: self.first.copy()}
-        answer = self.coordinates.inward(bowl.best.coef.high)
-        *lengths, response = np.sqrt(np.abs(self.coordinates.products.diagonal()))
+        answer = self.standardization.from_data_units(objective.optimum.coef.high)
+        *lengths, response = np.sqrt(np.abs(self.standardization.products.diagonal()))
         self._lengths = np.array(lengths)
-        self._bound = _EXPLOSION * (self._reach(self.first) + self._reach(answer) + response)
-        self._next = 1
+        self._bound = _EXPLOSION * (
+            self._fitted_norm(self.first) + self._fitted_norm(answer) + response
+        )
+        self._next, self.stops_early = 1, stops_early(solver)
 
     @property
-    def next_mark(self) -> int:
+    def next_recorded(self) -> int:
         """The next step that the trace holds."""
-        return int(marks()[self._next])
+        return int(recorded_steps()[self._next])
 
     def progress(self) -> Progress:
         return Progress(self.problem.blocks.progress, f"{self.solver.name} solver")
 
     def record(self, step: int, point: Floats) -> None:
         self._points[step] = point.copy()
-        self._next = int(np.searchsorted(marks(), step, side="right"))
+        self._next = int(np.searchsorted(recorded_steps(), step, side="right"))
 
-    def exploded(self, point: Floats) -> bool:
-        return not self._reach(point) <= self._bound
+    def diverged(self, point: Floats) -> bool:
+        return not self._fitted_norm(point) <= self._bound
 
-    def _reach(self, point: Floats) -> float:
-        """A bound on the length of its fitted values."""
+    def _fitted_norm(self, point: Floats) -> float:
+        """A bound on the length of the fitted values at a point."""
         with np.errstate(all="ignore"):
             return float(np.abs(point) @ self._lengths)
 
     def path(self) -> Floats:
         """The points recorded, in the data's own units."""
-        coef = self.coordinates.outward(np.array(list(self._points.values())))
+        coef = self.standardization.to_data_units(np.array(list(self._points.values())))
         if self._start is not None:
             coef[0] = self._start
         return coef
 
     def trace(self, path: Floats) -> Trace:
-        distances = self.bowl.distance(path)
+        distances = self.objective.distance(path)
         steps = np.fromiter(self._points, dtype=np.int64)
-        finite = distances.ldexp(-self.bowl.response_exponent).high < _FARTHEST
+        finite = self.problem.gram.in_units_of_y(distances, -1).high < _FARTHEST
         with np.errstate(over="ignore"):
             excess = distances.high[finite] ** 2
-        parts = steps[finite], np.where(self.bowl.best.aliased, 0.0, path[finite]), excess
+        parts = steps[finite], np.where(self.objective.optimum.aliased, 0.0, path[finite]), excess
         for part in parts:
             part.flags.writeable = False
-        return Trace(*parts, self.bowl.minimum)
+        return Trace(*parts, self.objective.minimum)
 
     def divergence(self, rate: float, limit: float, advice: str) -> DivergenceError:
         columns = "standardised" if self.solver.scale else "unscaled"
@@ -180,13 +186,13 @@ class Walk:
         return error
 
     def solution(
-        self, *, arrived: bool, path: Floats | None = None, remedy: str = "allow more steps"
+        self, *, converged: bool, path: Floats | None = None, remedy: str = "allow more steps"
     ) -> Solution:
         """The solution at the last point, with a warning if that is short of the answer."""
         path = self.path() if path is None else path
-        solution = graded(self.problem, self.bowl, self.solver.name, path[-1])
+        solution = with_coefficients(self.problem, self.objective, self.solver.name, path[-1])
         enough = self.solver.tolerance is None and solution.digits >= FEW_DIGITS
-        solution = replace(solution, converged=arrived or enough, trace=self.trace(path))
+        solution = replace(solution, converged=converged or enough, trace=self.trace(path))
         if solution.converged:
             return solution
         remedy += "" if self.solver.scale else ", leave scale=True"
@@ -195,12 +201,12 @@ class Walk:
             f"{counted(max(self._points), 'step')} and with {solution.digits:g} correct digits; "
             f"{remedy}, or use the default solver"
         )
-        return replace(solution, warnings=(*solution.warnings, message))
+        return solution.with_notice(Notice("convergence", message))
 
-    def precise_solution(self, *, arrived: bool, path: Floats | None = None) -> Solution:
+    def precise_solution(self, *, converged: bool, path: Floats | None = None) -> Solution:
         """`solution`, for a solver of which a user expects many digits once it has converged."""
-        solution = self.solution(arrived=arrived, path=path)
+        solution = self.solution(converged=converged, path=path)
         if not solution.converged:
             return solution
         remedy = USE_DEFAULT if self.solver.tolerance is None else "lower the tolerance"
-        return with_accuracy_warning(self.problem, self.bowl, solution, remedy)
+        return with_accuracy_warning(self.problem, self.objective, solution, remedy)

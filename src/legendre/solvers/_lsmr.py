@@ -7,10 +7,9 @@ import numpy as np
 
 from legendre._kernels.double_double import DoubleDouble, Floats
 from legendre._problem.problem import Problem
-from legendre._problem.rank import NullSpace
-from legendre.solvers._iterative import Iterative, Walk
-from legendre.solvers._minimum_norm import shortened, shortest_bowl
-from legendre.solvers._rows import triangular_factor
+from legendre.solvers._float64_rows import triangular_factor
+from legendre.solvers._iterative import IterationState, Iterative
+from legendre.solvers._min_norm import min_norm_objective
 from legendre.solvers._solution import Solution
 
 _TOLERANCE = 1e-14
@@ -40,38 +39,39 @@ class LSMR(Iterative):
     def solve(self, problem: Problem) -> Solution:
         from scipy.sparse.linalg import lsmr
 
-        bowl = shortest_bowl(problem)
-        walk = Walk(problem, self, bowl)
+        objective, projection = min_norm_objective(problem)
+        state = IterationState(problem, self, objective)
         # The steps depend on the rows only through their cross products, which the triangle shares.
-        system = triangular_factor(problem, walk.coordinates.rows)
+        system = triangular_factor(problem, state.standardization.rows)
         matrix = np.ascontiguousarray(system[:, :-1])
-        residuals = system[:, -1] - matrix @ walk.first
+        residuals = system[:, -1] - matrix @ state.first
         # SciPy's tests of precision take the matrix and the response to be of moderate size.
         unit = np.abs(matrix).max(initial=0) or 1.0
         matrix /= unit
-        tolerance = (self.tolerance or _TOLERANCE) if self._stops_on_arrival else 0.0
+        tolerance = (self.tolerance or _TOLERANCE) if state.stops_early else 0.0
 
         def run(steps: int) -> tuple[Floats, int, int]:
             move, reason, taken, *_ = lsmr(
                 matrix, residuals, atol=tolerance, btol=tolerance, conlim=0, maxiter=steps
             )
-            return walk.first + move / unit, reason, taken
+            return state.first + move / unit, reason, taken
 
         end, reason, taken = run(
             int(self.steps or 100 + min(100 * min(matrix.shape), _PATIENCE // (matrix.size + 1)))
         )
         step = 1
         while step < taken:  # SciPy shows no point but the last, so each other takes a new run.
-            walk.record(step, run(step)[0])
+            state.record(step, run(step)[0])
             step += 1 if step < _EVERY_STEP_UNTIL else step
-        walk.record(taken, end)
+        state.record(taken, end)
 
-        null_vectors = NullSpace.of(problem).vectors.high * bowl.best.unidentified
-        path = walk.path()
-        path[-1:] = shortened(path[-1:], null_vectors)
-        arrived = reason not in (_OUT_OF_STEPS, _TOO_ILL_CONDITIONED)
-        solution = walk.precise_solution(arrived=arrived, path=path)
-        if not len(null_vectors):
+        path, gram = state.path(), problem.gram
+        if projection is not None:
+            last = projection.project(gram.from_data_units(DoubleDouble(path[-1])))
+            path[-1] = gram.to_data_units(last).high
+        converged = reason not in (_OUT_OF_STEPS, _TOO_ILL_CONDITIONED)
+        solution = state.precise_solution(converged=converged, path=path)
+        if projection is None:
             return solution
-        whitener = DoubleDouble(shortened(solution.whitener.high, null_vectors))
-        return replace(solution, whitener=whitener)
+        whitener = projection.project(gram.in_units_of_x(solution.whitener))
+        return replace(solution, whitener=gram.in_units_of_x(whitener, -1))

@@ -10,9 +10,9 @@ from legendre._kernels.double_double import Floats
 from legendre._problem.problem import Problem
 from legendre._problem.rank import describe_dependencies
 from legendre.errors import SolverError
-from legendre.solvers._bowl import Bowl
-from legendre.solvers._grading import factored
-from legendre.solvers._rows import balanced, fold_rows
+from legendre.solvers._accuracy import direct_solution
+from legendre.solvers._float64_rows import fold_rows, in_gram_units
+from legendre.solvers._objective import QuadraticObjective
 from legendre.solvers._solution import Solution
 
 
@@ -29,17 +29,17 @@ class Normal:
         _, products, lower = normal_equations(problem, self.name)
         coef = linalg.cho_solve((lower, True), products)
         whitener = linalg.solve_triangular(lower, np.eye(len(lower)), lower=True)
-        return factored(problem, Bowl.of(problem), self.name, coef, whitener)
+        return direct_solution(problem, QuadraticObjective.of(problem), self.name, coef, whitener)
 
 
 def normal_equations(problem: Problem, solver: str) -> tuple[Floats, Floats, Floats]:
     """XᵀX, Xᵀy and the L of XᵀX = LLᵀ, unless XᵀX is singular as far as float64 can tell."""
-    if not problem.factor.kept.all():
+    if not problem.factorization.kept.all():
         raise SolverError(
             f"the {solver} solver cannot solve this, since XᵀX is singular: "
             f"{describe_dependencies(problem)}; drop such columns, or use the default, qr or svd"
         )
-    matrix: Floats = fold_rows(problem, balanced(problem), lambda rows: rows.T @ rows, np.add)
+    matrix: Floats = fold_rows(problem, in_gram_units(problem), lambda rows: rows.T @ rows, np.add)
     gram, products = matrix[:-1, :-1], matrix[:-1, -1]
     if not len(gram):
         return gram, products, gram

@@ -13,7 +13,7 @@ class Path:
     """What a penalty's alpha was chosen from."""
 
     alphas: Floats
-    """The strongest first."""
+    """The alphas that were tried, the strongest first."""
     coef: Floats
     """A row for each alpha, fitted to all rows, in the order of `Fit.names`."""
     error: Floats

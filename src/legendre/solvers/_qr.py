@@ -8,11 +8,11 @@ from scipy import linalg
 
 from legendre._kernels.double_double import DoubleDouble
 from legendre._kernels.gram import gram
-from legendre._kernels.ldl import RANK_TOLERANCE, inverse_ldl
+from legendre._kernels.ldl import inverse_ldl
 from legendre._problem.problem import Problem
-from legendre.solvers._bowl import Bowl
-from legendre.solvers._grading import factored, undecided_rank
-from legendre.solvers._rows import balanced, triangle, triangular_factor
+from legendre.solvers._accuracy import direct_solution, undecided_rank
+from legendre.solvers._float64_rows import in_gram_units, qr_triangle, triangular_factor
+from legendre.solvers._objective import QuadraticObjective
 from legendre.solvers._solution import Solution
 
 
@@ -27,19 +27,22 @@ class QR:
     name: ClassVar[str] = "qr"
 
     def solve(self, problem: Problem) -> Solution:
-        bowl, factor = Bowl.of(problem), triangular_factor(problem, balanced(problem))
+        objective, factor = (
+            QuadraticObjective.of(problem),
+            triangular_factor(problem, in_gram_units(problem)),
+        )
         # R's columns have the lengths and angles of X's, which is all that the rank rule asks.
         products = gram([DoubleDouble(factor.T)])
-        sizes = np.delete(problem.factor.sizes, -2)
-        kept = inverse_ldl(products, len(products) - 1, RANK_TOLERANCE, sizes)[2][:-1]
-        if (kept == bowl.best.aliased).any():
+        sizes = problem.factorization.reference_norms[problem.gram.variables]
+        kept = inverse_ldl(products, len(products) - 1, reference_norms=sizes)[2][:-1]
+        if (kept == objective.optimum.aliased).any():
             raise undecided_rank(self.name)
         if not kept.all():
-            factor = triangle(factor[:, np.append(kept, True)])
+            factor = qr_triangle(factor[:, np.append(kept, True)])
 
         rank = int(kept.sum())
         upper = factor[:rank, :rank]
         coef, whitener = np.zeros(len(kept)), np.zeros((rank, len(kept)))
         coef[kept] = linalg.solve_triangular(upper, factor[:rank, -1])
         whitener[:, kept] = linalg.solve_triangular(upper, np.eye(rank), trans="T")
-        return factored(problem, bowl, self.name, coef, whitener)
+        return direct_solution(problem, objective, self.name, coef, whitener)

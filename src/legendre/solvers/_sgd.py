@@ -11,14 +11,14 @@ import numpy as np
 
 from legendre._kernels.compiler import frozen
 from legendre._kernels.descent import stochastic_updates
-from legendre._kernels.double_double import Floats, Integers
+from legendre._kernels.double_double import DoubleDouble, Floats, Integers
 from legendre._kernels.norms import lengths
 from legendre._messages import require_choice
 from legendre._problem.problem import Problem
 from legendre.errors import DataError, OptionError
-from legendre.solvers._bowl import Bowl
-from legendre.solvers._iterative import Iterative, Walk, require_count, require_positive
-from legendre.solvers._rows import cached_pieces, fold_rows
+from legendre.solvers._float64_rows import cached_pieces, fold_rows
+from legendre.solvers._iterative import IterationState, Iterative, require_count, require_positive
+from legendre.solvers._objective import QuadraticObjective
 from legendre.solvers._solution import Solution
 
 _TOLERANCE = 0.05
@@ -72,81 +72,77 @@ class SGD(Iterative):
         if self.steps and self.epochs:
             raise OptionError("give steps, which counts updates, or epochs, but not both")
 
-    @property
-    def _stops_on_arrival(self) -> bool:
-        return not (self.steps or self.epochs) or self.tolerance is not None
-
     def solve(self, problem: Problem) -> Solution:
         problem.blocks.require_local("stochastic gradient descent", "use another solver")
-        walk = Walk(problem, self, Bowl.of(problem))
-        run, test = _Run(self, walk), _Arrival(walk, self.tolerance or _TOLERANCE)
+        state = IterationState(problem, self, QuadraticObjective.of(problem))
+        run, test = _Run(self, state), _StoppingRule(state, self.tolerance or _TOLERANCE)
         next_test = 1.0
-        with walk.progress() as progress:
-            for epoch, pieces in enumerate(_epochs(walk), start=1):
+        with state.progress() as progress:
+            for epoch, pieces in enumerate(_epochs(state), start=1):
                 if not run.through(pieces):
                     break
-                progress.advance(None if self._stops_on_arrival else run.epoch_share)
-                if self._stops_on_arrival and epoch >= next_test:
+                progress.advance(None if state.stops_early else run.epoch_share)
+                if state.stops_early and epoch >= next_test:
                     if test.passed(run.estimate):
                         break
                     next_test = epoch * 1.1
-        walk.record(run.step, run.estimate)
+        state.record(run.step, run.estimate)
 
         if self.rate and test.worse_than_ever(run.estimate):
-            limit = _safe_rate(walk, run.batch_size)
+            limit = _safe_rate(state, run.batch_size)
             if self.rate > limit:
-                raise walk.divergence(self.rate, limit, "the largest rate stable in any order is")
+                raise state.divergence(self.rate, limit, "the largest rate stable in any order is")
         remedy = "allow more steps" + ("" if run.settles else " with decay=True")
-        remedy += "" if _can_hold(walk) else ", shuffle the rows if they are sorted"
-        return walk.solution(arrived=test.passed(run.estimate), remedy=remedy)
+        remedy += "" if _can_hold(state) else ", shuffle the rows if they are sorted"
+        return state.solution(converged=test.passed(run.estimate), remedy=remedy)
 
 
-def _pieces(walk: Walk) -> Iterator[Floats]:
-    design, seen = walk.problem.design, 0
-    for block in walk.problem.blocks:
+def _pieces(state: IterationState) -> Iterator[Floats]:
+    design, seen = state.problem.design, 0
+    for block in state.problem.blocks:
         seen += block.rows
         for piece in cached_pieces(design, block):
-            yield walk.coordinates.rows(piece)
-    if seen != walk.problem.tally.rows:
+            yield state.standardization.rows(piece)
+    if seen != state.problem.tally.rows:
         raise DataError("the data changed between two passes over them")
 
 
-def _can_hold(walk: Walk) -> bool:
-    return walk.problem.tally.rows * len(walk.coordinates.products) <= _HELD_VALUES
+def _can_hold(state: IterationState) -> bool:
+    return state.problem.tally.rows * len(state.standardization.products) <= _HELD_VALUES
 
 
-def _epochs(walk: Walk) -> Iterator[Iterable[Floats]]:
-    """The rows in pieces, again and again."""
-    held = [np.concatenate(list(_pieces(walk)))] if _can_hold(walk) else None
+def _epochs(state: IterationState) -> Iterator[Iterable[Floats]]:
+    """The rows in pieces, once for each epoch, without end."""
+    held = [np.concatenate(list(_pieces(state)))] if _can_hold(state) else None
     while True:
-        yield held or _pieces(walk)
+        yield held or _pieces(state)
 
 
 def _longest_square(rows: Floats) -> float:
     return float(np.vecdot(rows[:, :-1], rows[:, :-1]).max(initial=0))
 
 
-def _safe_rate(walk: Walk, batch_size: int) -> float:
+def _safe_rate(state: IterationState, batch_size: int) -> float:
     """1/λ, for a λ that the greatest eigenvalue of no batch's ZᵀZ can exceed."""
-    longest = fold_rows(walk.problem, walk.coordinates.rows, _longest_square, max)
-    return 1 / min(batch_size * longest, walk.coordinates.curvatures()[1])
+    longest = fold_rows(state.problem, state.standardization.rows, _longest_square, max)
+    return 1 / min(batch_size * longest, state.standardization.curvatures()[1])
 
 
 class _Run:
     """The updates so far. The kernel makes them, and pauses wherever something must be noted."""
 
-    def __init__(self, solver: SGD, walk: Walk) -> None:
-        rows, self._walk = walk.problem.tally.rows, walk
+    def __init__(self, solver: SGD, state: IterationState) -> None:
+        rows, self._iteration = state.problem.tally.rows, state
         self.batch_size = int(min(solver.batch_size, rows))
         self._rows = rows
         self._per_epoch = -(-rows // self.batch_size)
-        patience = min(max(_PATIENCE // (rows * (len(walk.first) + 10)), 200), 10**5)
+        patience = min(max(_PATIENCE // (rows * (len(state.first) + 10)), 200), 10**5)
         self._most = int(solver.steps or self._per_epoch * int(solver.epochs or patience))
         self.epoch_share = self._per_epoch / self._most
         self._random = np.random.default_rng(solver.seed)
 
         automatic = solver.rate is None
-        least, greatest = walk.coordinates.curvatures()
+        least, greatest = state.standardization.curvatures()
         self.settles = automatic if solver.decay is None else solver.decay
         # An update adds Σ z·r / (inertia + growth·rows seen). Without a given rate, the inertia
         # rises in the first epoch to the most curvature that a batch can have.
@@ -155,12 +151,12 @@ class _Run:
         self._most_curvature = greatest if automatic else 0.0
 
         self.step = self._seen = 0
-        self._state = np.zeros((3, len(walk.first)))
-        self._state[0] = walk.first
+        self._state = np.zeros((3, len(state.first)))
+        self._state[0] = state.first
         # The mean runs over two windows, each twice as long as the one before. After the first
         # epoch they hold whole epochs, over which the rows' noise cancels.
         self._averages = automatic if solver.average is None else solver.average
-        self._earlier, self._since, self._window = np.zeros(len(walk.first)), 0, 0
+        self._earlier, self._since, self._window = np.zeros(len(state.first)), 0, 0
         self._window_end = 1
 
     @property
@@ -171,14 +167,14 @@ class _Run:
         return np.array(self._state[0])
 
     def through(self, pieces: Iterable[Floats]) -> bool:
-        """Make an epoch's updates. Says whether to go on."""
+        """Make an epoch's updates. Return whether to go on."""
         for rows in pieces:
             if self._seen < self._rows and self._inertia < self._most_curvature:
                 curvature = min(self.batch_size * _longest_square(rows), self._most_curvature)
                 self._inertia = max(self._inertia, curvature)
             order = self._random.permutation(len(rows))
             while len(order):
-                pause = min(self._most, self._walk.next_mark, self._window_end)
+                pause = min(self._most, self._iteration.next_recorded, self._window_end)
                 count = min(self._rows_until(pause) - self._seen, _BURST)
                 self._visit(frozen(rows), order[:count])
                 order = order[count:]
@@ -198,7 +194,7 @@ class _Run:
         self.step = epochs * self._per_epoch + place // self.batch_size
 
     def _paused(self) -> bool:
-        if self._walk.exploded(self._state[0]):
+        if self._iteration.diverged(self._state[0]):
             self._averages = False
             return False
         if self.step == self._window_end:
@@ -206,32 +202,37 @@ class _Run:
             self._since, self._window = self._window, self.step
             first_epoch = self.step < self._per_epoch
             self._window_end = min(2 * self.step, self._per_epoch) if first_epoch else 2 * self.step
-        if self.step == self._walk.next_mark:
-            self._walk.record(self.step, self.estimate)
+        if self.step == self._iteration.next_recorded:
+            self._iteration.record(self.step, self.estimate)
         return self.step < self._most
 
 
-class _Arrival:
+class _StoppingRule:
     """Judges points by their distance from the exact solution, in standard errors."""
 
-    def __init__(self, walk: Walk, tolerance: float) -> None:
-        self._walk, best = walk, walk.bowl.best
-        freedom = max(walk.problem.tally.nobs - best.rank, 1)
-        sigma = float(best.residual_norm) / math.sqrt(freedom)
-        response = math.ldexp(1.0, walk.bowl.response_exponent - 1)
-        noise = max(sigma, _NO_NOISE * (float(best.total_norm) or response))
-        self._errors = tolerance * noise * lengths(best.whitener.T).high
-        self._distance = tolerance * noise * math.sqrt(best.rank)
+    def __init__(self, state: IterationState, tolerance: float) -> None:
+        self._iteration, optimum = state, state.objective.optimum
+        freedom = max(state.problem.tally.nobs - optimum.rank, 1)
+        sigma = float(optimum.residual_norm) / math.sqrt(freedom)
+        response = float(state.problem.gram.in_units_of_y(DoubleDouble.of(0.5)))
+        noise = max(sigma, _NO_NOISE * (float(optimum.total_norm) or response))
+        self._errors = tolerance * noise * lengths(optimum.whitener.T).high
+        self._distance = tolerance * noise * math.sqrt(optimum.rank)
 
     def passed(self, point: Floats) -> bool:
         """Whether each coefficient is near, and the fitted values too, which need not follow."""
-        coef, bowl = self._walk.coordinates.outward(point[None]), self._walk.bowl
-        near = (np.abs((coef - bowl.best.coef).high) <= self._errors).all()
-        return bool(near and bowl.distance(coef).high[0] <= self._distance)
+        coef, objective = (
+            self._iteration.standardization.to_data_units(point[None]),
+            self._iteration.objective,
+        )
+        near = (np.abs((coef - objective.optimum.coef).high) <= self._errors).all()
+        return bool(near and objective.distance(coef).high[0] <= self._distance)
 
     def worse_than_ever(self, point: Floats) -> bool:
-        """Whether its residuals are far longer than those of the start, and of a flat fit."""
-        walk = self._walk
-        coef = walk.coordinates.outward(np.array([point, walk.first, np.zeros(len(point))]))
-        now, *before = walk.bowl.residual_norm(coef).high
+        """Whether a point's residuals are far longer than those of the start, and of a flat fit."""
+        state = self._iteration
+        coef = state.standardization.to_data_units(
+            np.array([point, state.first, np.zeros(len(point))])
+        )
+        now, *before = state.objective.residual_norm(coef).high
         return not now <= 10 * max(before)

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
 
 from legendre._kernels.double_double import DoubleDouble, Floats
-from legendre._problem.penalty import Restraint
+from legendre._messages import Notice
+from legendre._problem.gram import COLUMNS, RESPONSE
 from legendre._problem.problem import Problem
 from legendre._problem.rank import NullSpace
-from legendre.solvers._path import Path
 from legendre.solvers._trace import Trace
 
 FEW_DIGITS = 6
@@ -43,25 +43,15 @@ class Solution:
     centred: bool
     """Whether the columns span a constant."""
     digits: float
-    warnings: tuple[str, ...] = ()
+    notices: tuple[Notice, ...] = ()
     converged: bool = True
     trace: Trace | None = None
-    restraint: Restraint | None = None
-    """With the alpha that was used."""
-    path: Path | None = None
     route: str = ""
     """How the default solver went about it, unless by dense moments."""
-    no_errors: str = ""
-    """Why there are no degrees of freedom and no covariance, if there are none."""
 
     @staticmethod
-    def without_errors(
-        *, coef: DoubleDouble, restraint: Restraint | None, no_errors: str = "", **others: Any
-    ) -> Solution:
-        """Of the default solver, for a restrained fit or for one that formed no Gram matrix."""
-        if restraint is not None:
-            cause = "a penalty" if restraint.penalty else "a bound at zero"
-            no_errors = f"{cause} biases the coefficients, so the usual formulas do not hold"
+    def point_estimate(*, coef: DoubleDouble, **others: Any) -> Solution:
+        """A solution of the default solver that has no whitener, and so no covariance."""
         nothing = DoubleDouble.zeros(0, len(coef))
         return Solution(
             solver="default",
@@ -70,10 +60,11 @@ class Solution:
             unidentified=np.ones(len(coef), dtype=np.bool_),
             whitener=nothing,
             null_space=NullSpace(nothing, np.zeros(0)),
-            restraint=restraint,
-            no_errors=no_errors,
             **others,
         )
+
+    def with_notice(self, notice: Notice, **changes: Any) -> Solution:
+        return replace(self, notices=(*self.notices, notice), **changes)
 
     @property
     def rank(self) -> int:
@@ -90,19 +81,19 @@ class Solver(Protocol):
 
 
 def correct_digits(problem: Problem, coef: Floats, error: Floats, zero: NDArray[np.bool_]) -> float:
-    """The digits of the worst coefficient, rounded down, given errors in the units of the Gram.
+    """The digits of the worst coefficient, rounded down, given its errors in Gram units.
 
     A coefficient that is `zero` has no digits of its own, so its error is set against the
     coefficient with which its column would be as long as the response.
     """
-    norms = problem.factor.norms
+    norms = problem.factorization.norms
     with np.errstate(all="ignore"):
         relative = np.where(
-            error == 0, 0, error / np.where(zero, norms[-1] / norms[:-2], abs(coef))
+            error == 0, 0, error / np.where(zero, norms[RESPONSE] / norms[COLUMNS], abs(coef))
         )
     return digits_for(float(relative.max(initial=0)))
 
 
 def digits_for(error: float) -> float:
-    """Those that a relative error leaves once the result is rounded, to a tenth and no more."""
+    """The digits that a relative error leaves in a float64 result, rounded down to a tenth."""
     return math.floor(-10 * math.log10(error + ROUNDING)) / 10 + 0.0 if error < 1 else 0.0

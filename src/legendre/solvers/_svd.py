@@ -6,11 +6,12 @@ from typing import ClassVar
 import numpy as np
 from scipy import linalg
 
+from legendre._kernels.double_double import DoubleDouble
 from legendre._kernels.ldl import RANK_TOLERANCE
 from legendre._problem.problem import Problem
-from legendre.solvers._grading import factored, undecided_rank
-from legendre.solvers._minimum_norm import shortened, shortest_bowl
-from legendre.solvers._rows import balanced, triangular_factor
+from legendre.solvers._accuracy import direct_solution, undecided_rank
+from legendre.solvers._float64_rows import in_gram_units, triangular_factor
+from legendre.solvers._min_norm import min_norm_objective
 from legendre.solvers._solution import Solution
 
 
@@ -25,9 +26,10 @@ class SVD:
     name: ClassVar[str] = "svd"
 
     def solve(self, problem: Problem) -> Solution:
-        bowl, factor = shortest_bowl(problem), triangular_factor(problem, balanced(problem))
+        objective, projection = min_norm_objective(problem)
+        factor = triangular_factor(problem, in_gram_units(problem))
         left, singular, right = linalg.svd(factor[:, :-1])
-        rank = bowl.best.rank
+        rank = objective.optimum.rank
         rounding = RANK_TOLERANCE * singular.max(initial=0)
         # The rank rule says how many values count. Each must stand clear of float64's rounding.
         if (singular[:rank] <= rounding / 50).any():
@@ -35,8 +37,6 @@ class SVD:
 
         whitener = right[:rank] / singular[:rank, None]
         vectors = np.vstack([whitener, factor[:, -1] @ left[:, :rank] @ whitener])
-        if rank < len(right):
-            units = np.ldexp(1.0, -bowl.exponents)
-            null_vectors = right[rank:] * bowl.best.unidentified * units
-            vectors = shortened(vectors * units, null_vectors) / units
-        return factored(problem, bowl, self.name, vectors[-1], vectors[:-1])
+        if projection is not None:
+            vectors = projection.project(DoubleDouble(vectors)).high
+        return direct_solution(problem, objective, self.name, vectors[-1], vectors[:-1])

@@ -44,7 +44,7 @@ class Trace:
 
 
 @cache
-def marks() -> Integers:
+def recorded_steps() -> Integers:
     """The steps after which a point is recorded. The last is past any step that is taken."""
     count = int(np.log(MOST_STEPS / _EVERY_STEP_UNTIL) / np.log(_GROWTH)) + 2
     later = _EVERY_STEP_UNTIL * _GROWTH ** np.arange(count)

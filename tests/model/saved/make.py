@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import legendre as lg
-from legendre._model.saving.document import VERSION
+from legendre._model.saving.migrations import MODEL
 from tests.samples import e, g, i, k, z
 
 DATA = {"y": 3 + i / 2 + e, "x": i + z, "z": z, "k": k, "g": g, "firm": i // 6}
@@ -24,7 +24,7 @@ FITS = {
 }
 
 if __name__ == "__main__":
-    folder = Path(__file__).parent / f"version-{VERSION}"
+    folder = Path(__file__).parent / f"version-{MODEL.version}"
     folder.mkdir(exist_ok=True)
     for name, fit in FITS.items():
         fit().save(folder / f"{name}.json")

@@ -7,7 +7,7 @@ since their purpose is to show that old files still load.
 from pathlib import Path
 
 import legendre as lg
-from legendre._model.saving.document import VERSION
+from legendre._model.saving.migrations import ACCUMULATOR
 from tests.samples import e, g, i, k, z
 
 DATA = {"y": 3 + i / 2 + e, "x": i + z, "k": k, "g": g}
@@ -20,4 +20,4 @@ def rows(chosen):
 
 if __name__ == "__main__":
     total = lg.Accumulator("y ~ x * g", weights="k").update(rows(SAVED))
-    total.save(Path(__file__).parent / f"version-{VERSION}.json")
+    total.save(Path(__file__).parent / f"version-{ACCUMULATOR.version}.json")

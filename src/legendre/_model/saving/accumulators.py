@@ -5,23 +5,26 @@ from decimal import InvalidOperation
 from itertools import pairwise
 from typing import Any, get_args
 
-from legendre._design.schema import Schema
+from legendre._design.formula_encoder import FormulaEncoder
 from legendre._design.screening import Missing
-from legendre._model.accumulated import Accumulated, Recipe
+from legendre._model.accumulator_state import AccumulatorSpec, AccumulatorState
+from legendre._model.saving.encoders import read_encoder, write_encoder
 from legendre._model.saving.fields import Field, write_precise
 from legendre._model.saving.fits import read_gram, read_tally, write_gram, write_tally
-from legendre._model.saving.schemas import read_schema, write_schema
+from legendre._problem.gram import CrossProducts
 from legendre._problem.moments import Moments
 
 
-def write_accumulated(state: Accumulated) -> dict[str, Any]:
-    content = {**vars(state.recipe), "tally": write_tally(state.tally)}
-    moments, schema = state.moments, state.schema
-    if moments is None or schema is None:
+def write_accumulated(state: AccumulatorState) -> dict[str, Any]:
+    options = ("formula", "weights", "frequency", "missing")
+    content = {name: getattr(state.spec, name) for name in options}
+    content["tally"] = write_tally(state.tally)
+    moments, encoder = state.moments, state.encoder
+    if moments is None or encoder is None:
         return content | {"schema": None, "moments": None}
-    declared = tuple(column.levels or () for column in schema.types.values())  # They may yet come.
+    declared = tuple(column.levels or () for column in encoder.types.values())  # They may yet come.
     return content | {
-        "schema": write_schema(schema, declared),
+        "schema": write_encoder(encoder, declared),
         "moments": {
             "levels": moments.levels,
             "dense": write_gram(moments.dense),
@@ -30,29 +33,29 @@ def write_accumulated(state: Accumulated) -> dict[str, Any]:
     }
 
 
-def read_accumulated(root: Field) -> Accumulated:
+def read_accumulated(root: Field) -> AccumulatorState:
     weights, frequency = (root[role].optional(Field.text) for role in ("weights", "frequency"))
     missing = root["missing"].choice(get_args(Missing))
-    recipe = Recipe.of(root["formula"].text(), weights, frequency, missing)
+    spec = AccumulatorSpec.of(root["formula"].text(), weights, frequency, missing)
     if root["moments"].value is None:
         root["tally"]["rows"].integer(0, 0)
         dropped = root["tally"]["dropped"].members()
-        return Accumulated(recipe, None, {reason: n.integer() for reason, n in dropped.items()})
-    schema = read_schema(root["schema"])
-    if not isinstance(schema, Schema) or schema.keys or schema.time is not None:
+        return AccumulatorState(spec, None, {reason: n.integer() for reason, n in dropped.items()})
+    encoder = read_encoder(root["schema"])
+    if not isinstance(encoder, FormulaEncoder) or encoder.keys or encoder.time is not None:
         root["schema"].refuse("is not that of an accumulator")
-    own = Recipe(schema.formula.text, schema.weights, schema.frequency, schema.missing)
-    root["schema"].require(own == recipe, "does not agree with the formula and the options")
-    return Accumulated(recipe, _read_moments(root, schema))
+    own = AccumulatorSpec(encoder.formula.text, encoder.weights, encoder.frequency, encoder.missing)
+    root["schema"].require(own == spec, "does not agree with the formula and the options")
+    return AccumulatorState(spec, _read_moments(root, encoder))
 
 
-def _read_moments(root: Field, schema: Schema) -> Moments:
-    field, layout = root["moments"], schema.layout
-    levels = tuple(f.texts(distinct=True) for f in field["levels"].items(len(schema.categories)))
+def _read_moments(root: Field, encoder: FormulaEncoder) -> Moments:
+    field, layout = root["moments"], encoder.layout
+    levels = tuple(f.texts(distinct=True) for f in field["levels"].items(len(encoder.categories)))
     field["levels"].require(all(levels), "must not be empty")
-    schema.require_narrow(list(map(len, levels)))
+    encoder.require_within_limit(list(map(len, levels)))
     try:
-        for category, labels in zip(schema.categories.values(), levels, strict=True):
+        for category, labels in zip(encoder.categories.values(), levels, strict=True):
             replace(category, base=None).ordered(labels)  # The baseline may be yet to come.
     except InvalidOperation:
         field["levels"].refuse("must be numbers where the column is")
@@ -65,6 +68,6 @@ def _read_moments(root: Field, schema: Schema) -> Moments:
             strict=True,
         )
     )
-    dense = read_gram(field["dense"], layout.dense + 1)
+    dense = CrossProducts(*read_gram(field["dense"], layout.dense + 1))
     field["dense"].require((dense.matrix.high.diagonal() >= 0).all(), "has a negative square")
-    return Moments(schema, read_tally(root["tally"]), levels, dense, tables)
+    return Moments(encoder, read_tally(root["tally"]), levels, dense, tables)

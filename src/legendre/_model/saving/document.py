@@ -9,21 +9,21 @@ from typing import Any, TypeVar
 from legendre._data.file import is_path
 from legendre._data.storage import Stored
 from legendre._data.writing import atomic_file
-from legendre._model.saving.fields import Field
+from legendre._model.saving.fields import Field, as_json
+from legendre._model.saving.migrations import Format, Members
 from legendre.errors import LegendreError, ModelError, OptionError
 
-VERSION = 1
 MOST_BYTES = 2**30
 
 T = TypeVar("T")
-_compact = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
+_compact = json.JSONEncoder(separators=(",", ":"), allow_nan=False, default=as_json).encode
 
 
 def write(
-    path: str | os.PathLike[str], kind: str, content: Mapping[str, Any], build: Callable[[Field], T]
+    path: str | os.PathLike[str], form: Format, content: Members, build: Callable[[Field], T]
 ) -> None:
-    """`build` reads the text back first, so that a file that cannot be loaded is never saved."""
-    text = sealed({"format": f"legendre {kind}", "version": VERSION, **content})
+    """Save the content, once `build` has read it back: a file that cannot load is never saved."""
+    kind, text = form.kind, sealed(pickled(form, content))
     if len(text) > MOST_BYTES:
         raise ModelError(f"this {kind} is over the limit of 1 GB for a file; use pickle instead")
     try:
@@ -34,20 +34,39 @@ def write(
         file.write(text.encode())
 
 
+def pickled(form: Format, content: Members) -> Members:
+    """The content with its format and version. Its arrays stay arrays, so no size is too large."""
+    return {"format": f"legendre {form.kind}", "version": form.version, **content}
+
+
+def unpickled(form: Format, members: Members, build: Callable[[Field], T]) -> T:
+    _require_known(f"this pickled {form.kind}", form, members)
+    return build(Field(form.upgraded(members), trusted=True))
+
+
+def _require_known(name: str, form: Format, members: Members) -> None:
+    version = members.get("version")
+    if type(version) is int and version > form.version:
+        raise ModelError(
+            f"{name} has format version {version}, which is newer than the version "
+            f"{form.version} that this legendre reads; upgrade legendre from where you installed it"
+        )
+
+
 def sealed(members: Mapping[str, Any]) -> str:
     """An object as text, with a member to a line and their checksum last."""
     lines = _lines(members)
     return "{\n" + ",\n".join([*lines, f'"sha256":"{_checksum(lines)}"']) + "\n}\n"
 
 
-def read(path: str | os.PathLike[str], kind: str, build: Callable[[Field], T]) -> T:
+def read(path: str | os.PathLike[str], form: Format, build: Callable[[Field], T]) -> T:
+    kind = form.kind
     if not is_path(path):
         raise OptionError(f"a saved {kind} is loaded from a path, not from {path!r:.60}")
     stored = Stored.at(path)
     content = _content(stored, kind)
-    flag = "--save" if kind == "model" else "--state"
     foreign = ModelError(
-        f"{stored.name} is not a saved {kind}; those are written by {flag} and by .save()"
+        f"{stored.name} is not a saved {kind}; those are written by {form.flag} and by .save()"
     )
     try:
         members = json.loads(content)
@@ -59,19 +78,12 @@ def read(path: str | os.PathLike[str], kind: str, build: Callable[[Field], T]) -
         raise _damaged(stored, f"it is cut short or is not JSON ({error})") from None
     if not isinstance(members, dict) or members.get("format") != f"legendre {kind}":
         raise foreign
-
-    version = members.get("version")
-    if type(version) is int and version > VERSION:
-        raise ModelError(
-            f"{stored.name} has format version {version}, which is newer than the version "
-            f"{VERSION} that this legendre reads; pip install --upgrade legendre"
-        )
+    _require_known(stored.name, form, members)
     if not _is_intact(members):
         raise _damaged(stored, "it does not match its checksum, so it has changed since saving")
     try:
-        root = Field(members)
-        root["version"].integer(1, VERSION)
-        return build(root)
+        Field(members)["version"].integer(1, form.version)
+        return build(Field(form.upgraded(members)))
     except LegendreError as error:
         raise _damaged(stored, str(error).partition("\n")[0]) from error
 
@@ -92,7 +104,7 @@ def _lines(members: Mapping[str, Any]) -> list[str]:
 
 
 def _checksum(lines: list[str]) -> str:
-    """Of the values rather than the bytes, so that indenting or new line endings do no harm."""
+    """A hash of the values rather than the bytes, so that new indents or line ends do no harm."""
     return hashlib.sha256(f"{{{','.join(lines)}}}".encode()).hexdigest()
 
 

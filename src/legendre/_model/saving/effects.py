@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from legendre._data.source import ColumnType
-from legendre._design.absorbed import Absorbed
+from legendre._design.absorbed_factor import AbsorbedFactor
+from legendre._design.formula_encoder import FormulaEncoder
 from legendre._design.keys import Index, Key
-from legendre._design.schema import Schema
 from legendre._model.saving.fields import Field, write_floats, write_precise
-from legendre._problem.effects import Effects
+from legendre._problem.absorb.effects import Effects
 
 _NUMERAL = re.compile(r"-?[0-9]+(\.[0-9]+)?(e[-+][0-9]+)?")
 
@@ -18,7 +18,7 @@ _NUMERAL = re.compile(r"-?[0-9]+(\.[0-9]+)?(e[-+][0-9]+)?")
 def write_effects(effects: Effects) -> dict[str, Any]:
     return {
         "factors": [
-            {"levels": list(map(write_key, factor.levels)), "counts": factor.counts.tolist()}
+            {"levels": list(map(write_key, factor.levels)), "counts": factor.counts}
             for factor in effects.factors
         ],
         "values": list(map(write_precise, effects.values)),
@@ -29,10 +29,10 @@ def write_effects(effects: Effects) -> dict[str, Any]:
     }
 
 
-def read_effects(field: Field, schema: Schema, columns: int) -> Effects:
-    absorbed = schema.formula.absorbed
+def read_effects(field: Field, encoder: FormulaEncoder, columns: int) -> Effects:
+    absorbed = encoder.formula.absorbed
     pairs = zip(field["factors"].items(len(absorbed)), absorbed, strict=True)
-    factors = tuple(_read_factor(factor, names, schema) for factor, names in pairs)
+    factors = tuple(_read_factor(factor, names, encoder) for factor, names in pairs)
     sizes = list(map(len, factors))
     probes = field["probes"].items(len(sizes) if field["probes"].value else 0)
     return Effects(
@@ -45,20 +45,19 @@ def read_effects(field: Field, schema: Schema, columns: int) -> Effects:
     )
 
 
-def _read_factor(field: Field, names: tuple[str, ...], schema: Schema) -> Absorbed:
+def _read_factor(field: Field, names: tuple[str, ...], encoder: FormulaEncoder) -> AbsorbedFactor:
     counts = field["counts"].integers()
     field["counts"].require(counts.any(), "must not all be 0")
     pairs = zip(field["levels"].items(len(names)), names, strict=True)
-    levels = tuple(read_key(key, schema.types[name]) for key, name in pairs)
+    levels = tuple(read_key(key, encoder.types[name]) for key, name in pairs)
     field["levels"].require({len(key) for key in levels} == {len(counts)}, "have the wrong shape")
     field["levels"].require(len(Index(levels)) == len(counts), "must not repeat themselves")
-    return Absorbed(names, levels, counts)
+    return AbsorbedFactor(names, levels, counts)
 
 
-def write_key(key: Key) -> list[int] | list[str]:
-    """Its values themselves, which leaves out any label that no longer occurs."""
-    values: list[int] = key.values.tolist()
-    return values if key.labels is None else [key.labels[value] for value in values]
+def write_key(key: Key) -> Any:
+    """A key's values themselves, which leaves out any label that no longer occurs."""
+    return key.values if key.labels is None else [key.labels[k] for k in key.values.tolist()]
 
 
 def read_key(field: Field, column: ColumnType) -> Key:

@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -22,9 +22,12 @@ _NOT_FINITE = ("NaN", "Infinity", "-Infinity")
 _LARGEST = 2**1023
 
 
-def write_floats(values: ArrayLike) -> Any:
-    """A number or nested lists of them, with text for those that JSON lacks."""
-    floats = np.asarray(values, dtype=np.float64)
+def write_floats(values: ArrayLike) -> Floats:
+    return np.asarray(values, dtype=np.float64)
+
+
+def as_json(floats: NDArray[Any]) -> Any:
+    """An array as a number or nested lists of them, with text for those that JSON lacks."""
     if np.isfinite(floats).all():
         return floats.tolist()
     spelled = floats.astype(object)
@@ -39,36 +42,32 @@ def write_precise(values: DoubleDouble) -> dict[str, Any]:
     return {"high": write_floats(values.high), "low": low}
 
 
-def write_mask(mask: NDArray[np.bool_]) -> list[int]:
-    """The positions that are true."""
-    return [int(position) for position in np.flatnonzero(mask)]
-
-
 @dataclass(frozen=True)
 class Field:
     """A value from a file, and where in the file it is."""
 
     value: Any
     path: str = ""
+    trusted: bool = False
+    """Whether it comes from a pickle, which holds arrays and is not checked."""
 
     def refuse(self, problem: str) -> NoReturn:
         raise ModelError(f"{self.path[:200] or 'it'} {problem}")
 
     def require(self, holds: object, problem: str) -> None:
-        if not holds:
+        if not (holds or self.trusted):
             self.refuse(problem)
 
     def _of(self, kind: type[T], noun: str) -> T:
-        if type(self.value) is not kind:
-            self.refuse(f"must be {noun}")
-        return self.value
+        self.require(type(self.value) is kind, f"must be {noun}")
+        return cast(T, self.value)
 
     # Containers
 
     def __getitem__(self, key: str) -> Field:
         members = self._of(dict, "an object")
         self.require(key in members, f"lacks {key!r:.80}")
-        return Field(members[key], f"{self.path}.{key}".removeprefix("."))
+        return Field(members[key], f"{self.path}.{key}".removeprefix("."), self.trusted)
 
     def members(self) -> dict[str, Field]:
         return {key: self[key] for key in self._of(dict, "an object")}
@@ -76,7 +75,7 @@ class Field:
     def items(self, length: int | None = None) -> list[Field]:
         items = self._of(list, "a list")
         self.require(length in (None, len(items)), f"must have the length {length}")
-        return [Field(item, f"{self.path}[{index}]") for index, item in enumerate(items)]
+        return [Field(item, f"{self.path}[{k}]", self.trusted) for k, item in enumerate(items)]
 
     def optional(self, read: Callable[[Field], T]) -> T | None:
         return None if self.value is None else read(self)
@@ -110,6 +109,8 @@ class Field:
 
     def floats(self, *shape: int | None, least: float = -math.inf, finite: bool = True) -> Floats:
         """An array of that shape, whose first length may be None for any."""
+        if self.trusted:
+            return write_floats(self.value)
         values, lengths = [self.value], []
         for length in shape:
             self.require(set(map(type, values)) <= {list}, "must be a list of numbers")
@@ -138,6 +139,8 @@ class Field:
     def integers(
         self, length: int | None = None, *, least: int = 0, below: int = 2**63
     ) -> Integers:
+        if self.trusted:
+            return np.asarray(self.value, dtype=np.int64)
         values = self._of(list, "a list")
         self.require(length in (None, len(values)), "has the wrong shape")
         self.require(set(map(type, values)) <= {int}, "must hold whole numbers")

@@ -1,21 +1,23 @@
-"""A `Fit` and its numbers, to JSON and back."""
+"""A `FitState` and its numbers, to JSON and back."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from legendre._design.block import Tally
-from legendre._design.schema import Schema
-from legendre._inference.covariance import Covariance
-from legendre._inference.request import KINDS
-from legendre._inference.statistics import Statistics
-from legendre._model.fit import Fit
+from legendre._design.formula_encoder import FormulaEncoder
+from legendre._estimators.fit_state import FitState
+from legendre._inference.covariance import Covariance, Unavailable
+from legendre._inference.covariance_spec import KINDS
+from legendre._inference.statistics import FitStatistics
+from legendre._kernels.compiler import frozen
+from legendre._kernels.double_double import DoubleDouble, Integers
+from legendre._messages import Notice
 from legendre._model.saving.effects import read_effects, write_effects
-from legendre._model.saving.fields import Field, write_floats, write_mask, write_precise
-from legendre._model.saving.restraints import read_path, read_restraint, write_path
-from legendre._model.saving.schemas import read_design, read_schema, write_design, write_schema
-from legendre._problem.moments import Gram
+from legendre._model.saving.encoders import read_design, read_encoder, write_design, write_encoder
+from legendre._model.saving.fields import Field, write_floats, write_precise
+from legendre._model.saving.penalties import read_path, read_regularization, write_path
+from legendre._problem.gram import CrossProducts, Gram
 from legendre._problem.rank import NullSpace
 from legendre.solvers import Trace
 from legendre.solvers._solution import Solution
@@ -23,47 +25,69 @@ from legendre.solvers._solution import Solution
 _MOST_EXPONENT = 10_000
 
 
-def write_fit(fit: Fit) -> dict[str, Any]:
+def write_fit(fit: FitState, *, whole_trace: bool = False) -> dict[str, Any]:
     return {
-        "schema": write_schema(fit._schema, fit._design.levels),
-        "design": write_design(fit._design),
-        "solution": _write_solution(fit._solution),
-        "tally": write_tally(fit._tally),
-        "covariance": _write_covariance(fit._covariance),
-        "gram": fit._products and write_gram(fit._products),
-        "effects": fit._effects and write_effects(fit._effects),
-        "warnings": fit._warnings,
-        "quartiles": write_floats(fit._quartiles),
+        "schema": write_encoder(fit.encoder, fit.design.levels),
+        "design": write_design(fit.design),
+        "solution": _write_solution(fit, whole_trace),
+        "tally": write_tally(fit.tally),
+        "covariance": _write_covariance(fit.covariance),
+        "gram": fit.gram and write_gram(fit.gram),
+        "effects": fit.effects and write_effects(fit.effects),
+        "warnings": [notice.text for notice in fit.notices],
+        "quartiles": write_floats(fit.quartiles),
     }
 
 
-def read_fit(root: Field) -> Fit:
-    schema = read_schema(root["schema"])
-    design = read_design(root["design"], schema)
+def read_fit(root: Field) -> FitState:
+    encoder = read_encoder(root["schema"])
+    design = read_design(root["design"], encoder)
     solution = _read_solution(root["solution"], len(design))
     tally = read_tally(root["tally"])
     root["tally"].require(tally.nobs >= solution.rank, "has too few rows for the coefficients")
     effects = None
-    if isinstance(schema, Schema) and schema.formula.absorbed:
-        effects = read_effects(root["effects"], schema, len(design))
+    if isinstance(encoder, FormulaEncoder) and encoder.formula.absorbed:
+        effects = read_effects(root["effects"], encoder, len(design))
     else:
         root["effects"].require(root["effects"].value is None, "are not in the formula")
-    covariance = _read_covariance(root["covariance"], Statistics(solution, tally, effects))
-    gram = root["gram"].optional(lambda field: read_gram(field, len(design) + 2))
-    root["gram"].require(gram or solution.no_errors, "is missing")
-    warnings = root["warnings"].texts()
+    covariance: Covariance | Unavailable = Unavailable(root["solution"]["no_errors"].text())
+    gram = root["gram"].optional(lambda field: Gram(*read_gram(field, len(design) + 2)))
+    if not root["solution"]["no_errors"].value:
+        covariance = _read_covariance(root["covariance"], FitStatistics(solution, tally, effects))
+        root["gram"].require(gram, "is missing")
+    notices = _read_notices(root["warnings"], aliased=solution.aliased.any())
     quartiles = tuple(root["quartiles"].floats(None, finite=False).tolist())
     root["quartiles"].require(len(quartiles) in (0, 5), "must be five numbers, or none")
-    return Fit(schema, design, solution, tally, covariance, gram, warnings, quartiles, effects)
+    penalty = root["solution"]["restraint"].optional(read_regularization)
+    path = root["solution"]["path"].optional(lambda field: read_path(field, penalty, len(design)))
+    return FitState(
+        encoder,
+        design,
+        tally,
+        solution,
+        covariance,
+        gram,
+        notices,
+        quartiles,
+        effects,
+        penalty,
+        path,
+    )
 
 
-def write_gram(gram: Gram) -> dict[str, Any]:
-    return {"matrix": write_precise(gram.matrix), "exponents": gram.exponents.tolist()}
+def _read_notices(field: Field, *, aliased: object = False) -> tuple[Notice, ...]:
+    """Kinds are not stored, but a fit with aliased columns always warns of those first."""
+    texts = enumerate(field.texts())
+    return tuple(Notice("aliased" if aliased and not k else "stored", text) for k, text in texts)
 
 
-def read_gram(field: Field, size: int) -> Gram:
+def write_gram(gram: CrossProducts) -> dict[str, Any]:
+    return {"matrix": write_precise(gram.matrix), "exponents": gram.exponents}
+
+
+def read_gram(field: Field, size: int) -> tuple[DoubleDouble, Integers]:
     exponents = field["exponents"].integers(size, least=-_MOST_EXPONENT, below=_MOST_EXPONENT)
-    return Gram(field["matrix"].precise(size, size), exponents)
+    return field["matrix"].precise(size, size), exponents
 
 
 def write_tally(tally: Tally) -> dict[str, Any]:
@@ -85,13 +109,13 @@ def read_tally(field: Field) -> Tally:
     )
 
 
-def _write_solution(solution: Solution) -> dict[str, Any]:
-    null_space = solution.null_space
+def _write_solution(fit: FitState, whole_trace: bool) -> dict[str, Any]:
+    solution, null_space = fit.solution, fit.solution.null_space
     return {
         "solver": solution.solver,
         "coef": write_precise(solution.coef),
-        "aliased": write_mask(solution.aliased),
-        "unidentified": write_mask(solution.unidentified),
+        "aliased": np.flatnonzero(solution.aliased),
+        "unidentified": np.flatnonzero(solution.unidentified),
         "whitener": write_precise(solution.whitener),
         "null_space": write_precise(null_space.vectors),
         "slack": write_floats(null_space.slack),
@@ -100,13 +124,13 @@ def _write_solution(solution: Solution) -> dict[str, Any]:
         "total_norm": write_precise(solution.total_norm),
         "centred": bool(solution.centred),
         "digits": write_floats(solution.digits),
-        "warnings": solution.warnings,
+        "warnings": [notice.text for notice in solution.notices],
         "converged": bool(solution.converged),
-        "trace": None if solution.trace is None else _write_trace(solution.trace),
-        "restraint": solution.restraint and solution.restraint.plain(),
-        "path": None if solution.path is None else write_path(solution.path),
+        "trace": None if solution.trace is None else _write_trace(solution.trace, whole_trace),
+        "restraint": fit.regularization and fit.regularization.to_dict(),
+        "path": None if fit.path is None else write_path(fit.path),
         "route": solution.route,
-        "no_errors": solution.no_errors,
+        "no_errors": fit.unavailable,
     }
 
 
@@ -119,7 +143,6 @@ def _read_solution(field: Field, columns: int) -> Solution:
     aliased, unidentified = (field[name].mask(columns) for name in ("aliased", "unidentified"))
     agreeing = (~unidentified).sum() <= len(whitener) <= (~aliased).sum()
     field.require(agreeing and (unidentified >= aliased).all(), "does not agree on its rank")
-    restraint = field["restraint"].optional(read_restraint)
     return Solution(
         solver=field["solver"].text(),
         coef=field["coef"].precise(columns),
@@ -132,21 +155,18 @@ def _read_solution(field: Field, columns: int) -> Solution:
         total_norm=field["total_norm"].precise(least=0),
         centred=field["centred"].flag(),
         digits=field["digits"].number(least=0),
-        warnings=field["warnings"].texts(),
+        notices=_read_notices(field["warnings"], aliased=aliased.any()),
         converged=field["converged"].flag(),
         trace=field["trace"].optional(lambda trace: _read_trace(trace, columns)),
-        restraint=restraint,
-        path=field["path"].optional(lambda path: read_path(path, restraint, columns)),
         route=field["route"].text(),
-        no_errors=field["no_errors"].text(),
     )
 
 
-def _write_trace(trace: Trace) -> dict[str, Any]:
-    """Its ends only, which are all that a summary needs. The rest would dwarf the model."""
-    ends = sorted({0, len(trace) - 1})
+def _write_trace(trace: Trace, whole: bool) -> dict[str, Any]:
+    """A file keeps only the ends, which are all that a summary needs. The rest would dwarf it."""
+    ends = slice(None) if whole else sorted({0, len(trace) - 1})
     return {
-        "steps": trace.steps[ends].tolist(),
+        "steps": trace.steps[ends],
         "coef": write_floats(trace.coef[ends]),
         "excess": write_floats(trace.excess[ends]),
         "minimum": write_floats(trace.minimum),
@@ -157,32 +177,35 @@ def _read_trace(field: Field, columns: int) -> Trace:
     steps = field["steps"].integers()
     field["steps"].require(len(steps), "must not be empty")
     return Trace(
-        steps=steps,
-        coef=field["coef"].floats(len(steps), columns, finite=False),
-        excess=field["excess"].floats(len(steps), finite=False),
+        steps=frozen(steps),
+        coef=frozen(field["coef"].floats(len(steps), columns, finite=False)),
+        excess=frozen(field["excess"].floats(len(steps), finite=False)),
         minimum=field["minimum"].number(finite=False),
     )
 
 
-def _write_covariance(covariance: Covariance) -> dict[str, Any]:
-    shape, undefined = covariance.shape, covariance.undefined
+def _write_covariance(covariance: Covariance | Unavailable) -> dict[str, Any]:
+    if isinstance(covariance, Unavailable):
+        covariance = Covariance("classical", DoubleDouble.zeros(0, 0), DoubleDouble.zeros(), 0)
+    root, undefined = covariance.meat_root, covariance.undefined
     return {
         "kind": covariance.kind,
-        "df": int(covariance.df),
-        "shape": None if shape is None else write_precise(shape),
+        "df": int(covariance.joint_df),
+        "shape": None if root is None else write_precise(root),
         "undefined": None if undefined is None else write_floats(undefined),
         "clusters": {name: int(count) for name, count in covariance.clusters.items()},
         "lags": covariance.lags,
     }
 
 
-def _read_covariance(field: Field, statistics: Statistics) -> Covariance:
+def _read_covariance(field: Field, statistics: FitStatistics) -> Covariance:
     rank = statistics.solution.rank
-    return replace(
-        Covariance.classical(statistics),
+    return Covariance(
         kind=field["kind"].choice(KINDS),
-        df=field["df"].integer(0, statistics.tally.nobs),
-        shape=field["shape"].optional(lambda shape: shape.precise(None, rank)),
+        whitener=statistics.solution.whitener,
+        sigma=statistics.sigma,
+        joint_df=field["df"].integer(0, statistics.tally.nobs),
+        meat_root=field["shape"].optional(lambda root: root.precise(None, rank)),
         undefined=field["undefined"].optional(lambda rows: rows.floats(None, rank)),
         clusters={name: count.integer(1) for name, count in field["clusters"].members().items()},
         lags=field["lags"].optional(Field.integer),

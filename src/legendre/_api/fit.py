@@ -1,0 +1,207 @@
+"""`fit` and `fit_arrays`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from inspect import signature
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from legendre._api.array_keys import as_codes
+from legendre._data.indexes import warn_if_reordered
+from legendre._data.source import require_names
+from legendre._design.screening import Missing
+from legendre._estimators.driver import fit_states
+from legendre._estimators.estimator import Estimator
+from legendre._estimators.fit_state import FitState
+from legendre._estimators.ols import LeastSquares
+from legendre._estimators.penalized import Penalized
+from legendre._formula.syntax import Targets
+from legendre._frames.arrays import ArrayFrame, response_names
+from legendre._frames.formula import formula_frame
+from legendre._inference.covariance_spec import CovarianceSpec
+from legendre._messages import listing, warn
+from legendre._model.result import Fit
+from legendre._problem.folds import FoldAssignment
+from legendre._problem.regularization import Penalty, Regularization, Validation
+from legendre.errors import ModelError, OptionError
+from legendre.solvers import Default, Solver, resolve
+
+_RESERVED = {"X", "y", "weights", "frequency", "time", *signature(ArrayFrame.of).parameters}
+
+
+def fit(
+    formula: str,
+    data: Any,
+    *,
+    weights: str | None = None,
+    frequency: str | None = None,
+    cov: str | None = None,
+    cluster: str | Sequence[str] | None = None,
+    lags: int | None = None,
+    time: str | None = None,
+    solver: str | Solver = "default",
+    penalty: Penalty | None = None,
+    nonnegative: bool = False,
+    cv: Validation | None = None,
+    folds: str | None = None,
+    missing: Missing = "drop",
+    threads: int | None = None,
+    progress: bool = True,
+) -> Fit | Any:
+    """Fit a linear model to a table by least squares.
+
+    Args:
+        formula: The model, as in R: ``"y ~ x + I(x^2) + g"``. Factors after a ``|`` are absorbed.
+            ``"cbind(y1, y2) ~ x"`` gives a dict with a `Fit` for each response.
+        data: A path, a `File`, ``"example:marathon"``, a dict of arrays, a pandas, Polars or
+            Arrow table, or any Arrow stream. Files are read in batches, never whole.
+        weights: The column of inverse variances. A row of weight zero is left out.
+        frequency: The column that counts how often each row occurred.
+        cov: The standard errors: ``"classical"``; ``"HC0"`` to ``"HC3"``; ``"CR1"`` or ``"CR3"``
+            with `cluster`; ``"NW"`` with `lags`. By default, the first that suits those two.
+        cluster: The column, or columns, within whose groups the rows may be correlated.
+        lags: How many rows apart the noise may be correlated, for Newey–West errors.
+        time: The column that orders the rows for those. Without it, they are taken as they come.
+        solver: A name from `solvers.NAMES`, or a configured value from `solvers`.
+        penalty: A `Ridge`, `Lasso` or `ElasticNet`. It never touches the intercept.
+        nonnegative: Whether all coefficients but the intercept are held at or above zero.
+        cv: The number of folds that choose the penalty's alpha, by default 5; or for ridge,
+            ``"loo"`` for leave-one-out.
+        folds: In place of `cv`, the column whose values are the folds.
+        missing: ``"drop"`` leaves out and counts the rows that lack a value that the model uses;
+            ``"error"`` refuses them.
+        threads: How many to use; by default, one per processor. It cannot change the result.
+        progress: Whether long work shows a bar, which it does only on a terminal.
+    """
+    algorithm = resolve(solver)
+    clusters: Sequence[Any] = (
+        [] if cluster is None else cluster if isinstance(cluster, list | tuple) else [cluster]
+    )
+    if not all(isinstance(name, str) for name in clusters):
+        raise OptionError("cluster must name columns, so that it stays in line with the rows")
+    spec = CovarianceSpec.of(
+        cov, clusters, lags, timed=time is not None, repeated=frequency is not None
+    )
+    estimator = choose_estimator(algorithm, spec, penalty, nonnegative, cv, folds)
+    needs = estimator.needs
+    require_names(folds=folds)
+    frame = formula_frame(
+        formula,
+        data,
+        weights=weights,
+        frequency=frequency,
+        keys=spec.clusters if folds is None else [folds],
+        time=time,
+        missing=missing,
+        threads=threads,
+        progress=progress,
+        replay=spec.robust or needs.rows or needs.leverage or not isinstance(algorithm, Default),
+        several=True,
+    )
+    if (needs.folds or needs.leverage) and frame.encoder.formula.absorbed:
+        raise ModelError(
+            "absorbed effects are fitted to all rows, which would leak into cross-validation; "
+            "give a single alpha, or write the factors as C() terms"
+        )
+    if spec.kind in ("HC2", "HC3") and len(frame.encoder.formula.absorbed) > 1:
+        raise ModelError(
+            f"{spec.kind} needs each row's leverage, which is not known with several absorbed "
+            "factors; use HC1, or write all but the largest as C() terms"
+        )
+    states = fit_states(frame, estimator, algorithm, spec)
+    several = isinstance(frame.encoder.formula.response, Targets)
+    return publish(states, [state.response for state in states] if several else None)
+
+
+def fit_arrays(
+    X: Any,
+    y: ArrayLike,
+    *,
+    intercept: bool = True,
+    weights: ArrayLike | None = None,
+    frequency: ArrayLike | None = None,
+    cov: str | None = None,
+    cluster: ArrayLike | Mapping[str, ArrayLike] | None = None,
+    lags: int | None = None,
+    time: ArrayLike | None = None,
+    solver: str | Solver = "default",
+    penalty: Penalty | None = None,
+    nonnegative: bool = False,
+    cv: Validation | None = None,
+    folds: ArrayLike | None = None,
+    missing: Missing = "error",
+    threads: int | None = None,
+    progress: bool = True,
+) -> Fit | Any:
+    """Fit y ≈ Xβ by least squares, reading X where it lies, in any order and of any real type.
+
+    The columns are named ``Intercept, x1, x2, ...``, and a one-dimensional X is a single column.
+    X may be a SciPy sparse matrix, which is never made dense. A two-dimensional y gives a dict with
+    a `Fit` for each of its columns. `weights`, `frequency`, `cluster`, `time` and `folds` are
+    arrays here, and several clusterings are a dict of arrays. The rest is as for `fit`.
+    """
+    algorithm = resolve(solver)
+    if isinstance(cluster, list | tuple) and cluster and np.ndim(cluster[0]):
+        raise OptionError('give several clusterings by name, as in cluster={"firm": f, "year": t}')
+    named = cluster if isinstance(cluster, Mapping) else {"cluster": cluster}
+    vectors = {"y": y, "weights": weights, "frequency": frequency, "time": time, "folds": folds}
+    warn_if_reordered({"X": X, **vectors, **named})
+    keys = {str(n): as_codes(str(n), v, labels=True) for n, v in named.items() if v is not None}
+    for name in keys.keys() & _RESERVED:
+        raise OptionError(f"{name!r} is the name of an argument; give that clustering another")
+    spec = CovarianceSpec.of(
+        cov, [*keys], lags, timed=time is not None, repeated=frequency is not None
+    )
+    keys |= {} if time is None else {"time": as_codes("time", time, labels=False)}
+    key = None if folds is None else "folds"
+    estimator = choose_estimator(algorithm, spec, penalty, nonnegative, cv, key)
+    keys |= {} if folds is None else {"folds": as_codes("folds", folds, labels=True)}
+    frame = ArrayFrame.of(
+        X,
+        y,
+        intercept=intercept,
+        weights=weights,
+        frequency=frequency,
+        missing=missing,
+        threads=threads,
+        progress=progress,
+        several=True,
+        **keys,
+    )
+    states = fit_states(frame, estimator, algorithm, spec)
+    several = frame.arrays.vectors["y"].ndim == 2
+    return publish(states, response_names(y, len(states)) if several else None)
+
+
+def choose_estimator(
+    solver: Solver,
+    covariance: CovarianceSpec,
+    penalty: Penalty | None,
+    nonnegative: bool,
+    cv: Validation | None = None,
+    folds: str | None = None,
+) -> Estimator:
+    """The estimator that the options ask for. `folds` names the key that holds each row's fold."""
+    regularization = Regularization.of(penalty, nonnegative, cv, folded=folds is not None)
+    if regularization is None:
+        return LeastSquares()
+    count = regularization.validation
+    estimator = Penalized(
+        regularization, FoldAssignment(count, folds) if isinstance(count, int) else None
+    )
+    estimator.require_compatible(solver, covariance)
+    return estimator
+
+
+def publish(states: Sequence[FitState], names: Sequence[str] | None = None) -> Fit | Any:
+    """Issue each warning once, and return the `Fit`, or a dict of them by their `names`."""
+    concerned: dict[str, list[str]] = {}
+    for name, state in zip(names or [""], states, strict=True):
+        for notice in state.notices:
+            concerned.setdefault(notice.text, []).append(name)
+    for text, some in concerned.items():
+        warn(text if len(some) >= len(states) else f"for {listing(some)}, {text}")
+    return Fit(states[0]) if names is None else dict(zip(names, map(Fit, states), strict=True))

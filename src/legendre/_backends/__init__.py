@@ -1,0 +1,1 @@
+"""The ways to solve a least-squares problem, each suited to a shape of matrix."""

@@ -1,0 +1,1 @@
+"""The backend for very many columns, which only multiplies by the matrix and its transpose."""

@@ -1,0 +1,1 @@
+"""Ridge, the lasso and bounds at zero, solved from a Gram matrix."""

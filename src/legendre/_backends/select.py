@@ -1,0 +1,49 @@
+"""The choice of a backend. Nothing else chooses one."""
+
+from typing import Literal
+
+from legendre._backends.backend import Needs
+from legendre._formula.terms import MAX_COLUMNS
+from legendre._frames.frame import Shape
+from legendre.errors import OptionError
+from legendre.solvers import LSMR, CoordinateDescent, Default, Solver
+
+BackendName = Literal["gram", "mixed_precision", "matrix_free", "dual"]
+
+_MIXED_PRECISION_COLUMNS = 400  # With fewer, its second pass costs about what its first saves.
+_GRAM_COLUMNS = 2000  # A Gram matrix of this size takes some seconds to solve, whatever the rows.
+_DUAL_ROWS = 1000
+
+
+def select_backend(shape: Shape | None, needs: Needs, solver: Solver) -> BackendName:
+    """The fastest backend that can do all that is asked. Streamed data have no `shape`."""
+    if shape is None:
+        return "gram"
+    rows, columns, intercept, sparse, plain = shape
+    default, fits_gram = isinstance(solver, Default), columns + intercept <= MAX_COLUMNS
+    tall = _MIXED_PRECISION_COLUMNS <= columns < min(rows // 8, MAX_COLUMNS)
+    if tall and plain and default and not (needs.exact_moments or needs.rows):
+        return "mixed_precision"
+    if columns <= _GRAM_COLUMNS:
+        return "gram"
+    if reason := _why_gram(needs, solver):
+        if not fits_gram:
+            raise OptionError(
+                f"X has {columns:,} columns, past the limit of {MAX_COLUMNS:,} {reason}"
+            )
+        return "gram"
+    few_rows = rows <= (MAX_COLUMNS - 1 if needs.leverage else _DUAL_ROWS)
+    if few_rows and rows < columns and default and not sparse:
+        return "dual"
+    return "gram" if fits_gram and (needs.leverage or not sparse) else "matrix_free"
+
+
+def _why_gram(needs: Needs, solver: Solver) -> str:
+    """What was asked that only the Gram backend can do, if anything."""
+    if needs.rows:
+        return "for standard errors; leave out cov, cluster and lags"
+    if not isinstance(solver, Default | LSMR | CoordinateDescent):
+        return f"for the {solver.name} solver; use the default one, lsmr or coordinate"
+    if not isinstance(solver, Default) and (solver.start is not None or not solver.scale):
+        return "for a solver's start and scale; leave them out"
+    return ""

@@ -1,0 +1,272 @@
+"""The encoder of arrays, which makes blocks without a formula, Arrow or a copy of the matrix."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from legendre._data.indexes import warn_if_reordered
+from legendre._data.source import quoted
+from legendre._design.block import Block, Levels, Origin, ones
+from legendre._design.categories import Category
+from legendre._design.design import Design
+from legendre._design.encoder import NewData
+from legendre._design.keys import Key
+from legendre._design.layout import Layout
+from legendre._design.screening import Missing, without_missing, without_weightless
+from legendre._engine.stream import Stream
+from legendre._formula.terms import MAX_COLUMNS
+from legendre._kernels.csr import CSR
+from legendre._kernels.double_double import DoubleDouble, Floats
+from legendre._messages import counted
+from legendre.errors import DataError, ModelError, OptionError, SourceTypeError
+
+_ROLES = ("weights", "frequency", "time")
+_PARTITION_VALUES = 2**20
+_PARTITIONS = 16
+_LEAST_ROWS = 4096
+_MOST_PRODUCTS = 2**35
+
+
+@dataclass(frozen=True)
+class ArrayEncoder:
+    """The columns of a matrix, taken as they are."""
+
+    formula: ClassVar[None] = None
+    coding: ClassVar[None] = None
+    categories: ClassVar[Mapping[int, Category]] = {}
+
+    columns: int
+    intercept: bool
+    float32: bool = False
+    weights: str | None = None
+    frequency: str | None = None
+    time: str | None = None
+    headings: tuple[str, ...] | None = None
+    """The columns' own names, if the matrix was a frame. New rows are held to them."""
+
+    @property
+    def layout(self) -> Layout:
+        return Layout(self.columns + 1)
+
+    def require_within_limit(self, counts: Sequence[int] = ()) -> None:
+        if self.columns + self.intercept > MAX_COLUMNS:
+            raise ModelError(f"X has {self.columns:,} columns, past the limit of {MAX_COLUMNS:,}")
+
+    def design(self, seen: Levels = ()) -> Design:
+        first = 0 if self.intercept else 1
+        names = ("Intercept", *(f"x{j + 1}" for j in range(self.columns)))[first:]
+        float32 = frozenset(range(self.intercept, len(names)) if self.float32 else ())
+        return Design(self.layout, (), np.arange(first, self.columns + 1), names, names, float32)
+
+    def read(
+        self,
+        design: Design,
+        data: Any,
+        *,
+        response: bool = False,
+        weighted: bool = False,
+        singletons: object = (),
+        weights: Any = None,
+        **vectors: Any,
+    ) -> NewData:
+        if weighted and self.weights and weights is None:
+            raise OptionError("the noise of a row depends on its weight; pass them as weights=")
+        if isinstance(data, str | dict):
+            raise SourceTypeError(
+                "this fit was made from arrays, so it takes a matrix, not a table"
+            )
+        if response and vectors["y"] is None:
+            raise OptionError("this fit was made from arrays, so it needs both X and y")
+        vectors["weights"] = weights if weighted else None
+        warn_if_reordered({"X": data, **vectors})
+        arrays = Arrays.of(data, **vectors)
+        if arrays.matrix.shape[1] != self.columns:
+            raise DataError(
+                f"the fit has {counted(self.columns, 'column')} of X, but this X has "
+                f"{arrays.matrix.shape[1]:,}; give a single row as [[x1, x2, ...]]"
+            )
+        for fitted, given in zip(self.headings or (), arrays.headings or (), strict=False):
+            if given != fitted:
+                raise DataError(
+                    f"this X has the column {quoted(given)} where the fitted one had "
+                    f"{quoted(fitted)}; give the same columns in the same order, or an array "
+                    "without names"
+                )
+        return NewData(Stream(partial(arrays.tasks, "drop")))
+
+
+@dataclass(frozen=True)
+class Arrays:
+    """A matrix and the vectors that go with it, checked for shape but not yet read."""
+
+    matrix: Any
+    """An array, or a SciPy matrix in canonical CSR format."""
+    vectors: Mapping[str, NDArray[Any]]
+    sparse: bool
+    headings: tuple[str, ...] | None = None
+
+    @staticmethod
+    def of(X: Any, *, several: bool = False, **given: ArrayLike | None) -> Arrays:
+        """Check the shapes of X and of the vectors that are `given`.
+
+        They are `y`, `weights`, `frequency` and `time`; any other holds the codes of a key. With
+        `several`, y may have a column for each of several responses.
+        """
+        sparse = _is_sparse(X)
+        matrix = _canonical(X) if sparse else _array("X", X)
+        if matrix.ndim not in (1, 2):
+            raise DataError(f"X must have one or two dimensions, but its shape is {matrix.shape}")
+        vectors = {name: _array(name, value) for name, value in given.items() if value is not None}
+        for name, vector in vectors.items():
+            responses = several and name == "y" and vector.ndim == 2 and vector.shape[1]
+            if vector.ndim != 1 and not responses:
+                raise DataError(f"{name} must have one dimension, but its shape is {vector.shape}")
+            if len(vector) != matrix.shape[0]:
+                raise DataError(f"X has {matrix.shape[0]:,} rows, but {name} has {len(vector):,}")
+        matrix = matrix[:, None] if matrix.ndim == 1 else matrix
+        return Arrays(matrix, vectors, sparse, headings_of(X))
+
+    def encoder(self, *, intercept: bool) -> ArrayEncoder:
+        float32 = self.matrix.dtype.kind == "f" and self.matrix.dtype.itemsize <= 4
+        weights, frequency, time = (role if role in self.vectors else None for role in _ROLES)
+        width = self.matrix.shape[1]
+        return ArrayEncoder(width, intercept, float32, weights, frequency, time, self.headings)
+
+    def tasks(self, missing: Missing) -> Iterator[tuple[Callable[[], Block], float]]:
+        """The work that yields each partition's block, and its share of the rows."""
+        rows, size = self.matrix.shape[0], self._partition_rows()
+        for first in range(0, rows, size):
+            last = min(first + size, rows)
+            yield partial(self._block, first, last, missing), (last - first) / rows
+
+    def _partition_rows(self) -> int:
+        rows, width = self.matrix.shape
+        held = 2 + (self.matrix.nnz // max(rows, 1) if self.sparse else width)
+        size = _PARTITION_VALUES // held
+        if not self.sparse and self.matrix.dtype == np.float64:  # Its blocks take no memory.
+            size = min(max(size, rows // _PARTITIONS), 4 * size)
+        # With many columns, forming a Gram matrix must cost more than merging it, yet be brief.
+        least = min(_LEAST_ROWS, max(_MOST_PRODUCTS // held, 8 * _PARTITION_VALUES) // held + 1)
+        count = -(-rows // max(size, least))
+        return -(-rows // count) if rows else 1
+
+    def _block(self, first: int, last: int, missing: Missing) -> Block:
+        sparse = CSR.of(self.matrix, first, last) if self.sparse else None
+        arrays = self.vectors if self.sparse else {"X": self.matrix, **self.vectors}
+        values = {name: _floats(name, array[first:last]).T for name, array in arrays.items()}
+        whole = Origin(last - first, lambda row: f"the row at index {first + row:,}")
+        plain = not values.keys() & {"weights", "frequency"} and not any(
+            np.isnan(array).any() for name, array in values.items() if name not in ("X", "y")
+        )
+        if missing == "drop" or not plain:
+            return _screened(values, sparse, whole, missing)
+        # A bad value shows in the Gram matrix, which saves a search through every good block.
+        explain = partial(_screened, values, sparse, whole, missing)
+        return _assemble(values, sparse, whole, explain)
+
+
+def headings_of(frame: Any) -> tuple[str, ...] | None:
+    """The names of a frame's columns, if they are distinct texts."""
+    names = tuple(getattr(frame, "column_names", getattr(frame, "columns", ())))
+    named = all(isinstance(name, str) for name in names) and 0 < len(set(names)) == len(names)
+    return names if named else None
+
+
+def _screened(
+    values: Mapping[str, Floats], sparse: CSR | None, origin: Origin, missing: Missing
+) -> Block:
+    suspect: dict[str, Floats] = {}
+    if sparse is not None and (faulty := ~np.isfinite(sparse.values)).any():
+        rows = sparse.rows_of_entries()[faulty]
+        suspect["X"] = np.bincount(rows, abs(sparse.values[faulty]), len(sparse)).astype(float)
+    for name, array in values.items():
+        finite = np.isfinite(array)
+        if array.ndim == 2 and not finite.all():
+            columns = np.flatnonzero(~finite.all(axis=1))
+            suspect |= {f"column {name.lower()}{j + 1} of {name}": array[j] for j in columns}
+        elif not finite.all():
+            suspect[name] = array
+    absent = {name: mask for name, array in suspect.items() if (mask := np.isnan(array)).any()}
+    origin = without_missing(origin, absent, missing)
+    for name in "weights", "frequency":
+        if name in values:
+            origin = without_weightless(origin, name, values[name], whole=name == "frequency")
+    for name, array in suspect.items():
+        origin.require_finite(name, origin.take(DoubleDouble(array)).high)
+    return _assemble(values, sparse, origin)
+
+
+def _assemble(
+    values: Mapping[str, Floats],
+    sparse: CSR | None,
+    origin: Origin,
+    explain: Callable[[], object] | None = None,
+) -> Block:
+    kept = {name: origin.take(DoubleDouble(array)) for name, array in values.items()}
+    weights, frequency = (kept[n].high if n in kept else None for n in ("weights", "frequency"))
+    dense = (ones(origin.rows), kept["X"]) if sparse is None else (ones(origin.rows),)
+    sparse = sparse if sparse is None or origin.kept is None else sparse[origin.kept]
+    keys = {n: Key(kept[n].high.astype(np.int64)) for n in kept if n not in ("X", "y", *_ROLES)}
+    extras: dict[str, Any] = {
+        "keys": keys,
+        "time": kept.get("time"),
+        "sparse": sparse,
+        "explain": explain,
+    }
+    return Block(dense, kept.get("y"), origin, weights=weights, frequency=frequency, **extras)
+
+
+def _is_sparse(value: object) -> bool:
+    return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(value)
+
+
+def _canonical(matrix: Any) -> Any:
+    """The matrix in CSR format, with each row's columns in order and once, as kernels assume."""
+    if matrix.dtype.kind not in "biuf":
+        raise SourceTypeError(f"X must hold real numbers, not {matrix.dtype}")
+    matrix = matrix.reshape(-1, 1) if matrix.ndim == 1 else matrix
+    try:
+        if matrix.format == "coo":  # Its repeated entries must not be added up as small integers.
+            matrix = matrix.astype(np.float64)
+        elif matrix.format in ("csr", "csc"):
+            parts = matrix.data, matrix.indices, matrix.indptr
+            type(matrix)(parts, shape=matrix.shape).check_format()
+        rows = matrix.tocsr()
+    except ValueError as error:
+        raise DataError(f"X is not a sound sparse matrix: {error}") from error
+    if not rows.has_canonical_format:
+        rows = rows.astype(np.float64, copy=True)
+        rows.sum_duplicates()
+    return rows
+
+
+def _array(name: str, value: ArrayLike) -> NDArray[Any]:
+    if _is_sparse(value):
+        raise SourceTypeError(f"{name} is sparse, which only X may be; use .toarray()")
+    if hasattr(type(value), "__dask_graph__"):
+        raise SourceTypeError(f"{name} is distributed; lg.fit takes a Dask DataFrame")
+    try:
+        array = value if isinstance(value, np.ma.MaskedArray) else np.asarray(value)
+    except ValueError as error:
+        raise DataError(f"{name} is not an array, as its rows differ in length") from error
+    if array.dtype.kind not in "biufO":
+        raise SourceTypeError(
+            f"{name} must hold real numbers, not {array.dtype}; lg.fit takes text and dates"
+        )
+    return array
+
+
+def _floats(name: str, array: NDArray[Any]) -> Floats:
+    """Part of an array as float64, with NaN where it is masked. A view, if it is float64."""
+    try:
+        floats = np.asarray(array, dtype=np.float64)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise DataError(f"{name} must hold real numbers ({error}); lg.fit takes tables") from error
+    return np.where(array.mask, np.nan, floats) if isinstance(array, np.ma.MaskedArray) else floats

@@ -1,0 +1,90 @@
+"""The `Encoder` interface: how a model turns data into blocks, whether by a formula or not."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from legendre._design.absorbed_factor import AbsorbedFactor
+from legendre._design.block import Block, Levels
+from legendre._design.categories import Category
+from legendre._design.coding import Coding
+from legendre._design.design import Design
+from legendre._design.layout import Layout
+from legendre._engine.stream import Stream, same
+from legendre._formula.terms import Formula
+
+
+class DesignPlan(Protocol):
+    """What is known of a model's columns before its rows, and so its levels, have been seen."""
+
+    @property
+    def layout(self) -> Layout: ...
+
+    def require_within_limit(self, counts: Sequence[int], /) -> None:
+        """Refuse categories with these numbers of levels if they make too many columns."""
+
+    def design(self, seen: Levels, /) -> Design:
+        """The design's columns, once every level has been seen."""
+
+
+@dataclass(frozen=True)
+class FixedPlan:
+    """The plan of a design that is already settled."""
+
+    fixed: Design
+
+    @property
+    def layout(self) -> Layout:
+        return self.fixed.layout
+
+    def require_within_limit(self, counts: Sequence[int]) -> None:
+        pass
+
+    def design(self, seen: Levels) -> Design:
+        return self.fixed
+
+
+@dataclass(frozen=True)
+class NewData:
+    """Rows for a fitted model. Those with a missing value are left out of the blocks."""
+
+    blocks: Stream[Block]
+    deliver: Callable[[Any], Any] = same
+    """Turns an Arrow table with a row per row given into the kind of frame that was given."""
+
+
+class Encoder(DesignPlan, Protocol):
+    """All that a fit keeps of how it read its data. Arrays have no formula, coding or category."""
+
+    @property
+    def formula(self) -> Formula | None: ...
+    @property
+    def coding(self) -> Coding | None: ...
+    @property
+    def categories(self) -> Mapping[int, Category]: ...
+    @property
+    def weights(self) -> str | None: ...
+    @property
+    def frequency(self) -> str | None: ...
+    @property
+    def time(self) -> str | None: ...
+
+    def read(
+        self,
+        design: Design,
+        data: Any,
+        *,
+        response: bool = False,
+        weighted: bool = False,
+        singletons: tuple[AbsorbedFactor, ...] = (),
+        y: Any = None,
+        weights: Any = None,
+        frequency: Any = None,
+    ) -> NewData:
+        """Read `data` as the fitted rows were read, with their response and weights if asked for.
+
+        Rows at the unused levels of `singletons` are left out. The last three are the arrays that
+        go with a matrix; with a formula, `weights` may name a column in place of the fit's own.
+        """

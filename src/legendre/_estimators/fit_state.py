@@ -1,0 +1,92 @@
+"""`FitState`: all that a fit holds. The modules of `_model` are functions of it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from legendre._design.block import Tally
+from legendre._design.design import Design
+from legendre._design.encoder import Encoder
+from legendre._formula.syntax import label
+from legendre._inference.covariance import Covariance, Unavailable
+from legendre._inference.statistics import FitStatistics
+from legendre._kernels.compiler import frozen
+from legendre._kernels.double_double import Floats
+from legendre._messages import Notice
+from legendre._problem.absorb.effects import Effects
+from legendre._problem.gram import Gram
+from legendre._problem.regularization import Regularization
+from legendre.errors import ModelError
+from legendre.solvers import Path
+from legendre.solvers._solution import Solution
+
+
+@dataclass(frozen=True, eq=False)
+class FitState:
+    """The contents of a fitted model. It holds no rows."""
+
+    encoder: Encoder
+    design: Design
+    tally: Tally
+    solution: Solution
+    covariance: Covariance | Unavailable
+    gram: Gram | None
+    """None if the backend formed none. With `effects`, it is that of the within problem."""
+    notices: tuple[Notice, ...]
+    quartiles: tuple[float, ...] = ()
+    """The residuals' extremes and quartiles, if the rows were few enough to look at again."""
+    effects: Effects | None = None
+    regularization: Regularization | None = None
+    path: Path | None = None
+
+    @property
+    def formula(self) -> str | None:
+        return self.encoder.formula.text if self.encoder.formula else None
+
+    @property
+    def response(self) -> str:
+        return label(self.encoder.formula.response) if self.encoder.formula else "y"
+
+    @property
+    def aliased(self) -> tuple[str, ...]:
+        return tuple(self.design.names[j] for j in np.flatnonzero(self.solution.aliased))
+
+    @property
+    def clusters(self) -> dict[str, int]:
+        return {} if self.unavailable else dict(self.require_covariance().clusters)
+
+    @property
+    def absorbed(self) -> dict[str, int]:
+        return {f.name: f.used for f in self.effects.factors} if self.effects else {}
+
+    @property
+    def unavailable(self) -> str:
+        """Why the fit has no standard errors, or nothing if it has them."""
+        return self.covariance.reason if isinstance(self.covariance, Unavailable) else ""
+
+    @cached_property
+    def statistics(self) -> FitStatistics:
+        return FitStatistics(self.solution, self.tally, self.effects, not self.unavailable)
+
+    @cached_property
+    def coef(self) -> Floats:
+        """The coefficients in float64, with NaN for an aliased column."""
+        return frozen(np.where(self.solution.aliased, np.nan, self.solution.coef.high))
+
+    @cached_property
+    def stderr(self) -> Floats:
+        errors = self.require_covariance().standard_errors()
+        return frozen(np.where(self.solution.unidentified, np.nan, errors))
+
+    def require_covariance(self, wanted: str = "standard errors") -> Covariance:
+        if isinstance(self.covariance, Unavailable):
+            raise ModelError(f"this fit has no {wanted}: {self.covariance.reason}")
+        return self.covariance
+
+    def require_gram(self) -> Gram:
+        if self.gram is None:
+            raise ModelError("this needs the columns' products, which are too many to be formed")
+        return self.gram

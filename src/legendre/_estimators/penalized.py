@@ -1,0 +1,80 @@
+"""Penalised and non-negative least squares, and the choice of alpha by cross-validation."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from legendre._backends.backend import Backend, Needs, ValidationErrors
+from legendre._estimators.estimator import Estimate
+from legendre._inference.covariance import Unavailable
+from legendre._inference.covariance_spec import CovarianceSpec
+from legendre._kernels.double_double import Floats
+from legendre._problem.folds import Folds
+from legendre._problem.regularization import Regularization
+from legendre.errors import DataError, OptionError
+from legendre.solvers import CoordinateDescent, Default, Path, Solver
+
+
+class Choice(NamedTuple):
+    """The alphas that were cross-validated, their errors, and the place of the one to use."""
+
+    alphas: Floats
+    errors: ValidationErrors
+    best: int
+
+
+@dataclass(frozen=True, eq=False)
+class Penalized:
+    """The `Estimator` of a penalty or a bound. It takes the alpha of the least held-out error."""
+
+    regularization: Regularization
+    folds: Folds | None = None
+    choice: Choice | None = None
+    """The outcome of a cross-validation that the caller has judged by a rule of its own."""
+
+    @property
+    def needs(self) -> Needs:
+        leverage, standardize = (
+            self.regularization.validation == "loo",
+            self.regularization.standardize,
+        )
+        return Needs(leverage=leverage, folds=self.folds, standardize=standardize)
+
+    def require_compatible(self, solver: Solver, covariance: CovarianceSpec) -> None:
+        if not (self.regularization.linear or isinstance(solver, Default | CoordinateDescent)):
+            raise OptionError(
+                f"the {solver.name} solver needs a smooth objective, so it cannot hold "
+                "coefficients at zero; use the default solver or the coordinate one"
+            )
+        if covariance.robust:
+            raise OptionError(
+                "a penalised or non-negative fit has no standard errors, so it takes no cov, "
+                "cluster or lags; folds= keeps groups of rows together in cross-validation"
+            )
+
+    def estimate(self, backend: Backend) -> Estimate:
+        regularization, equation = self.regularization, backend.equation
+        cause = "a penalty" if regularization.penalty else "a bound at zero"
+        scores = Unavailable(f"{cause} biases the coefficients, so the usual formulas do not hold")
+        if regularization.validation is None:
+            return Estimate(
+                equation, backend.solve_penalized(regularization), scores, regularization
+            )
+        alphas, errors, best = self.choice or self._choose(backend)
+        coef, chosen = backend.path(regularization, alphas), regularization.at(float(alphas[best]))
+        solution = backend.solve_penalized(chosen)
+        coef[best] = solution.coef.high
+        path = Path(alphas, coef, errors.error, errors.stderr, errors.method)
+        return Estimate(equation, solution, scores, chosen, path)
+
+    def _choose(self, backend: Backend) -> Choice:
+        given = self.regularization.alphas
+        alphas = backend.alpha_grid(self.regularization) if given is None else given
+        errors = backend.cross_validate(self.regularization, alphas)
+        if not np.isfinite(errors.error).any():
+            raise DataError(
+                "no alpha has a finite held-out error: there are too few rows to predict each from "
+                "the others at so small an alpha, or the response needs rescaling"
+            )
+        return Choice(alphas, errors, int(np.nanargmin(errors.error)))

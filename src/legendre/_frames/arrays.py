@@ -1,0 +1,119 @@
+"""The model frame of a matrix and its responses."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from legendre._design.array_encoder import ArrayEncoder, Arrays, headings_of
+from legendre._design.block import Block
+from legendre._design.screening import Missing
+from legendre._engine.stream import Stream
+from legendre._frames.frame import Equation, Shape, check_options
+from legendre._kernels.double_double import Integers
+from legendre._messages import require_choice
+from legendre._problem.folds import FoldAssignment, Folds, Split
+from legendre._problem.problem import Problem
+from legendre._problem.regularization import MOST_FOLDS
+from legendre._problem.responses import read_responses
+from legendre.errors import DataError
+
+_TOGETHER = 512  # responses to a pass, whose products with each other are formed but never used
+
+
+@dataclass(frozen=True)
+class ArrayFrame:
+    """Arrays that have been checked for shape, and are yet to be read."""
+
+    arrays: Arrays
+    encoder: ArrayEncoder
+    blocks: Stream[Block]
+    """If y has two dimensions, so has the response of each block."""
+    missing: Missing
+    shape: Shape
+
+    @staticmethod
+    def of(
+        X: Any,
+        y: ArrayLike,
+        *,
+        intercept: bool,
+        missing: Missing = "error",
+        threads: int | None = None,
+        progress: bool = False,
+        several: bool = False,
+        **vectors: ArrayLike | None,
+    ) -> ArrayFrame:
+        """Check the arrays. `several` and the `vectors` are as for `Arrays.of`."""
+        check_options(missing, threads)
+        require_choice("intercept", intercept, (True, False))
+        if y is None:
+            raise DataError("y must be an array with a value for each row of X, not None")
+        arrays = Arrays.of(X, several=several, y=y, **vectors)
+        X, y = arrays.matrix, arrays.vectors["y"]
+        plain = (
+            type(X) is type(y) is np.ndarray and y.ndim == 1 and object not in (X.dtype, y.dtype)
+        )
+        shape = Shape(X.shape[0], X.shape[1], bool(intercept), arrays.sparse, plain)
+        blocks = Stream(partial(arrays.tasks, missing), threads, progress)
+        return ArrayFrame(arrays, arrays.encoder(intercept=shape.intercept), blocks, missing, shape)
+
+    def equations(self, folds: Folds | None = None) -> Iterator[Equation]:
+        for problem in self.problems(folds):
+            yield Equation(self.encoder, problem.design, problem.tally, problem)
+
+    def problems(self, folds: Folds | None = None) -> Iterator[Problem]:
+        """Read a problem for each column of y."""
+        encoder, y = self.encoder, self.arrays.vectors["y"]
+        if isinstance(folds, Sequence):
+            yield from self._with_splits(folds)
+        elif y.ndim == 1:
+            yield Problem.read(encoder, self.blocks, lambda: True, folds)
+        else:
+            for first in range(0, y.shape[1], _TOGETHER):
+                last = min(first + _TOGETHER, y.shape[1])
+                blocks = self.blocks.map(partial(_with_responses, slice(first, last)))
+                yield from read_responses([encoder] * (last - first), blocks, lambda: True, folds)
+
+    def _with_splits(self, splits: Sequence[Split]) -> Iterator[Problem]:
+        """Splits that partition the rows share one pass. Others take a pass for each side."""
+        rows = self.shape.rows
+        if (labels := _fold_labels(splits, rows)) is not None:
+            yield from self._with(folds=labels).problems(FoldAssignment(len(splits), "folds"))
+            return
+        repeats = self.arrays.vectors.get("frequency", 1)
+        counts = (np.bincount(side, minlength=rows) for split in splits for side in split)
+        sides = [self._with(frequency=count * repeats).problems() for count in counts]
+        for problem, *parts in zip(self.problems(), *sides, strict=True):
+            grams = [part.gram for part in parts]
+            yield replace(problem, splits=partial(zip, grams[::2], grams[1::2]))
+
+    def _with(self, **vectors: NDArray[Any]) -> ArrayFrame:
+        arrays = replace(self.arrays, vectors={**self.arrays.vectors, **vectors})
+        blocks = replace(self.blocks, tasks=partial(arrays.tasks, self.missing))
+        return replace(self, arrays=arrays, blocks=blocks)
+
+
+def _with_responses(responses: slice, block: Block) -> Block:
+    return replace(block, response=block.target[responses])
+
+
+def _fold_labels(splits: Sequence[Split], rows: int) -> Integers | None:
+    """Each row's fold, if each row is held out once, and is fitted in every other split."""
+    labels = np.full(rows, -1)
+    for fold, (train, test) in enumerate(splits):
+        once = (np.bincount(np.append(train, test), minlength=rows) == 1).all()
+        if not (once and len(test) and (labels[test] < 0).all()):
+            return None
+        labels[test] = fold
+    return labels if len(splits) <= MOST_FOLDS and (labels >= 0).all() else None
+
+
+def response_names(y: Any, count: int) -> list[str]:
+    """The names of a frame's columns, or else y1, y2, ..."""
+    return list(headings_of(y) or (f"y{k + 1}" for k in range(count)))

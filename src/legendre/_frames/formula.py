@@ -1,0 +1,145 @@
+"""The model frame of a formula and a table."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from legendre._data import open_source
+from legendre._data.source import Batch, Selection, Source, Want, require_names
+from legendre._data.text import marks
+from legendre._design.bases import Spline
+from legendre._design.categories import column_uses
+from legendre._design.formula_encoder import FormulaEncoder, transforms_in
+from legendre._design.screening import Missing
+from legendre._design.transform import Summary
+from legendre._engine.batches import batches
+from legendre._engine.stream import Stream
+from legendre._formula.parser import parse
+from legendre._formula.syntax import Targets
+from legendre._formula.terms import expand
+from legendre._frames.frame import Equation, check_options
+from legendre._problem.absorb.effects import Absorption
+from legendre._problem.absorb.levels import FactorLevels
+from legendre._problem.folds import FoldAssignment, Folds
+from legendre._problem.problem import Problem, no_rows
+from legendre._problem.responses import read_responses
+
+_PRECEDENCE: tuple[Want, ...] = ("number", "any", "category")
+
+
+@dataclass(frozen=True)
+class FormulaFrame:
+    """A formula bound to a source, whose rows are yet to be read."""
+
+    encoder: FormulaEncoder
+    source: Source
+    selection: Selection
+    batches: Stream[Batch]
+    shape: None = None
+
+    def learned(self) -> FormulaFrame:
+        """This frame, after the passes from which its transforms learn."""
+        encoder = self.encoder
+        for text, (_, transform) in encoder.transforms.items():
+            if isinstance(transform, Spline) and transform.quantiles:
+                self.batches.require_local(f"placing the knots of {text}", "give knots=[...]")
+        while encoder.ready_to_learn():
+            encoder = encoder.with_transform_state(_transform_summaries(encoder, self.batches))
+        return replace(self, encoder=encoder)
+
+    def equations(self, folds: Folds | None = None) -> Iterator[Equation]:
+        assert isinstance(folds, FoldAssignment | None), "a table's rows have no indices"
+        if not self.encoder.formula.absorbed:
+            for encoder, problem in self._problems(self.learned().encoder, folds):
+                yield Equation(encoder, problem.design, problem.tally, problem)
+            return
+        levels = FactorLevels.take(self.encoder, self.batches)
+        singletons = tuple(factor for factor in levels.factors if factor.used < len(factor))
+        joint = replace(self, encoder=replace(self.encoder, singletons=singletons)).learned()
+        for encoder, whole in self._problems(joint.encoder, folds):
+            absorption, encoder = Absorption.of(whole, levels), _with_na_levels(encoder, levels)
+            yield Equation(encoder, whole.design, whole.tally, absorption.problem, absorption)
+
+    def _problems(
+        self, joint: FormulaEncoder, folds: FoldAssignment | None
+    ) -> Iterable[tuple[FormulaEncoder, Problem]]:
+        reading = self.batches.map(joint.block), lambda: self.selection.replayable, folds
+        if not isinstance(response := joint.formula.response, Targets):
+            return [(joint, Problem.read(joint, *reading))]
+        encoders = [joint.with_response(target) for target in response.operands]
+        return zip(encoders, read_responses(encoders, *reading), strict=True)
+
+
+def _with_na_levels(encoder: FormulaEncoder, levels: FactorLevels) -> FormulaEncoder:
+    """The encoder for new data, in which an absorbed level spelled like NA stays a level."""
+    types = dict(encoder.types)
+    categories = {category.column for category in encoder.categories.values()}
+    for factor in levels.factors:
+        for name, key in zip(factor.columns, factor.levels, strict=True):
+            if types[name].kind == "text" and name not in categories:
+                spelled = marks.USUAL.intersection(key.labels or ())
+                types[name] = replace(types[name], levels=tuple(sorted(spelled)))
+    return replace(encoder, types=types, singletons=())
+
+
+def formula_frame(
+    formula: str,
+    data: Any,
+    *,
+    weights: str | None = None,
+    frequency: str | None = None,
+    keys: Sequence[str] = (),
+    time: str | None = None,
+    missing: Missing = "drop",
+    threads: int | None = None,
+    progress: bool = False,
+    replay: bool = False,
+    several: bool = False,
+) -> FormulaFrame:
+    """Parse the formula, open the data and settle the types of the columns that it uses.
+
+    With `replay`, the batches can be read again whatever the source. `several` allows `cbind`.
+    """
+    check_options(missing, threads)
+    require_names(weights=weights, frequency=frequency, time=time)
+    sides = parse(formula, several=several)
+    source = open_source(data)
+    numbers = [name for name in (weights, frequency, time) if name is not None]
+    expanded = expand(sides, source.names, [*numbers, *keys])
+
+    uses = column_uses(expanded, set(source.names))
+    uses = {name: {"category"} for name in (*keys, *expanded.absorbed_columns)} | uses
+    uses |= {name: {"number"} for name in numbers}
+    wanted = {name: next(w for w in _PRECEDENCE if w in ways) for name, ways in uses.items()}
+    learns = any(transform.size for _, transform in transforms_in(expanded).values())
+    selection = source.select(wanted, replay=replay or learns or bool(expanded.absorbed))
+
+    types = dict(selection.types)
+    encoder = FormulaEncoder(
+        expanded, types, weights, frequency, missing, keys=tuple(keys), time=time
+    )
+    encoder.require_within_limit([1] * len(encoder.categories))
+    stream = batches(selection, threads, progress, encoder.layout.dense)
+    return FormulaFrame(encoder, source, selection, stream)
+
+
+_Pass = tuple[int, Counter[str], Mapping[str, Summary]]
+
+
+def _transform_summaries(encoder: FormulaEncoder, stream: Stream[Batch]) -> Mapping[str, Summary]:
+    """Make one pass for all the transforms that are ready to learn."""
+
+    def summarise(batch: Batch) -> _Pass:
+        origin, summaries = encoder.transform_summaries(batch)
+        return origin.rows, Counter(origin.dropped), summaries
+
+    def merge(a: _Pass, b: _Pass) -> _Pass:
+        return a[0] + b[0], a[1] + b[1], {text: a[2][text].merge(b[2][text]) for text in a[2]}
+
+    rows, dropped, summaries = stream.map(summarise).fold(merge) or (0, Counter(), {})
+    if not rows:
+        raise no_rows(dropped)
+    return summaries

@@ -1,0 +1,148 @@
+"""What an accumulator holds: its options, and the moments of the rows so far."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import cast
+
+from legendre._data.source import ColumnType, quoted, require_names
+from legendre._data.spelling import merged
+from legendre._data.typed import NOUNS
+from legendre._data.unify_schemas import agree, open_ended
+from legendre._design.block import Tally
+from legendre._design.formula_encoder import FormulaEncoder, transforms_in
+from legendre._design.screening import Missing
+from legendre._formula.parser import parse
+from legendre._formula.syntax import CONSTANTS, Name
+from legendre._formula.terms import expand
+from legendre._messages import listing, require_choice
+from legendre._problem.moments import Moments
+from legendre.errors import DataError, ModelError
+
+_FIXED = {
+    "center": "subtract a number of your choice, as in I({x} - 10)",
+    "scale": "shift and divide by numbers of your choice, as in I(({x} - 10) / 2)",
+    "poly": "add raw=True, which fits the same curve",
+    "bs": "give its knots and boundary, as in bs({x}, knots=[3, 6], boundary=[0, 10])",
+    "ns": "give its knots and boundary, as in ns({x}, knots=[3, 6], boundary=[0, 10])",
+    "rbf": "give its centres, as in rbf({x}, centers=[0, 5, 10])",
+}
+
+
+@dataclass(frozen=True)
+class AccumulatorSpec:
+    """What is to be fitted. Two accumulators merge only if theirs are equal."""
+
+    formula: str
+    """The formula in its standard spelling."""
+    weights: str | None
+    frequency: str | None
+    missing: Missing
+
+    @staticmethod
+    def of(
+        formula: str, weights: str | None, frequency: str | None, missing: Missing
+    ) -> AccumulatorSpec:
+        """Check the options, and refuse a model that needs more than one look at each row."""
+        require_choice("missing", missing, ("drop", "error"))
+        require_names(weights=weights, frequency=frequency)
+        sides = parse(formula)
+        names = {node.name for side in sides for node in side.walk() if isinstance(node, Name)}
+        expanded = expand(sides, sorted(names.difference(CONSTANTS)))
+        if expanded.absorbed:
+            raise ModelError(
+                "absorbing effects takes several passes over the rows, which an accumulator does "
+                f"not keep; write them as terms, as in + C({expanded.absorbed_columns[0]})"
+            )
+        for call, transform in transforms_in(expanded).values():
+            if transform.size:
+                remedy = _FIXED[call.function].format(x=call.arguments["x"].text)
+                call.span.refuse(
+                    f"{call.function}() must see all rows first, which in an accumulator it never "
+                    f"can; {remedy}"
+                )
+        return AccumulatorSpec(expanded.text, weights, frequency, missing)
+
+    def difference(self, other: AccumulatorSpec) -> str:
+        """The first way in which they differ, or nothing."""
+        for name, ours in vars(self).items():
+            if ours != (theirs := getattr(other, name)):
+                return f"{name} {ours!r}, not {theirs!r}"
+        return ""
+
+
+@dataclass(frozen=True)
+class AccumulatorState:
+    """The options of an accumulator, and the moments of its rows so far."""
+
+    spec: AccumulatorSpec
+    moments: Moments | None = None
+    """None until a row has been used, since only then does every column show its type."""
+    dropped: Mapping[str, int] = field(default_factory=dict)
+    """The rows left out, for as long as there are no moments to count them."""
+
+    @staticmethod
+    def of(
+        spec: AccumulatorSpec, moments: Moments | None, read: Mapping[str, ColumnType]
+    ) -> AccumulatorState:
+        """The state of some rows, whose columns were `read` with those types."""
+        if moments is None or not moments.tally.rows:
+            return AccumulatorState(spec, None, moments.tally.dropped if moments else {})
+        encoder = cast(FormulaEncoder, moments.plan)
+        types = {
+            name: replace(open_ended(column), spelling=read[name].spelling)
+            for name, column in encoder.types.items()
+        }
+        return AccumulatorState(spec, replace(moments, plan=replace(encoder, types=types)))
+
+    @property
+    def encoder(self) -> FormulaEncoder | None:
+        return None if self.moments is None else cast(FormulaEncoder, self.moments.plan)
+
+    @property
+    def tally(self) -> Tally:
+        return Tally(0, 0, 0.0, self.dropped) if self.moments is None else self.moments.tally
+
+    def merge(self, other: AccumulatorState) -> AccumulatorState:
+        if difference := self.spec.difference(other.spec):
+            raise ModelError(f"only like accumulators merge, and this one has {difference}")
+        tally = self.tally.merge(other.tally)
+        if self.moments is None or other.moments is None:
+            moments = self.moments or other.moments
+            if moments is None:
+                return AccumulatorState(self.spec, None, tally.dropped)
+            return AccumulatorState(self.spec, replace(moments, tally=tally))
+        encoder = _common(
+            cast(FormulaEncoder, self.moments.plan), cast(FormulaEncoder, other.moments.plan)
+        )
+        return AccumulatorState(self.spec, replace(self.moments.merge(other.moments), plan=encoder))
+
+
+def _common(ours: FormulaEncoder, theirs: FormulaEncoder) -> FormulaEncoder:
+    if ours.formula.dot != theirs.formula.dot:
+        raise ModelError(
+            f"'.' stands for {listing(ours.formula.dot)} in one accumulator, but for "
+            f"{listing(theirs.formula.dot)} in the other; write the terms out"
+        )
+    if ours.types.keys() != theirs.types.keys():
+        (name, *_) = ours.types.keys() ^ theirs.types.keys()
+        raise DataError(f"{name} is a column in some of the data, and a constant in the rest")
+    types = {name: _common_type(name, ours.types[name], theirs.types[name]) for name in ours.types}
+    return ours if types == ours.types else replace(ours, types=types)
+
+
+def _common_type(name: str, ours: ColumnType, theirs: ColumnType) -> ColumnType:
+    if not agree(ours, theirs):
+        raise DataError(
+            f"column {quoted(name)} held {NOUNS[ours.kind]} in one accumulator, but "
+            f"{NOUNS[theirs.kind]} in the other; give it one type throughout"
+        )
+    patterns = {ours.date_format, theirs.date_format} - {None}
+    return ColumnType(
+        kind=ours.kind if ours.kind == theirs.kind else "number",
+        levels=tuple(dict.fromkeys([*(ours.levels or ()), *(theirs.levels or ())])) or None,
+        date_format=patterns.pop() if len(patterns) == 1 else None,  # Else new dates must show it.
+        float32=ours.float32 or theirs.float32,
+        spelling=merged(f"column {quoted(name)}", ours.spelling, theirs.spelling),
+    )

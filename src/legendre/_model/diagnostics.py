@@ -1,0 +1,168 @@
+"""Diagnostics for each row of the data that were fitted, in time linear in the rows."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from legendre._design.block import Block
+from legendre._design.encoder import NewData
+from legendre._engine.stream import Stream
+from legendre._estimators.fit_state import FitState
+from legendre._inference.influence import Influence
+from legendre._inference.whitening import Whitening
+from legendre._kernels.double_double import Floats
+from legendre._messages import counted, warn
+from legendre._model.prediction import Predictor, RowResults
+from legendre._problem.absorb.effects import LevelLeverage, Within, sums_by_level
+from legendre._problem.problem import fold_same_rows
+from legendre._report.table import Table
+from legendre.errors import DataError, ModelError, OptionError
+
+DIAGNOSTICS = ("fitted", "residual", "leverage", "studentized", "cooks_d")
+
+
+@dataclass(frozen=True)
+class InfluenceMeasures:
+    """Works out each row's leverage and influence, for blocks in the fit's own levels."""
+
+    predictor: Predictor
+    whitening: Whitening
+    within: Callable[[Block], Block] | None
+
+    def influences(self, block: Block) -> Iterator[Influence]:
+        block = block if self.within is None else self.within(block)
+        return (
+            Influence(part, self.predictor.fit.statistics) for part in self.whitening.pieces(block)
+        )
+
+    def diagnostics(self, block: Block) -> Floats:
+        """The `DIAGNOSTICS`, as rows."""
+        with np.errstate(all="ignore"):
+            parts = [
+                [i.leverage.high, i.studentized(), i.cooks_distance()]
+                for i in self.influences(block)
+            ]
+        return np.vstack(
+            [self.predictor.means(block), self.predictor.residuals(block), np.hstack(parts)]
+        )
+
+    def dfbetas(self, block: Block) -> Floats:
+        with np.errstate(all="ignore"):
+            return np.hstack([influence.dfbetas() for influence in self.influences(block)])
+
+
+def read_fitted(fit: FitState, data: Any, y: Any, weights: Any, frequency: Any = None) -> NewData:
+    """The rows that were fitted, with their weights and without the singletons."""
+    arrays = {"y": y, "weights": weights, "frequency": frequency}
+    singletons = fit.effects.factors if fit.effects else ()
+    return fit.encoder.read(
+        fit.design, data, response=True, weighted=True, singletons=singletons, **arrays
+    )
+
+
+def require_frequency(fit: FitState, frequency: Any) -> None:
+    if not fit.formula and fit.encoder.frequency and frequency is None:
+        raise OptionError("this fit counted its rows more than once; pass its frequency=")
+
+
+def other_rows_error(fit: FitState) -> DataError:
+    return DataError(f"this needs the very {counted(fit.tally.rows, 'row')} that were fitted")
+
+
+def has_leverage(fit: FitState) -> bool:
+    return len(fit.absorbed) < 2
+
+
+def influence_measures(fit: FitState, blocks: Stream[Block]) -> InfluenceMeasures:
+    """Prepare the measures. An absorbed factor takes a pass for the columns' means by level."""
+    fit.require_covariance()
+    if not has_leverage(fit):
+        raise ModelError(
+            "leverage is not known with several absorbed factors; absorb the largest and write the "
+            "others as C() terms, or use residuals()"
+        )
+    design, predictor = fit.design, Predictor(fit)
+    if fit.effects is None:
+        return InfluenceMeasures(predictor, Whitening.of(design, fit.statistics), None)
+    factors = fit.effects.factors
+    known = blocks.map(lambda block: predictor.with_known_levels(block)[0])
+    fold = partial(fold_same_rows, known, fit.tally.rows, other_rows_error(fit))
+    (sums,) = sums_by_level(design, factors, fold)
+    weights = sums[:, -1] + (sums.high[:, -1] == 0).astype(np.float64)
+    nothing = np.zeros(len(design) + 1, dtype=np.bool_)
+    within = Within(design, factors, (sums[:, :-1] / weights[:, None],), nothing)
+    whitening = Whitening.of(
+        design.as_dense(), fit.statistics, LevelLeverage(factors[0], weights.high)
+    )
+    return InfluenceMeasures(predictor, whitening, within)
+
+
+@dataclass(frozen=True)
+class DiagnosedRows(RowResults):
+    squares: float
+    """The rows' weighted sum of squared residuals, over σ²."""
+
+
+def diagnose_rows(
+    fit: FitState, data: Any, y: Any = None, weights: Any = None, *, dfbetas: bool = False
+) -> tuple[Stream[DiagnosedRows], NewData]:
+    """The `DIAGNOSTICS`, or the DFBETAS, batch by batch, with NaN for a row that was left out."""
+    new = read_fitted(fit, data, y, weights)
+    measures = influence_measures(fit, new.blocks)
+    compute, predictor = measures.dfbetas if dfbetas else measures.diagnostics, measures.predictor
+    sigma = float(fit.statistics.sigma) or math.nan
+
+    def diagnose(block: Block) -> DiagnosedRows:
+        results = predictor.evaluate(compute, block, bounded=False)
+        roots = block.root_weights()
+        residuals = predictor.residuals(predictor.with_known_levels(block)[0]) / sigma
+        residuals = residuals if roots is None else residuals * roots.high
+        return DiagnosedRows(**vars(results), squares=float(np.einsum("i,i", residuals, residuals)))
+
+    return new.blocks.map(diagnose), new
+
+
+def warn_unless_fitted(fit: FitState, parts: Stream[DiagnosedRows]) -> Iterator[RowResults]:
+    """Pass `parts` on, and warn at their end if they cannot be the rows that were fitted."""
+    rows, squares = 0, 0.0
+    for part in parts:
+        rows, squares = rows + part.rows, squares + part.squares
+        yield part
+    caution = "what is said of leaving a row out holds only for rows that were fitted"
+    # A fit of arrays is not given its frequencies again.
+    comparable = fit.formula or not fit.encoder.frequency
+    if rows != fit.tally.rows:
+        used = counted(fit.tally.rows, "row")
+        warn(f"the fit used {used} and these data have {rows:,}; {caution}")
+    elif comparable and abs(squares - fit.statistics.df_resid) > 1e-6 * fit.statistics.df_resid:
+        warn(f"these data leave other residuals than the fit's; {caution}")
+
+
+def diagnostic_tables(fit: FitState, data: Any, *, dfbetas: bool) -> Iterator[Any]:
+    """`diagnose_rows` as Arrow batches, with nulls where there is no result."""
+    import pyarrow as pa
+
+    from legendre._data.buffers import wrap
+
+    names = list(fit.design.names if dfbetas else DIAGNOSTICS)
+    for part in diagnose_rows(fit, data, dfbetas=dfbetas)[0]:
+        yield pa.record_batch([wrap(row, np.isnan(row)) for row in part.values], names=names)
+
+
+def influential_rows(fit: FitState, data: Any, count: int = 5) -> Table:
+    """The rows with the largest Cook's distance."""
+    best: list[tuple[Floats, Callable[[], str]]] = []
+    for part in diagnose_rows(fit, data)[0]:
+        distances = np.nan_to_num(part.values[-1], nan=-1)
+        rows = [row for row in np.argsort(-distances)[:count].tolist() if distances[row] >= 0]
+        best += [(part.values[:, row].copy(), partial(part.place, row)) for row in rows]
+        best = sorted(best, key=lambda entry: -entry[0][-1])[:count]
+    columns = {name: [values[k] for values, _ in best] for k, name in enumerate(DIAGNOSTICS)}
+    places = {"most influential": [place() for _, place in best]}
+    return Table(places | columns, digits=dict.fromkeys(DIAGNOSTICS, 4))

@@ -1,0 +1,138 @@
+"""The F test of a model against a smaller one.
+
+Fits hold no rows, so whether they used the same ones is read from their sums of products.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from legendre._estimators.fit_state import FitState
+from legendre._kernels.double_double import Floats
+from legendre._messages import warn
+from legendre._model.hypotheses import FTest, f_test, require_noise, term_tests
+from legendre._problem.gram import CONSTANT, RESPONSE
+from legendre.errors import ModelError
+
+_REMEDY = "fit both to the same rows, leaving out of each those that the other lacks a value in"
+
+
+def test_nested(one: FitState, other: FitState) -> FTest:
+    for fit in one, other:
+        fit.require_covariance()
+    larger, smaller = sorted((one, other), key=lambda fit: fit.statistics.df_resid)
+    _require_same_rows(larger, smaller)
+    same_effects = set(larger.absorbed) == set(smaller.absorbed)
+    shared = _shared_columns(larger, smaller) if same_effects else None
+    covariance = require_noise(larger)
+    added = smaller.statistics.df_resid - larger.statistics.df_resid
+    ours, theirs = larger.solution.residual_norm, smaller.solution.residual_norm
+    # As a share of the larger's sum of squares, which itself may be out of float64's range.
+    gain = float((theirs / ours) ** 2 - 1) if float(ours) else float(theirs) * math.inf
+    if not added or gain < -1e-12:
+        cause = "the larger fits worse" if added else "they have equally many parameters"
+        raise ModelError(f"neither model lies within the other: {cause}")
+
+    hypothesis = (
+        f"{smaller.formula or 'the smaller model'} against {larger.formula or 'the larger'}"
+    )
+    if covariance.meat_root is not None:
+        if shared is None:
+            raise ModelError(
+                f"a test with {covariance.kind} errors needs the smaller model's columns among the "
+                "larger's, and the same absorbed factors; name its coefficients instead"
+            )
+        rest = [j for j in range(len(larger.design.names)) if j not in shared]
+        return f_test(larger, hypothesis, term_tests(larger).adding(rest, shared))
+
+    by_name = set(smaller.design.names) <= {"Intercept", *larger.design.names}
+    if shared is None and not (by_name and set(smaller.absorbed) < set(larger.absorbed)):
+        warn(
+            "the smaller model has columns that the larger lacks, so the test holds only if "
+            "those are combinations of the larger's, as x is of poly(x, 2)"
+        )
+    unconnected = (fit.effects and fit.effects.unconnected for fit in (larger, smaller))
+    if not same_effects and any(unconnected):
+        warn(
+            "some absorbed effects follow from others, so the test's degrees of freedom are "
+            "miscounted; leave out a factor that another contains, or write them as C() terms"
+        )
+    f = max(gain, 0.0) * larger.statistics.df_resid / added
+    return FTest(hypothesis, f, (added, larger.statistics.df_resid))
+
+
+def _require_same_rows(larger: FitState, smaller: FitState) -> None:
+    if larger.tally.nobs != smaller.tally.nobs:
+        raise ModelError(
+            f"the fits used {larger.tally.nobs:,} and {smaller.tally.nobs:,} rows; {_REMEDY}"
+        )
+    if _offsets(larger) != _offsets(smaller):
+        raise ModelError(
+            "the fits have different offsets; to test one, fit it as a term and test 'x = 1'"
+        )
+    ours, theirs = map(_response, (larger, smaller))
+    # Sums of products leave the spread's square in doubt by about that of a rounding of the mean.
+    rounding = 1e-14 * max(abs(ours.level), abs(theirs.level))
+    spread = max(ours.spread, theirs.spread, rounding)
+    allowed = spread and 1e-9 * spread + rounding * (rounding / spread)
+    absorbed = bool(larger.absorbed or smaller.absorbed)
+    if (
+        abs(ours.weight - theirs.weight) > 1e-12 * ours.weight
+        or abs(ours.spread - theirs.spread) > allowed
+        or (not absorbed and abs(ours.level - theirs.level) > allowed + rounding)
+    ):
+        raise ModelError(f"the fits used different rows, weights or responses; {_REMEDY}")
+
+
+def _offsets(fit: FitState) -> set[str]:
+    offsets = fit.encoder.formula.offsets if fit.encoder.formula else ()
+    return {offset.text for offset in offsets}
+
+
+class _Response(NamedTuple):
+    weight: float
+    """The root of the rows' total weight."""
+    level: float
+    """That root times the mean; 0 if effects were absorbed."""
+    spread: float
+    """The length about the mean."""
+
+
+def _response(fit: FitState) -> _Response:
+    gram, effects = fit.require_gram(), fit.effects
+    root = gram.matrix[CONSTANT, CONSTANT].sqrt()
+    return _Response(
+        float(root.ldexp(gram.exponents[CONSTANT])),
+        float(gram.in_units_of_y(gram.matrix[RESPONSE, CONSTANT] / root)),
+        math.hypot(float(gram.centred_norms()[-1]), float(effects.between_norm) if effects else 0),
+    )
+
+
+def _shared_columns(larger: FitState, smaller: FitState) -> list[int] | None:
+    """Where each of the smaller's columns is in the larger, if all are there."""
+    ours, theirs = _signatures(larger), _signatures(smaller)
+    shared = []
+    for name, signature in zip(smaller.design.names, theirs, strict=False):
+        same = np.flatnonzero((np.abs(ours - signature) < 1e-9).all(axis=1))
+        named = (
+            [larger.design.names.index(name)]
+            if larger.formula and name in larger.design.names
+            else []
+        )
+        if named and named[0] not in same:
+            raise ModelError(f"the fits used different rows, since {name} differs; {_REMEDY}")
+        if not len(same):
+            return None
+        shared.append(named[0] if named else int(same[0]))
+    return list(dict.fromkeys(shared))
+
+
+def _signatures(fit: FitState) -> Floats:
+    """For each column and the constant: its length, and its angles with those and the response."""
+    matrix, exponents = fit.require_gram().matrix.high, fit.require_gram().exponents
+    lengths = np.sqrt(np.where(matrix.diagonal() > 0, matrix.diagonal(), 1.0))
+    cosines = matrix[:, CONSTANT:] / lengths[:, None] / lengths[CONSTANT:]
+    return np.column_stack([np.log2(lengths) + exponents, cosines])[:RESPONSE]

@@ -1,0 +1,136 @@
+"""How a model reads its data, to JSON and back.
+
+A formula is saved as text and parsed again, and the design is derived from it and the levels.
+So no index into a block comes from a file.
+"""
+
+from collections.abc import Collection
+from dataclasses import replace
+from decimal import InvalidOperation
+from typing import Any, get_args
+
+from legendre._data.file import is_date_format
+from legendre._data.source import ColumnType, Kind
+from legendre._data.spelling import Spelling
+from legendre._data.text import marks
+from legendre._design.array_encoder import ArrayEncoder
+from legendre._design.bases import Spline
+from legendre._design.block import Levels
+from legendre._design.design import Design
+from legendre._design.encoder import Encoder
+from legendre._design.formula_encoder import FormulaEncoder
+from legendre._design.screening import Missing
+from legendre._design.transform import Transform
+from legendre._formula.syntax import CONSTANTS, Name
+from legendre._formula.terms import restored
+from legendre._kernels.double_double import DoubleDouble
+from legendre._model.saving.fields import Field, write_precise
+
+_ROLES = ("weights", "frequency", "time")
+_MATRIX = ("columns", "headings", "intercept", "float32")
+
+
+def write_encoder(encoder: Encoder, levels: Levels) -> dict[str, Any]:
+    """Of a column's declared levels, it keeps those in `levels` and marks such as NA."""
+    roles = {role: getattr(encoder, role) for role in _ROLES}
+    if not isinstance(encoder, FormulaEncoder):
+        matrix = {name: getattr(encoder, name) for name in _MATRIX}
+        return {"formula": None, **matrix, **roles}
+    used = {*marks.USUAL}.union(*levels)
+    return {
+        "formula": encoder.formula.response.span.source,
+        "dot": encoder.formula.dot,
+        "types": {name: _write_type(column, used) for name, column in encoder.types.items()},
+        **roles,
+        "keys": encoder.keys,
+        "missing": encoder.missing,
+        "learned": {text: write_precise(values) for text, values in encoder.learned.items()},
+    }
+
+
+def read_encoder(field: Field) -> Encoder:
+    weights, frequency, time = (field[role].optional(Field.text) for role in _ROLES)
+    if field["formula"].value is None:
+        columns = field["columns"].integer()
+        intercept, float32 = field["intercept"].flag(), field["float32"].flag()
+        headings = field["headings"].optional(lambda names: names.texts(distinct=True))
+        field["headings"].require(
+            headings is None or len(headings) == columns, "has the wrong shape"
+        )
+        return ArrayEncoder(
+            columns, intercept, float32, weights, frequency, time, headings=headings
+        )
+
+    formula = restored(field["formula"].text(), field["dot"].texts())
+    types = {name: _read_type(column) for name, column in field["types"].members().items()}
+    for root in (formula.response, *formula.variables, *formula.offsets):
+        for name in (node.name for node in root.walk() if isinstance(node, Name)):
+            field["types"].require(name in types or name in CONSTANTS, f"lacks {name!r:.80}")
+    numeric = {None, *(name for name, column in types.items() if column.kind != "text")}
+    field["types"].require({weights, frequency, time} <= numeric, "lacks numeric weights or times")
+    keys = field["keys"].texts(distinct=True)
+    field["types"].require({*keys, *formula.absorbed_columns} <= set(types), "lacks a factor")
+    missing = field["missing"].choice(get_args(Missing))
+    encoder = FormulaEncoder(formula, types, weights, frequency, missing, keys=keys, time=time)
+    learners = {text: t for text, (_, t) in encoder.transforms.items() if t.size}
+    learned = {text: _read_learned(field["learned"][text], t) for text, t in learners.items()}
+    return replace(encoder, learned=learned)
+
+
+def write_design(design: Design) -> dict[str, Any]:
+    return {"names": design.names, "levels": design.levels}
+
+
+def read_design(field: Field, encoder: Encoder) -> Design:
+    count = len(encoder.categories)
+    levels = tuple(labels.texts(distinct=True) for labels in field["levels"].items(count))
+    field["levels"].require(all(levels), "must not be empty")
+    if isinstance(encoder, ArrayEncoder):
+        field["names"].require(len(field["names"].texts()) >= encoder.columns, "are too few")
+    else:
+        encoder.require_within_limit(list(map(len, levels)))
+    try:
+        design = encoder.design(levels)
+    except InvalidOperation:
+        field["levels"].refuse("must be numbers where the column is")
+    field["levels"].require(design.levels == levels, "are out of order")
+    field["names"].require(design.names == field["names"].texts(), "do not follow from the formula")
+    return design
+
+
+def _write_type(column: ColumnType, used: Collection[str]) -> dict[str, Any]:
+    declared = column.levels
+    return {
+        "kind": column.kind,
+        "levels": None if declared is None else [level for level in declared if level in used],
+        "date_format": column.date_format,
+        "float32": column.float32,
+        **({"spelling": _write_spelling(column.spelling)} if column.spelling else {}),
+    }
+
+
+def _read_type(field: Field) -> ColumnType:
+    pattern = field["date_format"].optional(Field.text)
+    field["date_format"].require(pattern is None or is_date_format(pattern), "is not a pattern")
+    levels = field["levels"].optional(Field.texts)
+    spelling = _read_spelling(field["spelling"]) if "spelling" in field.members() else None
+    kind = field["kind"].choice(get_args(Kind))
+    return ColumnType(kind, levels, pattern, field["float32"].flag(), spelling)
+
+
+def _write_spelling(spelling: Spelling) -> dict[str, Any]:
+    return {name: getattr(spelling, name) for name in ("marks", "guessed", "stated", "unit")}
+
+
+def _read_spelling(field: Field) -> Spelling:
+    used, guessed = (field[name].choice(("", ",", ".", ",.")) for name in ("marks", "guessed"))
+    return Spelling(used, guessed, field["stated"].flag(), field["unit"].text())
+
+
+def _read_learned(field: Field, transform: Transform) -> DoubleDouble:
+    learned = field.precise(transform.size)
+    if isinstance(transform, Spline):
+        knots = learned.high
+        in_order = (knots[:-1] <= knots[1:]).all() and knots[0] < knots[1] and knots[-2] < knots[-1]
+        field.require(in_order, "must be knots in order")
+    return learned

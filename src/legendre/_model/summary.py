@@ -1,0 +1,219 @@
+"""The summary of a fit, as text for people and as a dict for programs."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from legendre._estimators.fit_state import FitState
+from legendre._inference.covariance import Covariance
+from legendre._messages import counted, listing, require_level
+from legendre._model.coefficients import errors_or_nan
+from legendre._model.collinearity import condition_number
+from legendre._model.hypotheses import overall_f
+from legendre._model.penalty_summary import penalty_notes, penalty_rows, penalty_values
+from legendre._report.grid import Grid
+from legendre._report.numbers import STARS, p_value, significant, stars
+from legendre._report.summary import Summary
+
+_MOST_SHOWN = 40
+
+
+def as_dict(fit: FitState, level: float) -> dict[str, Any]:
+    def plain(value: float) -> float | None:
+        return value if math.isfinite(value) else None
+
+    keys = "coef", "stderr", "t", "p", "lower", "upper"
+    statistics, solution, (f, f_p, _) = fit.statistics, fit.solution, overall_f(fit)
+    covariance = fit.covariance if isinstance(fit.covariance, Covariance) else None
+    numbers = {
+        "rss": statistics.rss,
+        "sigma": float(statistics.sigma),
+        "r2": statistics.r2,
+        "adj_r2": statistics.adj_r2,
+        "f": f,
+        "f_p": f_p,
+        **{name: getattr(statistics, name) for name in ("loglik", "aic", "bic", "within_r2")},
+        "digits": solution.digits,
+        "condition": condition_number(fit),
+    }
+    return {
+        "formula": fit.formula,
+        "coefficients": [
+            {"term": name, **dict(zip(keys, map(plain, values), strict=True))}
+            for name, *values in _coefficients(fit, level)
+        ],
+        "level": float(level),
+        "nobs": fit.tally.nobs,
+        "df_resid": covariance and statistics.df_resid,
+        **{name: plain(value) for name, value in numbers.items()},
+        "cov_type": covariance and covariance.kind,
+        "clusters": fit.clusters,
+        "absorbed": fit.absorbed,
+        "aliased": list(fit.aliased),
+        "dropped": dict(fit.tally.dropped),
+        "solver": solution.solver,
+        "converged": solution.converged,
+        "warnings": [notice.text for notice in fit.notices],
+        **penalty_values(fit),
+    }
+
+
+def _coefficients(fit: FitState, level: float) -> list[tuple[Any, ...]]:
+    columns = fit.coef, *errors_or_nan(fit, level).values()
+    return list(zip(fit.design.names, *(column.tolist() for column in columns), strict=True))
+
+
+def summarise(fit: FitState, level: float) -> Summary:
+    require_level(level)
+    title = fit.formula or f"y ~ {'' if fit.design.intercept else '0 + '}X"
+    tables = [_coefficient_table(fit, level)] if len(fit.design) else []
+    warnings = [notice.text for notice in fit.notices]
+    return Summary(title, _rows_used(fit), [*tables, _measures(fit)], warnings, _notes(fit))
+
+
+def _rows_used(fit: FitState) -> str:
+    encoder = fit.encoder
+    text = counted(fit.tally.rows, "row")
+    if encoder.frequency:
+        text += f", repeated by {encoder.frequency} to {counted(fit.tally.nobs, 'observation')}"
+    if encoder.weights:
+        text += f", weighted by {encoder.weights} as inverse variances"
+    if dropped := fit.tally.dropped:
+        text += f"; left out: {listing(f'{n:,} ({reason})' for reason, n in dropped.items())}"
+    return text
+
+
+def _coefficient_table(fit: FitState, level: float) -> Grid:
+    if not fit.statistics.df_resid:
+        return Grid(["term", "coef"], _bare_coefficients(fit), "ld")
+    rows = [
+        [
+            name,
+            "aliased" if math.isnan(coef) else significant(coef),
+            significant(error, 4),
+            significant(t, 3),
+            p_value(p),
+            stars(p),
+            *(significant(limit, _digits_to_separate(*limits)) for limit in limits),
+        ]
+        for name, coef, error, t, p, *limits in _coefficients(fit, level)
+    ]
+    header = ["term", "coef", "stderr", "t", "p", "", f"{100 * level:g}% lower", "upper"]
+    return Grid(header, rows, "ldddrldd")
+
+
+def _bare_coefficients(fit: FitState) -> list[list[str]]:
+    """The rows of a fit without errors. Of very many, only the first that are not zero show."""
+    shown = list(zip(fit.design.names, fit.coef.tolist(), strict=True))
+    if fit.unavailable and len(shown) > _MOST_SHOWN:
+        shown = [(name, coef) for name, coef in shown if coef][:_MOST_SHOWN]
+    rows = [[name, significant(coef) if coef else "0"] for name, coef in shown]
+    if hidden := len(fit.design.names) - len(shown):
+        zeros = int((fit.coef == 0).sum())
+        rows.append([f"and {hidden:,} more{', all zero' if hidden == zeros else ''}", ""])
+    return rows
+
+
+def _digits_to_separate(lower: float, upper: float) -> int:
+    """Four digits, or as many as it takes for the ends of a narrow interval to differ."""
+    if not 0 < upper - lower < math.inf:
+        return 4
+    return min(max(4, 2 + math.ceil(math.log10(max(-lower, upper) / (upper - lower)))), 10)
+
+
+def _measures(fit: FitState) -> Grid:
+    statistics, rows = fit.statistics, list(penalty_rows(fit))
+    if fit.quartiles and statistics.rss:
+        names = "min", "Q1", "median", "Q3", "max"
+        spread = (
+            f"{name} {significant(q, 3)}" for name, q in zip(names, fit.quartiles, strict=True)
+        )
+        rows.append(
+            ["weighted residuals" if fit.encoder.weights else "residuals", ", ".join(spread)]
+        )
+    if fit.unavailable:
+        rows.append(["residual sum of squares", significant(statistics.rss)])
+    elif statistics.df_resid:
+        rows.append(
+            [
+                "residual std. error",
+                f"{significant(float(statistics.sigma))} on {_freedom(statistics.df_resid)}",
+            ]
+        )
+    r2 = significant(statistics.r2)
+    r2 += "" if fit.unavailable else f", adjusted {significant(statistics.adj_r2)}"
+    within = f", within {significant(statistics.within_r2)}" if fit.absorbed else ""
+    rows.append(["R²" if statistics.centred else "R² (uncentred)", r2 + within])
+    if fit.absorbed:
+        levels = (f"{name} ({counted(count, 'level')})" for name, count in fit.absorbed.items())
+        rows.insert(0, ["absorbed", listing(levels)])
+    f, f_p, _ = overall_f(fit)
+    if not math.isnan(f):
+        covariance = fit.require_covariance()
+        freedom = f"{statistics.df_model:,} and {covariance.joint_df:,} degrees of freedom"
+        name = "F" if covariance.meat_root is None else "F (Wald)"
+        rows.append([name, f"{significant(f, 5)} on {freedom}, p {p_value(f_p)}"])
+    if math.isfinite(statistics.loglik):
+        criteria = f"AIC {significant(statistics.aic)}, BIC {significant(statistics.bic)}"
+        rows.append(["log-likelihood", f"{significant(statistics.loglik)}, {criteria}"])
+    return Grid((), [*rows, ["solver", _solver(fit)]], "ll")
+
+
+def _solver(fit: FitState) -> str:
+    solution, trace = fit.solution, fit.solution.trace
+    steps = "" if trace is None else f", {counted(int(trace.steps[-1]), 'step')}"
+    route = f", by {solution.route}" if solution.route else ""
+    text = f"{solution.solver}{route}{steps}: {solution.digits:g} correct digits"
+    return (
+        text
+        if fit.unavailable
+        else f"{text}, condition number {significant(condition_number(fit), 3)}"
+    )
+
+
+def _errors(fit: FitState) -> str:
+    covariance = fit.require_covariance()
+    if covariance.kind == "classical":
+        return "Classical standard errors"
+    if covariance.meat_root is None:
+        return f"Without residuals, standard errors are 0, whether {covariance.kind} or classical"
+    if covariance.clusters:
+        by = listing(f"{name} ({counted(n, 'cluster')})" for name, n in covariance.clusters.items())
+        freedom = _freedom(covariance.joint_df)
+        return f"{covariance.kind} standard errors, clustered by {by}, on {freedom}"
+    if covariance.lags is not None:
+        order = f"in order of {fit.encoder.time}" if fit.encoder.time else "in the rows' order"
+        return f"Newey–West standard errors with {counted(covariance.lags, 'lag')}, {order}"
+    return f"{covariance.kind} standard errors, robust to unequal variances"
+
+
+def _freedom(df: int) -> str:
+    return f"{counted(df, 'degree')} of freedom"
+
+
+def _notes(fit: FitState) -> list[str]:
+    notes, freedom = list(penalty_notes(fit)), fit.statistics.df_resid
+    if fit.unavailable:
+        notes.append(f"There are no standard errors: {fit.unavailable}.")
+    if freedom and fit.solution.rank:
+        legend = ", ".join(f"{mark} {level}" for mark, level in STARS.items())
+        notes.append(f"{_errors(fit)}; t tests, with p below {legend}.")
+    if cause := overall_f(fit).untestable:
+        notes.append(f"There is no F test of the whole: {cause}.")
+    if fit.effects and fit.effects.unconnected:
+        notes.append(
+            "The absorbed factors do not connect all levels, so the degrees of freedom are "
+            "counted on the safe side, as by R's fixest."
+        )
+    categories = fit.encoder.categories.values()
+    baselines = [
+        f"{c.name} = {levels[0]}" for c, levels in zip(categories, fit.design.levels, strict=True)
+    ]
+    if baselines:
+        notes.append(f"Treatment coding, with first levels {listing(baselines, most=12)}.")
+    if freedom and fit.statistics.perfect:
+        notes.append(
+            "The fit is perfect but for rounding, so there is no noise to measure errors by."
+        )
+    return notes

@@ -1,0 +1,97 @@
+"""Several responses on the same columns, which share one pass and one factorisation.
+
+All but the last ride along as further dense columns. The problem of each is then cut out of the
+joint moments, and is like any other.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
+
+import numpy as np
+
+from legendre._design.block import Block, Levels
+from legendre._design.design import Design
+from legendre._design.encoder import DesignPlan
+from legendre._design.layout import Layout
+from legendre._engine.stream import Stream
+from legendre._problem.factorization import GramFactorization
+from legendre._problem.folds import FoldAssignment, FoldMoments
+from legendre._problem.gram import CONSTANT, RESPONSE
+from legendre._problem.moments import Moments
+from legendre._problem.problem import Problem, read_folds
+
+
+@dataclass(frozen=True)
+class _Joint:
+    """A plan with `extra` dense columns after its own."""
+
+    plan: DesignPlan
+    extra: int
+
+    @property
+    def layout(self) -> Layout:
+        return replace(self.plan.layout, dense=self.plan.layout.dense + self.extra)
+
+    def require_within_limit(self, counts: Sequence[int]) -> None:
+        self.plan.require_within_limit(counts)
+
+    def design(self, seen: Levels) -> Design:
+        design, dense = self.plan.design(seen), self.plan.layout.dense
+        moved = design.slots + self.extra * (design.slots > dense)
+        slots = np.append(moved, dense + np.arange(self.extra))
+        names = (*design.names, *["a response"] * self.extra)
+        return replace(design, layout=self.layout, slots=slots, names=names)
+
+
+def _side_by_side(block: Block) -> Block:
+    return replace(block, dense=(*block.dense, block.target[:-1]), response=block.target[-1])
+
+
+def _alone(target: int, block: Block) -> Block:
+    return replace(block, response=block.target[target])
+
+
+def _cut_out(joint: Moments, plan: DesignPlan, target: int) -> Moments:
+    dense, responses = plan.layout.dense, np.arange(plan.layout.dense, len(joint.dense.matrix))
+    others = responses[responses != dense + target]
+    kept = np.append(np.arange(dense), dense + target)
+    tables = tuple(table[:, np.delete(np.arange(table.shape[1]), others)] for table in joint.tables)
+    return Moments(plan, joint.tally, joint.levels, joint.dense.take(kept), tables)
+
+
+def read_responses(
+    plans: Sequence[DesignPlan],
+    blocks: Stream[Block],
+    replayable: Callable[[], bool],
+    assignment: FoldAssignment | None = None,
+) -> Iterator[Problem]:
+    """Read a problem for each of the blocks' responses. The plans must agree on their columns."""
+    count = len(plans)
+    shared, stacked = _Joint(plans[0], count - 1), blocks.map(_side_by_side)
+    folds = assignment and read_folds(shared, stacked, assignment)
+    joint = (
+        Problem(folds.total(), stacked, True)
+        if folds
+        else Problem.read(shared, stacked, replayable)
+    )
+    columns = len(joint.design) - (count - 1)
+
+    @cache
+    def factorization() -> GramFactorization:
+        order = np.r_[:columns, CONSTANT, columns : len(joint.design), RESPONSE]
+        return GramFactorization.of(joint.gram.matrix.square(order), responses=count)
+
+    def own_factorization(target: int) -> GramFactorization:
+        return factorization().of_response(columns, target)
+
+    for target, plan in enumerate(plans):
+        own = blocks.map(partial(_alone, target))
+        if folds:
+            parts = {label: _cut_out(part, plan, target) for label, part in folds.moments.items()}
+            problem = Problem.of_folds(FoldMoments(parts, folds.tally), own, replayable())
+        else:
+            problem = Problem(_cut_out(joint.moments, plan, target), own, replayable())
+        yield replace(problem, shared_factorization=partial(own_factorization, target))
