@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks.harness import race
 from legendre._kernels.codegen import DOUBLE, LANES, broadcast, fma, load
-from legendre._kernels.simd import _for_vectors, _instruction, _past, _roomy, _Variable
+from legendre._kernels.simd import Variable, for_vectors, has_avx512, instruction, offset_by
 
 CORES = len(os.sched_getaffinity(0))
 
@@ -24,19 +24,21 @@ def one_read(X: np.ndarray) -> float:
     return _on_all_cores(np.max, np.array_split(X.ravel(order="K").view(np.int64), CORES))
 
 
-@_instruction(numba.types.none, 2)
+@instruction(numba.types.none, 2)
 def _products(context, builder, address, count):
     """The kernel's four instructions for `count` products, on values that stay in registers."""
-    first = [broadcast(load(builder, _past(builder, address, 8 * k), DOUBLE)) for k in range(18)]
-    sums = [(_Variable(a), _Variable(a)) for a in first[2 : 10 if _roomy(context) else 4]]
-    with _for_vectors(builder, count, 2 * LANES * len(sums)):
+    first = [
+        broadcast(load(builder, offset_by(builder, address, 8 * k), DOUBLE)) for k in range(18)
+    ]
+    sums = [(Variable(a), Variable(a)) for a in first[2 : 10 if has_avx512(context) else 4]]
+    with for_vectors(builder, count, 2 * LANES * len(sums)):
         for high, low in sums * 2:
             before = high.get()
             high.set(fma(*first[:2], before))
             low.set(low.get() + fma(*first[:2], before - high.get()))
     for _, low in sums:
         low.get().store(address)
-        address = _past(builder, address, 8 * LANES)
+        address = offset_by(builder, address, 8 * LANES)
 
 
 @numba.njit(nogil=True)

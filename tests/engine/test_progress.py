@@ -23,7 +23,7 @@ def shown(monkeypatch):
         screen.isatty = lambda: terminal
         monkeypatch.setenv("TERM", "xterm")
         monkeypatch.setattr(sys, "stderr", screen)
-        monkeypatch.setattr(progress, "_PATIENCE", patience)
+        monkeypatch.setattr(progress, "_DELAY", patience)
         lg.fit("pace ~ year", IN_TWO_BATCHES, **options)
         return screen.getvalue()
 

@@ -13,7 +13,7 @@ from pyarrow import parquet
 
 import legendre as lg
 from legendre._api.problems import bound
-from legendre._batched.groups import Groups
+from legendre._batched.groups import GroupSummary
 from tests import exact
 from tests.groups.checking import assert_digits, columns_of, same_bits
 from tests.samples import conditioned, e, g, h, i, k, z
@@ -273,9 +273,9 @@ def test_threads_change_no_bit_and_long_groups_are_exact():
 def test_summaries_pickle_and_grow_with_the_groups_alone(monkeypatch):
     monkeypatch.setattr("legendre._batched.groups._FEW_VALUES", 0)
     ready = bound("y ~ z + h", DATA, keys=["g"])
-    summarise = pickle.loads(pickle.dumps(partial(Groups.of, ready.schema)))
+    summarise = pickle.loads(pickle.dumps(partial(GroupSummary.of, ready.schema)))
     one = pickle.dumps(summarise(next(iter(ready.batches))))
-    total = reduce(Groups.merge, (pickle.loads(one) for _ in range(200)))
+    total = reduce(GroupSummary.merge, (pickle.loads(one) for _ in range(200)))
     assert len(pickle.dumps(total)) < 3 * len(one)
     fits = total.result().fits(ready.schema.design(total.result().levels), np.arange(3))
     own = g == "a"

@@ -11,9 +11,9 @@ import numpy as np
 import pyarrow as pa
 
 from legendre._api.small_fits import bound_without_effects, key_names, require_rows
-from legendre._batched.batched_qr import STATUSES, at_once, slot_count
-from legendre._batched.group_keys import ascending
-from legendre._batched.groups import Groups, Run
+from legendre._batched.batched_qr import STATUSES, chunk_size, slot_count
+from legendre._batched.group_keys import sort_order
+from legendre._batched.groups import GroupSummary, GroupTriangles
 from legendre._data import made_by
 from legendre._data.buffers import strings, wrap
 from legendre._design.design import Design
@@ -57,16 +57,16 @@ def fit_groups(
     if schema.learned:
         remark(f"{listing(schema.learned)}: learned from all groups together, not from each")
 
-    parts = ready.batches.map(partial(Groups.of, schema))
-    groups = (parts if parts.local else parts.map(Groups.settled)).fold(Groups.merge)
+    parts = ready.batches.map(partial(GroupSummary.of, schema))
+    groups = (parts if parts.local else parts.map(GroupSummary.compacted)).fold(GroupSummary.merge)
     require_rows(groups.tally if groups else None)
     assert groups is not None
     _report_left_out(groups, keys)
 
     run = groups.result()
-    order = ascending(run.keys, [schema.types[name] for name in keys])
+    order = sort_order(run.keys, [schema.types[name] for name in keys])
     rows = partial(_long_rows, run, schema.design(run.levels))
-    step = 4 * at_once(slot_count(run.layout, run.levels))
+    step = 4 * chunk_size(slot_count(run.layout, run.levels))
     chunks = np.split(order, range(step, len(order), step))
     tasks = [(partial(rows, chunk), len(chunk) / len(order)) for chunk in chunks]
     table = pa.concat_tables(Stream(lambda: tasks, threads, progress))
@@ -77,7 +77,7 @@ def fit_groups(
     )
 
 
-def _report_left_out(groups: Groups, keys: Sequence[str]) -> None:
+def _report_left_out(groups: GroupSummary, keys: Sequence[str]) -> None:
     if groups.keyless:
         names = " or ".join(map(repr, keys))
         warn(f"left out {counted(groups.keyless, 'row')} with no group, since {names} is missing")
@@ -86,7 +86,7 @@ def _report_left_out(groups: Groups, keys: Sequence[str]) -> None:
         remark(f"left out {reasons}; nobs counts the rows that each group used")
 
 
-def _long_rows(run: Run, design: Design, groups: Integers) -> pa.Table:
+def _long_rows(run: GroupTriangles, design: Design, groups: Integers) -> pa.Table:
     from scipy.special import stdtr
 
     fits = run.fits(design, groups)

@@ -13,10 +13,10 @@ import numpy as np
 import pyarrow as pa
 
 from legendre._api.small_fits import bound_without_effects, key_names, require_rows
-from legendre._batched.batched_qr import STATUSES, WeightedRows, arrangement, slot_count, union
-from legendre._batched.durations import Span, measured
+from legendre._batched.batched_qr import STATUSES, WeightedRows, column_order, slot_count, union
+from legendre._batched.durations import Span, parse_span
 from legendre._batched.group_keys import KeyedBatch
-from legendre._batched.timeline import Timeline, is_timed
+from legendre._batched.timeline import Timeline
 from legendre._batched.windows import Windows
 from legendre._data import columns
 from legendre._data.buffers import strings, wrap
@@ -61,7 +61,7 @@ def fit_rolling(
         of frame that `data` is, or else Arrow.
     """
     given = {"window": window, "halflife": halflife}
-    spans = {option: measured(option, span) for option, span in given.items() if span is not None}
+    spans = {option: parse_span(option, span) for option, span in given.items() if span is not None}
     _check(spans, on, min_nobs)
     keys = () if by is None else key_names(by)
     options = {"weights": weights, "frequency": frequency, "missing": missing}
@@ -80,8 +80,9 @@ def fit_rolling(
     design = schema.design(levels)
     names = _column_names(design)
     if on is not None:
-        _check_units(spans, on, any(is_timed(batch.times) for batch in batches))
-        _check_precision(on, [batch.times for batch in batches])
+        times: list[pa.Array] = [batch.times for batch in batches]
+        _check_units(spans, on, any(pa.types.is_temporal(part.type) for part in times))
+        _check_precision(on, times)
 
     line = Timeline.of(batches, grouped=bool(keys))
     tasks = [(partial(_stack, design, batch), None) for batch in batches]
@@ -90,8 +91,8 @@ def fit_rolling(
     rows = len(stack.counts)
     lengths = {option: length for option, (length, _) in spans.items()}
     starts = line.starts(lengths.get("window"), single=on is not None and schema.types[on].float32)
-    doublings = line.doublings(lengths["halflife"]) if "halflife" in lengths else None
-    windows = Windows(design, stack if line.rows is None else stack[line.rows], starts, doublings)
+    decay = line.log2_weights(lengths["halflife"]) if "halflife" in lengths else None
+    windows = Windows(design, stack if line.rows is None else stack[line.rows], starts, decay)
 
     full = lengths.get("window", 0) if on is None and min_nobs is None else 0
     numbers = np.empty((len(names) + 2, rows))
@@ -169,6 +170,6 @@ def _refuse_learning(schema: Schema) -> None:
 
 def _stack(design: Design, batch: KeyedBatch) -> WeightedRows:
     stack = WeightedRows.of(design.layout, design.recode(batch.block))
-    wanted = arrangement(design)
+    wanted = column_order(design)
     in_place = np.array_equal(wanted, np.arange(len(stack.values)))
     return stack if in_place else WeightedRows(stack.values[wanted], stack.counts)

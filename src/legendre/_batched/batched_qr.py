@@ -1,4 +1,4 @@
-"""Rows as the triangles that many small fits are merged from, and those fits."""
+"""Many small fits by QR: weighted rows as triangles (see `givens`), and the fits of triangles."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from legendre._design.design import Design
 from legendre._design.layout import Layout
 from legendre._kernels.back_substitution import solve
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
-from legendre._kernels.givens import COUNT, ENTRIES, FINENESS, size
+from legendre._kernels.givens import COUNT, ENTRIES, INVERSE_MIN_Y, triangle_size
 from legendre.errors import ModelError
 
 STATUSES = (
@@ -27,84 +27,83 @@ STATUSES = (
     "incomplete",
     "missing",
 )
-"""Where several hold, the latest is given. From "out of range" on, there are no estimates."""
+"""A fit gets the last status that applies. From "out of range" on, there are no estimates."""
 
-_MOST_COLUMNS = 256
+_MAX_COLUMNS = 256
 _DOUBLES_AT_ONCE = 2**18
 
 
 def slot_count(layout: Layout, levels: Levels) -> int:
-    """The number of slots, of which every small fit keeps a whole triangle."""
+    """Count the columns of a triangle, which has one for each slot, and refuse too many."""
     count = layout.starts(levels)[-1]
-    if count > _MOST_COLUMNS:
+    if count > _MAX_COLUMNS:
         raise ModelError(
-            f"the formula makes over {_MOST_COLUMNS} columns, too many to fit in every group or "
+            f"the formula makes over {_MAX_COLUMNS} columns, too many to fit in every group or "
             "window; if a category has many levels, leave it out or name it in by="
         )
     return count
 
 
 def union(levels: Iterable[Levels]) -> Levels:
-    """Each category's levels in any of several blocks, sorted."""
+    """Merge the levels that several blocks have of each category, in sorted order."""
     return tuple(tuple(sorted(set().union(*labels))) for labels in zip(*levels, strict=True))
 
 
-def at_once(columns: int) -> int:
+def chunk_size(columns: int) -> int:
     """How many triangles to work on at a time, so that they stay in the cache."""
-    return max(64, _DOUBLES_AT_ONCE // size(columns))
+    return max(64, _DOUBLES_AT_ONCE // triangle_size(columns))
 
 
-def arrangement(design: Design) -> Integers:
-    """The slots of the design's columns, of the constant unless it is the first, and of y."""
+def column_order(design: Design) -> Integers:
+    """List the slots of the design's columns, then of the constant if it has none, then of y."""
     if not len(design):
         raise ModelError("the formula has no terms, so there is nothing to estimate")
-    return np.concatenate(
-        [design.slots, [0] * (not design.intercept), [design.layout.dense]]
-    ).astype(np.int64)
+    constant = [] if design.intercept else [0]
+    return np.array([*design.slots, *constant, design.layout.dense], dtype=np.int64)
 
 
 @dataclass(frozen=True)
 class WeightedRows:
-    """Weighted columns over all the rows given. A row that is not used is zero."""
+    """√w·[X y], as columns × rows, for all the rows given. A row that is not used is zero."""
 
     values: DoubleDouble
     counts: Floats
-    """How many observations each row is."""
+    """Each row stands for this many observations."""
 
     @staticmethod
     def of(layout: Layout, block: Block) -> WeightedRows:
-        """A column for each slot."""
+        """Expand a block's categories into a column for each slot, and weight its rows."""
         values = DoubleDouble.concatenate([*block.dense, block.target[None]])
         roots = block.root_weights()
         values = values if roots is None else values * roots
         if layout.groupings:
             dense, values = values, _zeros(values, slot_count(layout, block.levels), block.rows)
             slots, sources = layout.entries(block)
-            _place(values, np.s_[: len(dense)], dense)
-            _place(values, (slots, np.arange(block.rows)), dense[sources])
+            _assign(values, np.s_[: len(dense)], dense)
+            _assign(values, (slots, np.arange(block.rows)), dense[sources])
         counts = np.ones(block.rows) if block.frequency is None else block.frequency
         given, kept = block.origin.given, block.origin.kept
         if kept is None:
             return WeightedRows(values, counts)
-        spread = _zeros(values, len(values), given)
-        _place(spread, np.s_[:, kept], values)
-        return WeightedRows(spread, np.bincount(kept, counts, given).astype(np.float64))
+        padded = _zeros(values, len(values), given)
+        _assign(padded, np.s_[:, kept], values)
+        return WeightedRows(padded, np.bincount(kept, counts, given).astype(np.float64))
 
     @staticmethod
-    def concatenate(stacks: Sequence[WeightedRows]) -> WeightedRows:
-        values = DoubleDouble.concatenate([stack.values.T for stack in stacks]).T
-        return WeightedRows(values, np.concatenate([stack.counts for stack in stacks]))
+    def concatenate(parts: Sequence[WeightedRows]) -> WeightedRows:
+        values = DoubleDouble.concatenate([weighted.values.T for weighted in parts]).T
+        return WeightedRows(values, np.concatenate([weighted.counts for weighted in parts]))
 
     def __getitem__(self, rows: Integers | slice) -> WeightedRows:
         return WeightedRows(self.values[:, rows], self.counts[rows])
 
     def triangles(self, response: int) -> Floats:
-        """Each row as a triangle, given which column is the response."""
+        """Return each row as a triangle. `response` is the position of y among the columns."""
         stop = ENTRIES + 2 * len(self.values)
-        triangles = np.zeros((len(self.counts), size(len(self.values), whole=False)))
+        triangles = np.zeros((len(self.counts), triangle_size(len(self.values), whole=False)))
         triangles[:, COUNT] = self.counts
         sizes = np.abs(self.values.high[response])
-        triangles[:, FINENESS] = (sizes > 0) / np.maximum(sizes, 1e-300)
+        triangles[:, INVERSE_MIN_Y] = (sizes > 0) / np.maximum(sizes, 1e-300)
         triangles[:, ENTRIES:stop:2] = self.values.high.T
         if self.values.low is not None:
             triangles[:, ENTRIES + 1 : stop : 2] = self.values.low.T
@@ -115,7 +114,7 @@ def _zeros(like: DoubleDouble, *shape: int) -> DoubleDouble:
     return DoubleDouble(np.zeros(shape), None if like.low is None else np.zeros(shape))
 
 
-def _place(target: DoubleDouble, index: object, values: DoubleDouble) -> None:
+def _assign(target: DoubleDouble, index: object, values: DoubleDouble) -> None:
     for whole, part in (target.high, values.high), (target.low, values.low):
         if whole is not None:
             whole[index] = part  # type: ignore[call-overload]
@@ -123,7 +122,7 @@ def _place(target: DoubleDouble, index: object, values: DoubleDouble) -> None:
 
 @dataclass(frozen=True)
 class BatchedFits:
-    """The last axis of each array runs over the fits."""
+    """The results of many small fits, which the last axis of each array indexes."""
 
     coef: Floats
     stderr: Floats
@@ -131,25 +130,25 @@ class BatchedFits:
     rank: Floats
     r2: Floats
     status: NDArray[np.int8]
-    """A place in `STATUSES`."""
+    """Each status is an index into `STATUSES`."""
 
     @staticmethod
     def of(design: Design, triangles: Floats, nobs: Floats, floor: float = 0.0) -> BatchedFits:
-        """From triangles whose columns are the design's `arrangement`."""
-        solved = solve(len(arrangement(design)), len(design), triangles, nobs, floor)
+        """Solve triangles whose columns are in the design's `column_order`."""
+        solved = solve(len(column_order(design)), len(design), triangles, nobs, floor)
         status = np.zeros(len(nobs), dtype=np.int8)
         fits = BatchedFits(solved.coef, solved.stderr, nobs, solved.rank, solved.r2, status)
         fits.mark(solved.zeros > 0, "zero column")
         fits.mark(solved.rank + solved.zeros < len(design), "aliased")
         fits.mark(solved.inexact != 0, "inexact")
         fits.mark(nobs <= solved.rank, "too few rows")
-        fits.mark(solved.wild != 0, "out of range")
+        fits.mark(solved.out_of_range != 0, "out of range")
         fits.mark(nobs == 0, "empty")
         return fits
 
-    def mark(self, chosen: NDArray[np.bool_], status: str) -> None:
-        if chosen.any():
-            self.status[chosen] = code = STATUSES.index(status)
+    def mark(self, mask: NDArray[np.bool_], status: str) -> None:
+        if mask.any():
+            self.status[mask] = code = STATUSES.index(status)
             if code >= STATUSES.index("out of range"):
                 for estimates in self.coef, self.stderr, self.r2:
-                    estimates[..., chosen] = np.nan
+                    estimates[..., mask] = np.nan

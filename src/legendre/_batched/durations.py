@@ -18,8 +18,8 @@ _FORMS = 'a number, a timedelta, or text such as "30d" in ns, us, ms, s, min, h,
 Span = float | str | timedelta | np.timedelta64
 
 
-def measured(option: str, span: Span) -> tuple[Fraction, bool]:
-    """The exact length, and whether it is a duration, which is in nanoseconds."""
+def parse_span(option: str, span: Span) -> tuple[Fraction, bool]:
+    """Return a span's exact length, and whether it is a duration, which is in nanoseconds."""
     length, timed = None, isinstance(span, str | timedelta | np.timedelta64)
     if isinstance(span, str):
         if found := _DURATION.fullmatch(span.strip()):

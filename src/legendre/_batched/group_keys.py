@@ -1,4 +1,4 @@
-"""The columns that place a row, in a group or in time.
+"""The key columns, which put a row in a group, and the column of times.
 
 They stay Arrow arrays, so that keys come back with their own types and no label is ever spelled.
 """
@@ -27,14 +27,13 @@ from legendre.errors import DataError
 
 @dataclass(frozen=True)
 class KeyedBatch:
-    """A batch, read for many small fits."""
+    """A block with the keys and times of all its batch's rows, including those that it left out."""
 
     block: Block
     keys: pa.Table
-    """For every row that was given."""
     times: pa.Array | None
     known: Mask
-    """The rows that have every key and a time. Some may lack other values."""
+    """These rows have every key and a time, though they may lack other values."""
 
     @staticmethod
     def of(schema: Schema, batch: Batch) -> KeyedBatch:
@@ -60,8 +59,8 @@ def _plain(array: pa.Array) -> pa.Array:
     return columns._hashable(array)
 
 
-def joined(keys: Sequence[pa.Table]) -> pa.Table:
-    """The keys of several batches, whose types may have been read narrower in some."""
+def concatenate_keys(keys: Sequence[pa.Table]) -> pa.Table:
+    """Concatenate the keys of several batches, some of which may have narrower types."""
     filled = [table for table in keys if table.num_rows] or keys[:1]
     names = keys[0].column_names
     return pa.table([_column(name, [table[name] for table in filled]) for name in names], names)
@@ -80,13 +79,13 @@ def _column(name: str, parts: Sequence[pa.ChunkedArray]) -> pa.ChunkedArray:
     )
 
 
-def index(keys: pa.Table) -> Index:
-    """The distinct rows of a table in which nothing is missing."""
-    return Index([Key(_identities(whole(column))) for column in keys.columns])
+def factorize(keys: pa.Table) -> Index:
+    """Number the distinct rows of a table in which nothing is missing."""
+    return Index([Key(_integer_codes(whole(column))) for column in keys.columns])
 
 
-def _identities(array: pa.Array) -> Integers:
-    """Integers that are equal where the values are."""
+def _integer_codes(array: pa.Array) -> Integers:
+    """Return integers that are equal exactly where the values are."""
     if pa.types.is_floating(array.type):
         return (columns.numbers(array)[0] + 0.0).view(np.int64)  # The sum turns −0 into 0.
     if not (pa.types.is_integer(array.type) or pa.types.is_temporal(array.type)):
@@ -94,8 +93,8 @@ def _identities(array: pa.Array) -> Integers:
     return view(array, f"i{array.type.byte_width}").astype(np.int64, copy=False)
 
 
-def ascending(keys: pa.Table, types: Sequence[ColumnType]) -> Integers:
-    """The rows in declared order, else numeric or code-point order."""
+def sort_order(keys: pa.Table, types: Sequence[ColumnType]) -> Integers:
+    """Order the rows by each key's declared levels, or else by number or by code point."""
     sortable = []
     for column, kind in zip(keys.columns, types, strict=True):
         if kind.levels:

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from legendre._batched.durations import NANOSECONDS
-from legendre._batched.group_keys import KeyedBatch, index, joined
+from legendre._batched.group_keys import KeyedBatch, concatenate_keys, factorize
 from legendre._data import columns
 from legendre._data.buffers import wrap
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
@@ -18,20 +18,16 @@ from legendre._kernels.sorting import counting_sort, window_starts
 from legendre.errors import OptionError
 
 
-def is_timed(times: pa.Array) -> bool:
-    return bool(pa.types.is_temporal(times.type))
-
-
 def _instants(times: pa.Array) -> DoubleDouble:
-    """Numbers as they are, and dates as whole nanoseconds, so that a window's edge is exact."""
-    if not is_timed(times):
+    """Keep numbers, and convert dates to whole nanoseconds, so that a window's edge is exact."""
+    if not pa.types.is_temporal(times.type):
         return DoubleDouble(*columns.numbers(times))
     ticks, unit = columns.ticks_of(times)
     return DoubleDouble(*columns.numbers(wrap(ticks))) * float(NANOSECONDS[unit])
 
 
-def _doubts(times: Floats, window: float, *, single: bool) -> Floats:
-    """How far rounding may have moved each time from the decimal that was meant.
+def _rounding_errors(times: Floats, window: float, *, single: bool) -> Floats:
+    """Bound how far rounding may have moved each time from the decimal that was meant.
 
     A time near zero, as on a grid from −3 to 3, may carry the rounding of much larger numbers.
     """
@@ -41,12 +37,12 @@ def _doubts(times: Floats, window: float, *, single: bool) -> Floats:
 
 @dataclass(frozen=True)
 class Timeline:
-    """The rows that have a place, in order of group, then of time, then as they were given."""
+    """The rows that have keys and a time, stably sorted by group and then by time."""
 
     rows: Integers | None
-    """None if that is every row, in the order given."""
+    """The indices of those rows, or None if they are all the rows in the order given."""
     firsts: Integers
-    """Where each row's group begins."""
+    """For each sorted row, this is the position at which its group begins."""
     times: DoubleDouble | None
 
     @staticmethod
@@ -56,7 +52,7 @@ class Timeline:
         firsts = np.zeros(np.count_nonzero(known), dtype=np.int64)
         if grouped:
             keys = [b.keys if b.known.all() else b.keys.filter(wrap(b.known)) for b in batches]
-            order, lengths = counting_sort(index(joined(keys)).codes)
+            order, lengths = counting_sort(factorize(concatenate_keys(keys)).codes)
             rows = order if rows is None else rows[order]
             firsts = np.repeat(np.cumsum(lengths) - lengths, lengths)
         if batches[0].times is None:
@@ -69,17 +65,19 @@ class Timeline:
         return Timeline(order if rows is None else rows[order], firsts, times[order])
 
     def starts(self, window: Fraction | None, *, single: bool) -> Integers:
+        """Find where each row's window starts. `single` says that the times were float32."""
         if window is None:
             return self.firsts
         if self.times is not None:
-            doubts = _doubts(self.times.high, float(window), single=single)
-            return window_starts(self.times, doubts, self.firsts, DoubleDouble.nearest([window])[0])
+            errors = _rounding_errors(self.times.high, float(window), single=single)
+            return window_starts(self.times, errors, self.firsts, DoubleDouble.nearest([window])[0])
         count = len(self.firsts)
         return np.maximum(self.firsts, np.arange(count) - (min(int(window), count) - 1))
 
-    def doublings(self, halflife: Fraction) -> DoubleDouble:
+    def log2_weights(self, halflife: Fraction) -> DoubleDouble:
+        """Count the half-lives from the start of each row's group to that row."""
         times = self.times or DoubleDouble.of(np.arange(len(self.firsts), dtype=np.float64))
-        doublings = (times - times[self.firsts]) / DoubleDouble.nearest([halflife])[0]
-        if not (doublings.high < 2.0**52).all():
+        log2_weights = (times - times[self.firsts]) / DoubleDouble.nearest([halflife])[0]
+        if not (log2_weights.high < 2.0**52).all():
             raise OptionError("halflife is over 1e15 times shorter than the data; lengthen it")
-        return doublings
+        return log2_weights

@@ -2,105 +2,95 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
-from typing import TypeVar
 
 import numpy as np
 
-from legendre._batched.batched_qr import BatchedFits, WeightedRows, at_once
-from legendre._batched.range_merging import of_runs, of_windows
+from legendre._batched.batched_qr import BatchedFits, WeightedRows, chunk_size
+from legendre._batched.range_merging import merge_segments, merge_windows
 from legendre._design.design import Design
 from legendre._engine.stream import Stream
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
-from legendre._kernels.givens import COUNT, EPOCH, size
+from legendre._kernels.givens import COUNT, EXPONENT, triangle_size
 
-T = TypeVar("T")
-
-_FORGOTTEN = 2.0**-400
+_DECAY_FLOOR = 2.0**-400
 """A column that has faded below this counts as zero, since its products would soon underflow."""
 
 
 @dataclass(frozen=True)
 class Windows:
-    """Rows in order. The window of row i runs from `starts[i]`, which never falls, to i itself."""
+    """Rolling windows. The window of row i runs from `starts[i]`, which never falls, to i."""
 
     design: Design
-    stack: WeightedRows
+    weighted: WeightedRows
     starts: Integers
-    doublings: DoubleDouble | None = None
-    """Where rows are forgotten: how often each row's weight has doubled since its group began."""
+    log2_weights: DoubleDouble | None = None
+    """With a half-life, this is log₂ of each row's weight relative to the first of its group."""
 
     def fits(self, threads: int | None, progress: bool) -> Stream[tuple[slice, BatchedFits]]:
-        """The fits, a stretch of rows at a time. Only the data decide where stretches are cut."""
-        columns, rows = len(self.stack.values), len(self.starts)
-        step = at_once(columns)
-        # Between them, the two ends of the windows cross no more than 2·step rows in a stretch.
+        """Stream the fits a chunk of rows at a time. Only the data decide where chunks are cut."""
+        columns, rows = len(self.weighted.values), len(self.starts)
+        step = chunk_size(columns)
+        # Between them, the two ends of the windows cross no more than 2·step rows in a chunk.
         travel = self.starts + np.arange(rows)
         edges = np.unique([*np.searchsorted(travel, np.arange(0, travel[-1] + 1, 2 * step)), rows])
-        # The rows that all of a stretch's windows hold are merged once, if they are many.
+        # The rows that all of a chunk's windows hold are merged once, if they are many.
         lows, highs = self.starts[edges[1:] - 1], edges[:-1]
         lows = np.where(highs - lows >= step, lows, highs)
-        cores = self._cores(lows, highs, step, threads)
-        works = map(partial, [self._stretch] * len(lows), highs, edges[1:], lows, cores)
-        return _stream(works, len(lows), threads, progress)
+        shared = self._shared(lows, highs, step, threads)
+        chunks = zip(highs, edges[1:], lows, shared, strict=True)
+        tasks = [(partial(self._fits, *chunk), 1 / len(lows)) for chunk in chunks]
+        return Stream(lambda: tasks, threads, progress)
 
     def _rows(self, rows: Integers | slice) -> Floats:
-        stack = self.stack[rows]
-        if self.doublings is None:
-            return stack.triangles(response=-1)
-        epochs, roots = self._growth(rows)
-        triangles = replace(stack, values=stack.values * roots).triangles(response=-1)
+        weighted = self.weighted[rows]
+        if self.log2_weights is None:
+            return weighted.triangles(response=-1)
+        whole, roots = self._root_weights(rows)
+        triangles = replace(weighted, values=weighted.values * roots).triangles(response=-1)
         triangles[:, COUNT] *= roots * roots
-        triangles[:, EPOCH] = epochs
+        triangles[:, EXPONENT] = whole
         return triangles
 
-    def _growth(self, rows: Integers | slice) -> tuple[Floats, Floats]:
-        """The roots of the rows' weights, as whole powers of two and what is left over.
+    def _root_weights(self, rows: Integers | slice) -> tuple[Floats, Floats]:
+        """Split the square root of each row's weight into a whole exponent of two and a mantissa.
 
         Ageing then multiplies by powers of two alone, so no rounding builds up in an old weight.
         """
-        assert self.doublings is not None
-        exponents = self.doublings[rows].ldexp(-1)
-        epochs = np.floor(exponents.high)
-        return epochs, np.exp2((exponents.high - epochs) + exponents.remainder)
+        assert self.log2_weights is not None
+        exponents = self.log2_weights[rows].ldexp(-1)
+        whole = np.floor(exponents.high)
+        return whole, np.exp2((exponents.high - whole) + exponents.remainder)
 
-    def _cores(self, lows: Integers, highs: Integers, step: int, threads: int | None) -> Floats:
-        """The triangles of a few long ranges, from those of the pieces between their ends."""
-        columns = len(self.stack.values)
-        nothing = np.zeros(size(columns))
+    def _shared(self, lows: Integers, highs: Integers, step: int, threads: int | None) -> Floats:
+        """Find the triangles of a few long ranges, from those of the pieces between their ends."""
+        columns = len(self.weighted.values)
+        empty = np.zeros(triangle_size(columns))
         if (lows == highs).all():
-            return np.broadcast_to(nothing, (len(lows), len(nothing)))
+            return np.broadcast_to(empty, (len(lows), len(empty)))
         grid = np.append(np.arange(0, highs[-1], 4 * step), highs[-1])
         cuts = np.unique(np.concatenate([lows, highs, grid]))
 
         def pieces(first: int, last: int) -> Floats:
-            parts = self._rows(slice(cuts[first], cuts[last]))
-            return of_runs(columns, [parts], np.arange(len(parts)), np.diff(cuts[first : last + 1]))
+            rows, ends = self._rows(slice(cuts[first], cuts[last])), cuts[first : last + 1]
+            return merge_segments(columns, [rows], np.arange(len(rows)), np.diff(ends))
 
-        works = (partial(pieces, *ends) for ends in pairwise(np.searchsorted(cuts, grid)))
-        parts = np.concatenate(list(_stream(works, len(grid) - 1, threads, False)))
+        tasks = [(partial(pieces, *ends), None) for ends in pairwise(np.searchsorted(cuts, grid))]
+        parts = np.concatenate(list(Stream(lambda: tasks, threads)))
         starts, stops = np.searchsorted(cuts, lows), np.searchsorted(cuts, highs)
-        return of_windows(columns, parts, starts, stops, nothing)
+        return merge_windows(columns, parts, starts, stops, empty)
 
-    def _stretch(self, first: int, last: int, low: int, core: Floats) -> tuple[slice, BatchedFits]:
-        """The fits of the rows `first` to `last`, given the triangle of those `low` to `first`."""
-        own, origin = slice(first, last), self.starts[first]
-        rows = slice(origin, last) if low == first else np.r_[origin:low, own]
+    def _fits(self, first: int, last: int, low: int, shared: Floats) -> tuple[slice, BatchedFits]:
+        """Fit the rows `first` to `last`, given the `shared` triangle of `low` to `first`."""
+        chunk, origin = slice(first, last), self.starts[first]
+        rows = slice(origin, last) if low == first else np.r_[origin:low, chunk]
         stops = np.arange(1, last - first + 1) + (low - origin)
-        starts = self.starts[own] - origin
-        triangles = of_windows(len(self.stack.values), self._rows(rows), starts, stops, core)
-        if self.doublings is None:
-            return own, BatchedFits.of(self.design, triangles, triangles[:, COUNT].copy())
-        roots = self._growth(own)[1]
+        columns, starts = len(self.weighted.values), self.starts[chunk] - origin
+        triangles = merge_windows(columns, self._rows(rows), starts, stops, shared)
+        if self.log2_weights is None:
+            return chunk, BatchedFits.of(self.design, triangles, triangles[:, COUNT].copy())
+        roots = self._root_weights(chunk)[1]
         nobs = triangles[:, COUNT] / (roots * roots)
-        return own, BatchedFits.of(self.design, triangles, nobs, _FORGOTTEN)
-
-
-def _stream(
-    works: Iterable[Callable[[], T]], count: int, threads: int | None, progress: bool
-) -> Stream[T]:
-    tasks = [(work, 1 / count) for work in works]
-    return Stream(lambda: tasks, threads, progress)
+        return chunk, BatchedFits.of(self.design, triangles, nobs, _DECAY_FLOOR)

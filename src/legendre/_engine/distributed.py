@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar, cast
 
 import numpy as np
 
@@ -33,7 +33,7 @@ class DistributedStream(Stream[T]):
     selection: RemoteSelection
     function: Callable[[Batch], T]
     fingerprints: list[int] = field(default_factory=list)
-    """Of the passes so far, shared by all the streams that are mapped from one."""
+    """Each pass so far has left one here. Streams that are mapped from one share the list."""
 
     @staticmethod
     def of(selection: RemoteSelection, most_rows: int | None = None) -> DistributedStream[Batch]:
@@ -41,37 +41,35 @@ class DistributedStream(Stream[T]):
         return DistributedStream(refuse_gathering, selection=selection, function=same)
 
     def map(self, function: Callable[[T], U]) -> Stream[U]:
-        both: Any = partial(_then, self.function, function)
-        mapped: Any = replace(self, function=both)
-        stream: Stream[U] = mapped
-        return stream
+        composed: Any = partial(_compose, self.function, function)
+        return cast(Stream[U], replace(self, function=composed))
 
     def fold(self, merge: Callable[[T, T], T]) -> T | None:
         selection = self.selection
         summarise = partial(_fold_shard, selection.reader, self.function, merge)
         join = partial(_join, merge)
-        outcome: _Outcome[T] | None = selection.cluster.reduce(selection.positions, summarise, join)
-        if outcome is None:
+        result: _Partial[T] | None = selection.cluster.reduce(selection.positions, summarise, join)
+        if result is None:
             return None
-        for doubt in () if self.fingerprints else outcome.doubts or ():
-            if isinstance(doubt, DataError):
-                raise doubt
-            remark(doubt)
-        if outcome.fault:
-            raise outcome.fault
-        self.fingerprints.append(outcome.fingerprint)
-        if outcome.fingerprint != self.fingerprints[0]:
+        for note in () if self.fingerprints else result.notes or ():
+            if isinstance(note, DataError):
+                raise note
+            remark(note)
+        if result.error:
+            raise result.error
+        self.fingerprints.append(result.fingerprint)
+        if result.fingerprint != self.fingerprints[0]:
             raise DataError(
                 "the data changed between two passes over them; if the frame's rows come out "
                 "differently each time, as with random numbers, persist it first"
             )
-        return outcome.value
+        return result.value
 
     def require_local(self, work: str, remedy: str = "") -> None:
         refuse_gathering(work, remedy)
 
     def as_columns(self: DistributedStream[Floats], names: Sequence[str]) -> Any:
-        """The values, whose last axis runs over the rows, as a lazy frame on the cluster."""
+        """Return the values, whose last axis runs over the rows, as a lazy frame on the cluster."""
         selection = self.selection
         compute = partial(_columns, selection.reader, self.function, len(names))
         return selection.cluster.extend(selection.positions, compute, names)
@@ -82,60 +80,59 @@ class DistributedStream(Stream[T]):
 
 
 @dataclass(frozen=True)
-class _Outcome(Generic[T]):
-    """Of consecutive partitions. Faults travel as values, so the first in order is the one told."""
+class _Partial(Generic[T]):
+    """The fold of consecutive partitions. Errors travel as values, so the first in order wins."""
 
     value: T | None
     fingerprint: int
-    fault: LegendreError | None
-    doubts: Sequence[str | DataError] | None
-    """What the first rows suggest about the text columns; None if there are no rows."""
+    error: LegendreError | None
+    notes: Sequence[str | DataError] | None
+    """These are notes and errors about text in the first rows, or None if there are no rows."""
 
 
-def _then(first: Callable[[Batch], T], second: Callable[[T], U], batch: Batch) -> U:
+def _compose(first: Callable[[Batch], T], second: Callable[[T], U], batch: Batch) -> U:
     return second(first(batch))
 
 
 def _fold_shard(
     reader: ShardReader, function: Callable[[Batch], T], merge: Callable[[T, T], T], shard: Shard
-) -> _Outcome[T]:
+) -> _Partial[T]:
     textual = frozenset(n for n, reading in reader.readings.items() if reading.type.kind == "text")
-    total, doubts = 0, None
+    total, notes = 0, None
 
     def tasks() -> Iterator[Task[T]]:
-        nonlocal total, doubts
+        nonlocal total, notes
         for batch in reader.read(shard):
             total = (total + fingerprint(batch, textual)) % MODULUS
-            doubts = list(_doubts(batch, reader.unchecked)) if doubts is None else doubts
+            notes = list(_check_text(batch, reader.unchecked)) if notes is None else notes
             yield partial(function, batch), None
 
     try:
         value = Stream(tasks, threads=1).fold(merge)  # The cluster runs a task on each core.
-    except LegendreError as fault:
-        return _Outcome(None, total, fault, doubts)
-    return _Outcome(value, total, None, doubts)
+    except LegendreError as error:
+        return _Partial(None, total, error, notes)
+    return _Partial(value, total, None, notes)
 
 
-def _doubts(batch: Batch, names: Sequence[str]) -> Iterator[str | DataError]:
+def _check_text(batch: Batch, names: Sequence[str]) -> Iterator[str | DataError]:
     for name in names:
+        sample = batch.columns[name].slice(0, _SAMPLE_ROWS)
         try:
-            doubt = typed.check_words(name, batch.columns[name].slice(0, _SAMPLE_ROWS), batch.place)
+            yield from filter(None, [typed.check_words(name, sample, batch.place)])
         except DataError as error:
             yield error
-        else:
-            yield from filter(None, [doubt])
 
 
-def _join(merge: Callable[[T, T], T], ours: _Outcome[T], theirs: _Outcome[T]) -> _Outcome[T]:
-    fault, value = ours.fault or theirs.fault, theirs.value if ours.value is None else ours.value
-    if not fault and ours.value is not None and theirs.value is not None:
+def _join(merge: Callable[[T, T], T], left: _Partial[T], right: _Partial[T]) -> _Partial[T]:
+    error, value = left.error or right.error, right.value if left.value is None else left.value
+    if not error and left.value is not None and right.value is not None:
         try:
-            value = merge(ours.value, theirs.value)
-        except LegendreError as error:
-            fault = error
-    total = (ours.fingerprint + theirs.fingerprint) % MODULUS
-    doubts = theirs.doubts if ours.doubts is None else ours.doubts
-    return _Outcome(None if fault else value, total, fault, doubts)
+            value = merge(left.value, right.value)
+        except LegendreError as raised:
+            error = raised
+    total = (left.fingerprint + right.fingerprint) % MODULUS
+    notes = right.notes if left.notes is None else left.notes
+    return _Partial(None if error else value, total, error, notes)
 
 
 def _columns(

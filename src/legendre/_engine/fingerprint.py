@@ -15,22 +15,22 @@ _HALF = np.uint64(32)
 
 
 def fingerprint(batch: Batch, textual: frozenset[str]) -> int:
-    """The sum of a hash of each row. Those of several batches add, modulo `MODULUS`."""
+    """Sum a hash of each row. The fingerprints of several batches add, modulo `MODULUS`."""
     hashes = np.ones(batch.rows, dtype=np.uint64)
     for name, array in batch.columns.items():
         if name in textual:
             codes, labels = columns.labels(array)
             known = [crc32(label.encode(errors="replace")) + 1 for label in labels]
-            _stir(hashes, np.array([*known, 0], dtype=np.uint64)[codes])
+            _mix(hashes, np.array([*known, 0], dtype=np.uint64)[codes])
         else:
             high, low = columns.numbers(array)
             bits = high.view(np.uint64)
-            _stir(hashes, bits if low is None else bits + (low + 0.0).view(np.uint64))
-    _stir(hashes, _ODD)
+            _mix(hashes, bits if low is None else bits + (low + 0.0).view(np.uint64))
+    _mix(hashes, _ODD)
     return int(hashes.sum())
 
 
-def _stir(hashes: NDArray[np.uint64], bits: NDArray[np.uint64] | np.uint64) -> None:
+def _mix(hashes: NDArray[np.uint64], bits: NDArray[np.uint64] | np.uint64) -> None:
     hashes ^= bits
     hashes *= _ODD
     hashes ^= hashes >> _HALF

@@ -4,93 +4,83 @@ from typing import NamedTuple
 
 import numpy as np
 
+from legendre._kernels import lanes
 from legendre._kernels.codegen import LANES
 from legendre._kernels.compiler import frozen, kernel, subroutine
 from legendre._kernels.double_double import Floats, Integers
-from legendre._kernels.givens import FINENESS, address, rotate, row_start, size
-from legendre._kernels.lanes import (
-    anywhere,
-    cells,
-    gather,
-    get,
-    larger,
-    product_sum,
-    put,
-    root,
-    rough_sum,
-    scaled,
-    unit,
-    where,
-)
+from legendre._kernels.givens import INVERSE_MIN_Y, address, rotate, row_start, triangle_size
+from legendre._kernels.lanes import add_abs_product, get, max_abs, multiply_add, put, scaled, where
 from legendre._kernels.ldl import RANK_TOLERANCE, is_independent
 
 _NOISE = 2.0**-96
-"""Bounds what rounding has changed in a column of a triangle, relative to its length."""
-_SWAMPED = 1e-18  # What is this small beside the terms of a sum keeps about 13 digits.
+"""A bound on the rounding error in a column of a triangle, relative to its norm."""
+_CANCELLATION = 1e-18  # A sum this small beside its terms keeps about 13 digits.
 _RANGE = 2.0**830  # Columns with lengths further from 1 than this may have lost low parts.
 
 # The cells of results, which the coefficients and then their standard errors follow.
-_NOBS, _R2, _RANK, _ZEROS, _WILD, _INEXACT, _COEF = range(7)
+_NOBS, _R2, _RANK, _ZEROS, _OUT_OF_RANGE, _INEXACT, _COEF = range(7)
 
 
-class Solved(NamedTuple):
-    """The last axis of each array runs over the triangles."""
+class Solutions(NamedTuple):
+    """The least squares solutions of some triangles, which the last axis of each array indexes."""
 
     coef: Floats
-    """NaN for an aliased column."""
+    """The coefficient of an aliased column is NaN."""
     stderr: Floats
     r2: Floats
     rank: Floats
     zeros: Floats
     """How many of the aliased columns are zero throughout."""
-    wild: Floats
-    """Other than zero where float64's range did not suffice."""
+    out_of_range: Floats
+    """This is nonzero where float64's range did not suffice."""
     inexact: Floats
-    """Other than zero where rounding may have left fewer than about 13 digits."""
+    """This is nonzero where rounding may have left fewer than about 13 digits."""
 
 
-def solve(columns: int, candidates: int, triangles: Floats, nobs: Floats, floor: float) -> Solved:
+def solve(
+    columns: int, candidates: int, triangles: Floats, nobs: Floats, floor: float
+) -> Solutions:
     """Regress the last column on the first `candidates`, in each of some whole triangles.
 
     The constant is the column between those if there is one, and else the first. A column with no
     entry above `floor` counts as zero.
     """
-    assert triangles.shape[1] == size(columns), "the kernel checks no bounds"
+    assert triangles.shape[1] == triangle_size(columns), "the kernel checks no bounds"
     results = np.empty((_COEF + 2 * candidates, len(triangles)))
-    factor = cells(size(columns) // 2 + columns)  # with a spare row
-    work = factor, cells(columns), cells(columns), cells(columns * columns), cells(len(results))
+    with_spare_row = triangle_size(columns) // 2 + columns
+    work = tuple(map(lanes.new_cells, (with_spare_row, columns, columns, columns**2, len(results))))
     inputs, addresses = (frozen(triangles), frozen(nobs), floor), np.empty(LANES, dtype=np.int64)
-    _solve(columns, candidates, *inputs, results, *work, addresses)
+    _solve(columns, candidates, *inputs, results, work, addresses)
     coef, stderr = results[_COEF:].reshape(2, candidates, len(triangles))
-    return Solved(coef, stderr, *results[_R2:_COEF])
+    return Solutions(coef, stderr, *results[_R2:_COEF])
 
 
 @subroutine
 def _normalise(
-    columns: int, floor: float, factor: Floats, units: Floats, norms: Floats, found: Floats
+    columns: int, floor: float, r: Floats, scales: Floats, norms: Floats, out: Floats
 ) -> None:
     """Scale each column by a power of two to about unit length."""
-    put(found, _WILD, 0.0)
+    put(out, _OUT_OF_RANGE, 0.0)
     for j in range(columns):
-        largest = get(factor, row_start(columns, 0) + j)
+        largest = get(r, row_start(columns, 0) + j)
         for i in range(j + 1):
-            largest = larger(largest, get(factor, row_start(columns, i) + j))
+            largest = max_abs(largest, get(r, row_start(columns, i) + j))
         present = largest > (floor if j < columns - 1 else 0.0)
-        scale = where(present, unit(largest), 0.0)
+        scale = where(present, lanes.unit_scale(largest), 0.0)
         put(norms, j, 0.0)
         for i in range(j + 1):
-            entry = scaled(get(factor, row_start(columns, i) + j), scale)
-            put(factor, row_start(columns, i) + j, entry)
-            put(norms, j, rough_sum(entry, entry, get(norms, j)))
-        put(norms, j, root(get(norms, j)))
-        put(units, j, where(present, scale, 1.0))
+            entry = scaled(get(r, row_start(columns, i) + j), scale)
+            put(r, row_start(columns, i) + j, entry)
+            put(norms, j, add_abs_product(entry, entry, get(norms, j)))
+        put(norms, j, lanes.sqrt(get(norms, j)))
+        put(scales, j, where(present, scale, 1.0))
         # A column that overflowed holds NaN, which fails every comparison.
-        tame = where(larger(largest, scale) > _RANGE, 0.0, get(norms, j) > -1.0)
-        put(found, _WILD, where(tame, get(found, _WILD), 1.0))
+        in_range = where(max_abs(largest, scale) > _RANGE, 0.0, get(norms, j) > -1.0)
+        put(out, _OUT_OF_RANGE, where(in_range, get(out, _OUT_OF_RANGE), 1.0))
 
 
 @subroutine
-def _invert(columns: int, candidates: int, factor: Floats, norms: Floats, inverse: Floats) -> None:
+def _invert(columns: int, candidates: int, r: Floats, norms: Floats, inverse: Floats) -> None:
     """Find F = R⁻ᵀ over the kept columns, whose row is zero for any other.
 
     The row of R of a column that is not kept is rotated into the rows below it, which leaves the
@@ -104,100 +94,95 @@ def _invert(columns: int, candidates: int, factor: Floats, norms: Floats, invers
             put(inverse, j * columns + i, 0.0)
             weight = get(inverse, j * columns + i)
             for k in range(i, j):
-                entry = get(factor, row_start(columns, k) + j)
-                weight = product_sum(-entry, get(inverse, k * columns + i), weight)
+                entry = get(r, row_start(columns, k) + j)
+                weight = multiply_add(-entry, get(inverse, k * columns + i), weight)
             put(inverse, j * columns + i, weight)
-            error_scale = rough_sum(weight, get(norms, i), error_scale)
-        pivot = get(factor, own + j)
-        independent = is_independent(larger(pivot, pivot), error_scale, RANK_TOLERANCE)
+            error_scale = add_abs_product(weight, get(norms, i), error_scale)
+        pivot = get(r, own + j)
+        independent = is_independent(max_abs(pivot, pivot), error_scale, RANK_TOLERANCE)
         reciprocal = where(independent, 1.0 / pivot, 0.0)
         for i in range(j):
             put(inverse, j * columns + i, get(inverse, j * columns + i) * reciprocal)
         put(inverse, j * columns + j, reciprocal)
 
         kept = where(independent, 1.0 if j < candidates else 0.0, 0.0)
-        if anywhere(1.0 - kept):
-            spare = len(factor) // 2 - columns
+        if lanes.any_lane(1.0 - kept):
+            spare = len(r) // 2 - columns
             for k in range(j + 1, columns):
-                put(factor, spare + k, where(kept, 0.0, get(factor, own + k)))
-                put(factor, own + k, where(kept, get(factor, own + k), 0.0))
+                put(r, spare + k, where(kept, 0.0, get(r, own + k)))
+                put(r, own + k, where(kept, get(r, own + k), 0.0))
             for k in range(j + 1, columns):
-                rotate(factor, row_start(columns, k), spare, k, columns)
+                rotate(r, row_start(columns, k), spare, k, columns)
 
 
 @subroutine
-def _estimate(
-    columns: int,
-    candidates: int,
-    factor: Floats,
-    units: Floats,
-    norms: Floats,
-    inverse: Floats,
-    found: Floats,
-) -> None:
+def _estimate(columns: int, candidates: int, work: tuple[Floats, ...]) -> None:
     """β = FᵀRy, where Ry is the last column of R, and its standard errors σ·√diag(FᵀF)."""
+    r, scales, norms, inverse, out = work
     y = columns - 1
-    put(found, _RANK, 0.0)
-    put(found, _ZEROS, 0.0)
-    summed = get(norms, y)
+    put(out, _RANK, 0.0)
+    put(out, _ZEROS, 0.0)
+    error_scale = get(norms, y)
     for i in range(candidates):
-        put(found, _COEF + i, 0.0)
-        coef = square = get(found, _COEF + i)
+        put(out, _COEF + i, 0.0)
+        coef = square = get(out, _COEF + i)
         for k in range(i, candidates):
             entry = get(inverse, k * columns + i)
-            coef = product_sum(entry, get(factor, row_start(columns, k) + y), coef)
-            square = product_sum(entry, entry, square)
-        put(found, _COEF + i, coef)
-        put(found, _COEF + candidates + i, square)
-        put(found, _RANK, get(found, _RANK) + (square > 0.0))
-        put(found, _ZEROS, get(found, _ZEROS) + where(get(norms, i), 0.0, 1.0))
-        summed = rough_sum(coef, get(norms, i), summed)
+            coef = multiply_add(entry, get(r, row_start(columns, k) + y), coef)
+            square = multiply_add(entry, entry, square)
+        put(out, _COEF + i, coef)
+        put(out, _COEF + candidates + i, square)
+        put(out, _RANK, get(out, _RANK) + (square > 0.0))
+        put(out, _ZEROS, get(out, _ZEROS) + where(get(norms, i), 0.0, 1.0))
+        error_scale = add_abs_product(coef, get(norms, i), error_scale)
 
     # A fit that is perfect but for rounding is perfect, and what rounding left of a zero is zero.
-    noise = _NOISE * summed
-    residual = get(factor, row_start(columns, y) + y)
-    residual = where(larger(residual, residual) > noise, residual, 0.0)
-    put(factor, row_start(columns, y) + y, residual)
+    noise = _NOISE * error_scale
+    residual = get(r, row_start(columns, y) + y)
+    residual = where(max_abs(residual, residual) > noise, residual, 0.0)
+    put(r, row_start(columns, y) + y, residual)
     # One vast row can swamp the residuals, and even pass the others off as a perfect fit.
-    least = where(residual, larger(residual, residual), get(units, y) / get(factor, FINENESS // 2))
-    put(found, _INEXACT, least < _SWAMPED * summed)
-    df = get(found, _NOBS) - get(found, _RANK)
+    min_y = get(scales, y) / get(r, INVERSE_MIN_Y // 2)
+    smallest = where(residual, max_abs(residual, residual), min_y)
+    put(out, _INEXACT, smallest < _CANCELLATION * error_scale)
+    df = get(out, _NOBS) - get(out, _RANK)
     variance = where(df > 0.0, residual * residual / df, np.nan)
     for i in range(candidates):
-        coef, square = get(found, _COEF + i), get(found, _COEF + candidates + i)
-        real = where(residual, 1.0, coef * coef > noise * noise * square)
-        scale = get(units, i) / get(units, y)
-        put(found, _COEF + i, where(square, scaled(where(real, coef, 0.0), scale), np.nan))
-        stderr = scaled(root(variance * square), scale)
-        put(found, _COEF + candidates + i, where(square, stderr, np.nan))
-        put(found, _WILD, where(larger(scale, 1.0 / scale) > _RANGE, 1.0, get(found, _WILD)))
+        coef, square = get(out, _COEF + i), get(out, _COEF + candidates + i)
+        significant = where(residual, 1.0, coef * coef > noise * noise * square)
+        scale = get(scales, i) / get(scales, y)
+        put(out, _COEF + i, where(square, scaled(where(significant, coef, 0.0), scale), np.nan))
+        stderr = scaled(lanes.sqrt(variance * square), scale)
+        put(out, _COEF + candidates + i, where(square, stderr, np.nan))
+        extreme = max_abs(scale, 1.0 / scale) > _RANGE
+        put(out, _OUT_OF_RANGE, where(extreme, 1.0, get(out, _OUT_OF_RANGE)))
 
 
 @subroutine
-def _explain(
-    columns: int, candidates: int, factor: Floats, norms: Floats, inverse: Floats, found: Floats
+def _r_squared(
+    columns: int, candidates: int, r: Floats, norms: Floats, inverse: Floats, out: Floats
 ) -> None:
     """R² = ESS / (ESS + RSS), with the explained part summed from its pieces, so none cancels."""
     y = columns - 1
     constant = candidates if candidates < y else 0
-    put(found, _R2, 0.0)
-    along = square = explained = get(found, _R2)
+    put(out, _R2, 0.0)
+    cross = square = explained = get(out, _R2)
     rows = min(constant + 1, candidates)
     for k in range(rows):
-        entry = get(factor, row_start(columns, k) + constant)
-        along = product_sum(entry, get(factor, row_start(columns, k) + y), along)
-        square = product_sum(entry, entry, square)
-    mean = along / square
+        entry = get(r, row_start(columns, k) + constant)
+        cross = multiply_add(entry, get(r, row_start(columns, k) + y), cross)
+        square = multiply_add(entry, entry, square)
+    mean = cross / square
     if constant == candidates:
         mean = where(get(inverse, constant * columns + constant), 0.0, mean)
     for k in range(candidates):
-        piece = get(factor, row_start(columns, k) + y)
+        piece = get(r, row_start(columns, k) + y)
         if k < rows:
-            piece = product_sum(-mean, get(factor, row_start(columns, k) + constant), piece)
-        explained = product_sum(piece, piece, explained)
-    noise, residual = _NOISE * get(norms, y), get(factor, row_start(columns, y) + y)
+            piece = multiply_add(-mean, get(r, row_start(columns, k) + constant), piece)
+        explained = multiply_add(piece, piece, explained)
+    noise, residual = _NOISE * get(norms, y), get(r, row_start(columns, y) + y)
     explained = where(explained > noise * noise, explained, 0.0)
-    put(found, _R2, explained / product_sum(residual, residual, explained))
+    put(out, _R2, explained / multiply_add(residual, residual, explained))
 
 
 @kernel
@@ -208,23 +193,20 @@ def _solve(
     nobs: Floats,
     floor: float,
     results: Floats,
-    factor: Floats,
-    units: Floats,
-    norms: Floats,
-    inverse: Floats,
-    found: Floats,
+    work: tuple[Floats, ...],
     addresses: Integers,
 ) -> None:
+    r, scales, norms, inverse, out = work
     for first in range(0, len(triangles), LANES):
         for lane in range(LANES):
             index = min(first + lane, len(triangles) - 1)
             addresses[lane] = address(triangles, index)
-            found[2 * _NOBS, lane] = nobs[index]
-        gather(factor, 0, addresses, triangles.shape[1])
-        _normalise(columns, floor, factor, units, norms, found)
-        _invert(columns, candidates, factor, norms, inverse)
-        _estimate(columns, candidates, factor, units, norms, inverse, found)
-        _explain(columns, candidates, factor, norms, inverse, found)
+            out[2 * _NOBS, lane] = nobs[index]
+        lanes.gather(r, 0, addresses, triangles.shape[1])
+        _normalise(columns, floor, r, scales, norms, out)
+        _invert(columns, candidates, r, norms, inverse)
+        _estimate(columns, candidates, work)
+        _r_squared(columns, candidates, r, norms, inverse, out)
         for k in range(len(results)):
             for lane in range(min(LANES, len(triangles) - first)):
-                results[k, first + lane] = found[2 * k, lane]
+                results[k, first + lane] = out[2 * k, lane]

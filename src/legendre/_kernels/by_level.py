@@ -10,23 +10,23 @@ _RUN = 4096  # rows summed before starting afresh, since roundings grow with the
 
 
 def products_by_level(
-    dense: DoubleDouble, slots: Integers, values: Integers, own: int, start: int, stop: int
+    dense: DoubleDouble, slots: Integers, values: Integers, per_level: int, start: int, stop: int
 ) -> DoubleDouble:
     """The dot products of the sparse columns `start` to `stop` with all columns up to them.
 
     `dense` has a row per dense column, and these are numbered first. Every row of the data also has
     some sparse entries: entry e of row r puts `dense[values[e], r]` in column `slots[e, r]`. The
-    last `own` entries are those that fall between `start` and `stop`, side by side.
+    last `per_level` entries are those that fall between `start` and `stop`, side by side.
 
     The result has a row per sparse column: its products with each column before `start`, then with
-    the `own` columns of its level, since it is orthogonal to those of other levels.
+    the `per_level` columns of its level, since it is orthogonal to those of other levels.
     """
-    total = DoubleDouble.zeros(stop - start, start + own)
+    total = DoubleDouble.zeros(stop - start, start + per_level)
     inputs = *dense.parts(), frozen(slots), frozen(values)
     run = max(_RUN, total.high.size)
     for first in range(0, dense.shape[1], run):
         table = DoubleDouble.zeros(*total.shape) if first else total
-        _accumulate(*inputs, own, start, first, first + run, table.high, table.remainder)
+        _accumulate(*inputs, per_level, start, first, first + run, table.high, table.remainder)
         total = total + table if first else table
     return total
 
@@ -37,14 +37,14 @@ def _accumulate(
     dense_low: Floats,
     slots: Integers,
     values: Integers,
-    own: int,
+    per_level: int,
     start: int,
     first: int,
     last: int,
     high: Floats,
     low: Floats,
 ) -> None:
-    earlier = len(values) - own
+    earlier = len(values) - per_level
     for r in range(first, min(last, dense.shape[1])):
         for e in range(earlier, len(values)):
             i = np.uint64(slots[e, r] - start)  # Unsigned, which spares Numba's test for wrapping.

@@ -46,7 +46,7 @@ class Real:
         return Real(self.builder, self.builder.fneg(self.value))
 
     def constant(self, number: float) -> Real:
-        """`number`, in the same shape as this."""
+        """Return `number` as a scalar or a vector, whichever this value is."""
         shape = self.value.type
         return Real(self.builder, shape([number] * LANES if shape == VECTOR else number))
 
@@ -62,7 +62,7 @@ class Real:
         return Real(self.builder, self.builder.call(function, operands))
 
     def shuffle(self, other: Real, lanes: Sequence[int]) -> Real:
-        """The given lanes of this vector followed by `other`."""
+        """Pick `lanes` from the concatenation of this vector and `other`."""
         mask = ir.VectorType(ir.IntType(32), len(lanes))(list(lanes))
         return Real(self.builder, self.builder.shuffle_vector(self.value, other.value, mask))
 
@@ -77,27 +77,9 @@ def fma(a: Real, b: Real, c: Real) -> Real:
 
 
 def load(builder: Any, address: Any, shape: Any = VECTOR) -> Real:
-    """The vector, or double, at an integer address."""
+    """Load the vector, or the double, at an integer address."""
     pointer = builder.inttoptr(address, shape.as_pointer())
     return Real(builder, builder.load(pointer, typ=shape, align=1))
-
-
-def gather(builder: Any, addresses: Sequence[Any]) -> Real:
-    """A vector of the runs of adjacent doubles at some addresses, which share its lanes equally."""
-    run = ir.VectorType(DOUBLE, LANES // len(addresses))
-    parts = [load(builder, address, run) for address in addresses]
-    while len(parts) > 1:
-        lanes = range(2 * LANES // len(parts))
-        parts = [a.shuffle(b, lanes) for a, b in zip(parts[::2], parts[1::2], strict=True)]
-    return parts[0]
-
-
-def prefetch(builder: Any, address: Any) -> None:
-    """Ask for a line of memory in the second-level cache. Any address is safe."""
-    word, pointer = ir.IntType(32), builder.inttoptr(address, ir.IntType(8).as_pointer())
-    shape = ir.FunctionType(ir.VoidType(), [pointer.type, word, word, word])
-    function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
-    builder.call(function, [pointer, word(0), word(2), word(1)])
 
 
 def broadcast(scalar: Real) -> Real:
@@ -107,15 +89,21 @@ def broadcast(scalar: Real) -> Real:
     return first.shuffle(first, [0] * LANES)
 
 
+def declare(function: Any, signature: Callable[[Sequence[Any]], Any]) -> None:
+    """Let kernels call `function`. `signature` maps argument types to its signature, or to None."""
+
+    class Typing(AbstractTemplate):  # type: ignore[misc]
+        key = function
+
+        def generic(self, arguments: Any, keywords: Any) -> Any:
+            return signature(arguments)
+
+    infer_global(function, types.Function(Typing))
+
+
 def pairwise(formula: Callable[..., tuple[Real, Real]]) -> Callable[..., Any]:
     """Let kernels call a formula from (high, low) pairs to one such pair, inline."""
     pair = types.UniTuple(types.float64, 2)
-
-    class Typing(AbstractTemplate):  # type: ignore[misc]
-        key = formula
-
-        def generic(self, arguments: Any, keywords: Any) -> Any:
-            return pair(*[pair] * len(arguments))
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         pairs = [
@@ -124,6 +112,6 @@ def pairwise(formula: Callable[..., tuple[Real, Real]]) -> Callable[..., Any]:
         ]
         return context.make_tuple(builder, pair, [part.value for part in formula(*pairs)])
 
-    infer_global(formula, types.Function(Typing))
+    declare(formula, lambda arguments: pair(*[pair] * len(arguments)))
     lower_builtin(formula, types.VarArg(pair))(generate)
     return formula

@@ -32,13 +32,13 @@ def subroutine(function: Function) -> Function:
 
 
 def fragment(function: Function) -> Function:
-    """A `subroutine` of an inner loop: inlined, counting no references and making no array."""
+    """Compile a `subroutine` of an inner loop: inlined, counting no references, making no array."""
     options = {"no_cpython_wrapper": True, "forceinline": True, "_nrt": False}
     return cast(Function, numba.njit(**options, **_OPTIONS)(function))
 
 
 def frozen(array: Array) -> Array:
-    """A contiguous read-only view. Numba would compile apart for writable and read-only input."""
+    """Return a contiguous read-only view, since Numba compiles anew for each kind of array."""
     flags = array.flags
     view = array.view() if flags.c_contiguous and flags.aligned else array.copy()
     view.setflags(write=False)

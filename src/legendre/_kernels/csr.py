@@ -63,7 +63,7 @@ class CSR:
         return dense
 
     def parts(self) -> tuple[Integers, Indices, Floats]:
-        """The three arrays, as kernels take them."""
+        """Return `starts`, `columns` and `values` as kernels take them."""
         return frozen(self.starts), frozen(self.columns), frozen(self.values)
 
     def gram(self, dense: DoubleDouble, root_weights: DoubleDouble | None) -> DoubleDouble:

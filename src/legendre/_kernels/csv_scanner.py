@@ -20,13 +20,13 @@ Position = np.uint64  # Unsigned, which spares Numba's test for wrapping.
 
 _LINE_FEED, _RETURN, _QUOTE, _PLUS, _MINUS, _ZERO, _N, _A, _E, _SMALL_E = b'\n\r"+-0NAEe'
 _ONE = np.uint64(1)
-_MOST_POWER = 60
+_MAX_POWER = 60
 _FULL = 10**17  # One more digit after this many could overflow.
 _MARGIN = 1 + 2.0**-30
 
 
 @dataclass(frozen=True)
-class Scanned:
+class ScannedColumns:
     numbers: Floats
     """A row for each numeric column: the nearest float64, or NaN for an empty cell or NA."""
     texts: list[tuple[NDArray[np.int32], Bytes]]
@@ -35,10 +35,10 @@ class Scanned:
 
 def scan(
     data: bytes, sep: str, decimal: str, width: int, numbers: list[int], texts: list[int]
-) -> Scanned | None:
-    """The columns at some positions of whole lines, or None if those are not plain."""
+) -> ScannedColumns | None:
+    """Read the columns at some positions from whole lines, or return None if they are not plain."""
     codes = np.frombuffer(data, np.uint8)
-    rows = _lines(codes)
+    rows = _count_lines(codes)
     if sep in (decimal, "-", "+") or not data.endswith(b"\n") or rows * width > len(data):
         return None
     number_of, text_of = np.full((2, width), -1)
@@ -46,16 +46,16 @@ def scan(
     values, spans = np.empty((len(numbers), rows)), np.empty((len(texts), rows, 2), np.int64)
     if not _scan(codes, ord(sep), ord(decimal), number_of, text_of, _powers(), values, spans):
         return None
-    return Scanned(values, [_gathered(codes, column) for column in spans])
+    return ScannedColumns(values, [_text_column(codes, column) for column in spans])
 
 
 @cache
 def _powers() -> Floats:
-    powers = DoubleDouble.nearest([Fraction(10) ** k for k in range(-_MOST_POWER, _MOST_POWER + 1)])
+    powers = DoubleDouble.nearest([Fraction(10) ** k for k in range(-_MAX_POWER, _MAX_POWER + 1)])
     return frozen(np.column_stack([powers.high, powers.remainder]))
 
 
-def _gathered(codes: Bytes, spans: Integers) -> tuple[NDArray[np.int32], Bytes]:
+def _text_column(codes: Bytes, spans: Integers) -> tuple[NDArray[np.int32], Bytes]:
     offsets = np.zeros(len(spans) + 1, np.int32)
     np.cumsum(spans[:, 1] - spans[:, 0], out=offsets[1:])
     cells = np.empty(offsets[-1], np.uint8)
@@ -64,7 +64,7 @@ def _gathered(codes: Bytes, spans: Integers) -> tuple[NDArray[np.int32], Bytes]:
 
 
 @kernel
-def _lines(codes: Bytes) -> int:
+def _count_lines(codes: Bytes) -> int:
     count = 0
     for i in range(len(codes)):
         count += codes[i] == _LINE_FEED
@@ -91,7 +91,7 @@ def _scan(
     values: Floats,
     spans: Integers,
 ) -> bool:
-    """No cell reaches past a line feed and there is one for each row, so `i` stays in range."""
+    # No cell reaches past a line feed and there is one for each row, so `i` stays in range.
     i, width = np.uint64(0), len(number_of)
     for row in range(values.shape[1]):
         for column in range(width):
@@ -112,7 +112,7 @@ def _scan(
 
 @fragment
 def _text(codes: Bytes, i: Position, sep: int) -> tuple[Position, Position, Position, bool]:
-    """Where the cell's content starts and stops, where the cell ends, and whether it is plain."""
+    """Return the start and stop of a cell's content, the cell's end, and whether it is plain."""
     quoted = codes[i] == _QUOTE
     start = i = i + np.uint64(quoted)
     end = _QUOTE if quoted else sep
@@ -126,7 +126,7 @@ def _text(codes: Bytes, i: Position, sep: int) -> tuple[Position, Position, Posi
 def _number(
     codes: Bytes, i: Position, decimal: int, powers: Floats
 ) -> tuple[float, Position, bool]:
-    """The cell's value, where it ends, and whether it is plain."""
+    """Return a cell's value, where it ends, and whether it is plain."""
     negative = codes[i] == _MINUS
     start = i + np.uint64(negative)
     digits, i = _digits(codes, start, 0)
@@ -143,16 +143,16 @@ def _number(
         start = i + _ONE + np.uint64(sign in (_MINUS, _PLUS))
         power, i = _digits(codes, start, 0)
         exponent, plain = exponent + (-power if sign == _MINUS else power), bool(i > start)
-    k, whole = np.uint64(max(0, min(exponent + _MOST_POWER, 2 * _MOST_POWER))), float(digits)
+    k, whole = np.uint64(max(0, min(exponent + _MAX_POWER, 2 * _MAX_POWER))), float(digits)
     high, low = multiply((whole, float(digits - int(whole))), (powers[k, 0], powers[k, 1]))
     # The product errs by under 2⁻¹⁰⁰, so `high` is the nearest float64 unless it is almost a tie.
-    plain &= (abs(exponent) <= _MOST_POWER) & (high + low * _MARGIN == high)
+    plain &= (abs(exponent) <= _MAX_POWER) & (high + low * _MARGIN == high)
     return high * (1.0 - 2.0 * negative), i, plain
 
 
 @fragment
 def _digits(codes: Bytes, i: Position, value: int) -> tuple[int, Position]:
-    """`value` with as many more digits as there is room for, and where those end."""
+    """Append to `value` as many digits as there is room for. Returns it, and where they end."""
     while _ZERO <= codes[i] <= _ZERO + 9 and value < _FULL:
         value, i = 10 * value + (int(np.int64(codes[i])) - _ZERO), i + _ONE
     return value, i

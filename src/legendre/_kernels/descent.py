@@ -8,7 +8,7 @@ from legendre._kernels.double_double import Floats, Integers
 
 @subroutine
 def _dot(a: Floats, b: Floats) -> float:
-    """Over the length of `b`. Four sums run side by side, since each addition awaits the last."""
+    """a·b over the length of `b`, in four independent sums, which the processor overlaps."""
     first = second = third = fourth = 0.0
     whole = len(b) // 4
     for k in range(whole):
@@ -44,21 +44,21 @@ def coordinate_sweeps(
     It takes `count` sweeps, or stops at one in which no step is longer than `tolerance` in the
     norm of the objective. Returns how many sweeps came before that one.
     """
-    downhill = products.copy()
+    neg_gradient = products.copy()
     for j in range(len(v)):
         if v[j] != 0:
             for k in range(len(v)):
-                downhill[k] -= v[j] * gram[j, k]
+                neg_gradient[k] -= v[j] * gram[j, k]
     for taken in range(count):
         converged = True
         for j in range(len(v)):
-            curvature, linear = gram[j, j] + l2[j], downhill[j] + gram[j, j] * v[j]
+            curvature, linear = gram[j, j] + l2[j], neg_gradient[j] + gram[j, j] * v[j]
             new = coordinate_minimum(linear, curvature, l1[j], lower_bounds[j])
             step, v[j] = new - v[j], new
             converged &= abs(step) * np.sqrt(curvature) <= tolerance
             if step != 0:
                 for k in range(len(v)):
-                    downhill[k] -= step * gram[j, k]
+                    neg_gradient[k] -= step * gram[j, k]
         if converged:
             return taken
     return count
@@ -69,16 +69,16 @@ def gradient_steps(
     rate: float, gram: Floats, products: Floats, v: Floats, count: int, tolerance: float
 ) -> int:
     """Take `count` steps, or fewer if every |zⱼᵀr|/‖zⱼ‖ falls to `tolerance`. Returns how many."""
-    downhill = np.empty(len(v))
+    neg_gradient = np.empty(len(v))
     for taken in range(count):
         converged = True
         for j in range(len(v)):
-            downhill[j] = products[j] - _dot(gram[j], v)
-            converged &= abs(downhill[j]) <= tolerance * np.sqrt(abs(gram[j, j]))
+            neg_gradient[j] = products[j] - _dot(gram[j], v)
+            converged &= abs(neg_gradient[j]) <= tolerance * np.sqrt(abs(gram[j, j]))
         if converged:
             return taken
         for j in range(len(v)):
-            v[j] += 2 * rate * downhill[j]
+            v[j] += 2 * rate * neg_gradient[j]
     return count
 
 

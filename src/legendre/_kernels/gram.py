@@ -10,8 +10,8 @@ from legendre._kernels.codegen import LANES
 from legendre._kernels.compiler import kernel
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
 from legendre._kernels.interrupt import bursts
-from legendre._kernels.packing import fill, new_block, runs_of, source, sources_of
-from legendre._kernels.simd import AHEAD, BLOCK, PITCH, TILE
+from legendre._kernels.packing import aligned_zeros, describe, describe_parts, pack, prefetch_runs
+from legendre._kernels.simd import BLOCK, PITCH, PREFETCHES, TILE
 
 GRAM_ERROR = 2.0**-93
 """An entry of the Gram matrix errs by less than this times the lengths of its two columns.
@@ -26,7 +26,7 @@ _SAFE_EXPONENT = 300  # Columns with lengths within 2^±300 multiply without lea
 def scaled_gram(
     parts: Sequence[DoubleDouble], root_weights: DoubleDouble | None = None
 ) -> tuple[DoubleDouble, Integers]:
-    """The Gram matrix of the columns of `parts`, each divided by 2 to its exponent, and those.
+    """Return the Gram matrix of the columns, each divided by 2 to an exponent, and the exponents.
 
     Each part has a row per column of X, with any strides. Exponents are 0 except for columns whose
     squares would leave float64's range. A column with a value that is not finite gets NaN.
@@ -63,26 +63,26 @@ def gram(parts: Sequence[DoubleDouble], root_weights: DoubleDouble | None = None
     low_parts = root_weights is not None or any(part.low is not None for part in parts)
 
     # The block's columns: high parts, low parts, then the two parts of the weights' roots.
-    sources = sources_of(parts, padded, zeros=root_weights is not None)  # Weighting overwrites.
+    sources = describe_parts(parts, padded, zeros=root_weights is not None)  # Weighting overwrites.
     if root_weights is not None:
-        root_low = root_weights.remainder
-        sources.append(source(root_weights.high[None], rows, 2 * padded))
-        sources.append(source(root_low[None], rows, 2 * padded + 1))
+        root_low = root_weights.remainder  # The name keeps it alive while its address is in use.
+        sources.append(describe(root_weights.high[None], rows, 2 * padded))
+        sources.append(describe(root_low[None], rows, 2 * padded + 1))
 
-    block = new_block(2 * padded + 2 if low_parts else padded)
+    block = aligned_zeros(2 * padded + 2 if low_parts else padded)
     tiles = np.zeros((padded // TILE, padded // TILE, 2, TILE, TILE))
-    column_lengths = np.empty(padded + LANES)
+    lane_norms = np.empty(padded + LANES)
     high, low = np.empty((width, width)), np.empty((width, width))
     weighted = root_weights is not None
-    runs = runs_of(sources if rows > BLOCK else ())
+    runs = prefetch_runs(sources if rows > BLOCK else ())
     inputs = np.array(sources), runs, rows, low_parts, weighted
     for start, stop in row_bursts(rows, width):
-        _gram(start, stop, *inputs, block, column_lengths, tiles, high, low)
+        _gram(start, stop, *inputs, block, lane_norms, tiles, high, low)
     return DoubleDouble(high, low)
 
 
 def row_bursts(rows: int, width: int) -> Iterator[tuple[int, int]]:
-    """Whole blocks, so that the sums are the same however the rows are cut."""
+    """Cut the rows into bursts of whole blocks, so that the cuts cannot change the sums."""
     return bursts(rows, width * width // (2 * LANES), BLOCK)
 
 
@@ -96,22 +96,20 @@ def _gram(
     low_parts: bool,
     weighted: bool,
     block: Floats,
-    column_lengths: Floats,
+    lane_norms: Floats,
     tiles: Floats,
     high: Floats,
     low: Floats,
 ) -> None:
     padded = len(tiles) * TILE
-    base, bounds = np.int64(block.ctypes.data), np.int64(column_lengths.ctypes.data)
+    base, bounds = np.int64(block.ctypes.data), np.int64(lane_norms.ctypes.data)
     first_tile = np.int64(tiles.ctypes.data)
     # The next block is fetched from memory at an even pace, while this one is multiplied.
-    pace, later = (
-        -(-2 * 64 * len(runs) // (len(tiles) * (len(tiles) + 1))),
-        np.empty(AHEAD, np.int64),
-    )
+    pace = -(-2 * 64 * len(runs) // (len(tiles) * (len(tiles) + 1)))
+    upcoming = np.empty(PREFETCHES, np.int64)
     for first in range(start, stop, BLOCK):
         count = min(BLOCK, rows - first)
-        fill(block, sources, first, count, weighted or first == 0)
+        pack(block, sources, first, count, weighted or first == 0)
         fetched = due = 0
         if weighted:
             for j in range(len(high)):
@@ -120,16 +118,16 @@ def _gram(
                     value = block[j, i], block[padded + j, i]
                     block[j, i], block[padded + j, i] = multiply(value, root)
         for j in range(0, padded, TILE):
-            simd.measure((base + j * PITCH, count, bounds + 8 * j))
+            simd.lane_norms((base + j * PITCH, count, bounds + 8 * j))
         for panel in range(0, padded, PANEL):
             for i in range(panel, padded, TILE):
                 for j in range(panel, min(panel + PANEL, i + 1), TILE):
-                    for k in range(AHEAD):
-                        later[k] = base + i * PITCH
+                    for k in range(PREFETCHES):
+                        upcoming[k] = base + i * PITCH
                     due += pace
-                    for k in range(AHEAD):
+                    for k in range(PREFETCHES):
                         if fetched < min(due // 64, len(runs)):
-                            later[k] = runs[fetched, 0] + (first + BLOCK) * runs[fetched, 1]
+                            upcoming[k] = runs[fetched, 0] + (first + BLOCK) * runs[fetched, 1]
                             fetched += 1
                     arguments = (
                         base + i * PITCH,
@@ -139,14 +137,14 @@ def _gram(
                         padded * PITCH,
                         count,
                         first_tile + (i * tiles.strides[0] + j * tiles.strides[1]) // TILE,
-                        later[0],
-                        later[1],
-                        later[2],
+                        upcoming[0],
+                        upcoming[1],
+                        upcoming[2],
                     )
                     if low_parts and i == j:
-                        simd.add_exact_diagonal_tile(arguments)
+                        simd.add_low_diagonal_tile(arguments)
                     elif low_parts:
-                        simd.add_exact_tile(arguments)
+                        simd.add_low_tile(arguments)
                     elif i == j:
                         simd.add_diagonal_tile(arguments)
                     else:

@@ -9,7 +9,7 @@ BURST = 10**8
 """How many double-double products a kernel may take in one call."""
 
 abandoned: ContextVar[Event | None] = ContextVar("abandoned", default=None)
-"""In a worker, which no signal reaches: set once its result is no longer wanted."""
+"""No signal reaches a worker thread, so this event is set once its result is no longer wanted."""
 
 
 def stop_if_abandoned() -> None:
@@ -19,7 +19,7 @@ def stop_if_abandoned() -> None:
 
 
 def bursts(count: int, cost: int, multiple: int = 1) -> Iterator[tuple[int, int]]:
-    """One or more spans that cover `count` items of `cost` products, starting at a `multiple`."""
+    """Yield spans that cover `count` items of `cost` products each, and start at a `multiple`."""
     step = (BURST // (cost * multiple + 1) + 1) * multiple
     for start in range(0, count or 1, step):
         stop_if_abandoned()

@@ -1,4 +1,4 @@
-"""A kernel's value that is LANES double-double numbers, one from each of as many small problems.
+"""A SIMD type for kernels: LANES double-double numbers, each from a different small problem.
 
 Such values take the operators + − * / < >, with each other and with plain numbers, so a kernel
 reads as if it solved one problem. A comparison gives 1 or 0 in each lane, and `where` takes the
@@ -9,18 +9,17 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import intrinsic, lower_builtin, models, register_model
 
 from legendre._kernels import arithmetic
 from legendre._kernels.arithmetic import Pair
-from legendre._kernels.codegen import LANES, VECTOR, Real, broadcast, fma, load
+from legendre._kernels.codegen import LANES, VECTOR, Real, broadcast, declare, fma, load
 from legendre._kernels.double_double import Floats
-from legendre._kernels.simd import _for_vectors, _unzip
+from legendre._kernels.packing import aligned_zeros
+from legendre._kernels.simd import deinterleave, for_vectors
 
 _STORED = ir.ArrayType(VECTOR, 2)
 _WORDS = ir.VectorType(ir.IntType(64), LANES)
@@ -35,11 +34,9 @@ _TYPE = _LanesType("Lanes")
 register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _STORED))
 
 
-def cells(count: int) -> Floats:
-    """Room for `count` values, aligned: two rows for each, and a column for each lane."""
-    spare = np.zeros((count + 1) * _CELL)
-    start = -spare.ctypes.data // 8 % LANES
-    return spare[start : start + count * _CELL].reshape(2 * count, LANES)
+def new_cells(count: int) -> Floats:
+    """Allocate `count` cells: two rows for each, and a column for each lane."""
+    return aligned_zeros(2 * count, LANES)
 
 
 def _unpacked(context: Any, builder: Any, kind: Any, value: Any) -> Pair:
@@ -60,17 +57,11 @@ def _exact(high: Real) -> Pair:
 def _define(function: Any, formula: Callable[..., Pair]) -> None:
     """Make kernels evaluate `function` by `formula` wherever one of its arguments has lanes."""
 
-    class Typing(AbstractTemplate):  # type: ignore[misc]
-        key = function
-
-        def generic(self, arguments: Any, keywords: Any) -> Any:
-            return _TYPE(*map(types.unliteral, arguments)) if _TYPE in arguments else None
-
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         typed = zip(signature.args, arguments, strict=True)
         return _packed(builder, formula(*(_unpacked(context, builder, *each) for each in typed)))
 
-    infer_global(function, types.Function(Typing))
+    declare(function, lambda given: _TYPE(*map(types.unliteral, given)) if _TYPE in given else None)
     others = [types.Any] * (formula.__code__.co_argcount - 1)
     lower_builtin(function, _LanesType, *others)(generate)
     if others:
@@ -120,30 +111,30 @@ def where(condition: Pair, a: Pair, b: Pair) -> Pair:
 
 
 @_lanewise
-def root(a: Pair) -> Pair:
+def sqrt(a: Pair) -> Pair:
     return arithmetic.square_root(a)  # type: ignore[no-any-return]
 
 
 @_lanewise
-def product_sum(a: Pair, b: Pair, c: Pair) -> Pair:
+def multiply_add(a: Pair, b: Pair, c: Pair) -> Pair:
     """a·b + c."""
     return arithmetic.multiply_add(a, b, c)  # type: ignore[no-any-return]
 
 
 @_lanewise
-def rough_sum(a: Pair, b: Pair, c: Pair) -> Pair:
+def add_abs_product(a: Pair, b: Pair, c: Pair) -> Pair:
     """|a·b| + c in plain float64, which is enough for a bound."""
     return _exact(fma(a[0].call("fabs"), b[0].call("fabs"), c[0]))
 
 
 @_lanewise
-def larger(a: Pair, b: Pair) -> Pair:
-    """The greater magnitude, rounded."""
+def max_abs(a: Pair, b: Pair) -> Pair:
+    """max(|a|, |b|) in plain float64."""
     return _exact(a[0].call("fabs").call("maxnum", b[0].call("fabs")))
 
 
 @_lanewise
-def unit(a: Pair) -> Pair:
+def unit_scale(a: Pair) -> Pair:
     """The power of two that brings |a| into [1, 2), made from the bits of its exponent."""
     builder = a[0].builder
     exponent = builder.and_(builder.bitcast(a[0].value, _WORDS), _WORDS([0x7FF << 52] * LANES))
@@ -157,9 +148,9 @@ def scaled(a: Pair, power_of_two: Pair) -> Pair:
 
 
 @_lanewise
-def inverse_length(a: Pair, b: Pair) -> Pair:
+def inverse_hypot(a: Pair, b: Pair) -> Pair:
     """1/√(a² + b²), whatever their magnitude, by one step of Newton's method."""
-    scale = unit(larger(a, b))
+    scale = unit_scale(max_abs(a, b))
     a, b = scaled(a, scale), scaled(b, scale)
     square = arithmetic.multiply_add(a, a, arithmetic.multiply(b, b))
     one = square[0].constant(1.0)
@@ -196,7 +187,7 @@ def _put(typing_context: Any, array: Any, index: Any, value: Any) -> Any:
     return types.none(array, types.int64, value), generate
 
 
-def _anywhere(typing_context: Any, value: Any) -> Any:
+def _any_lane(typing_context: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         flags = _nonzero(_unpacked(context, builder, value, arguments[0]))
         bits = builder.bitcast(flags, ir.IntType(LANES))
@@ -213,13 +204,13 @@ def _transposing(*, inward: bool) -> Any:
             table = context.make_array(addresses)(context, builder, arguments[2]).data
             records = [builder.load(builder.gep(table, [integer(k)])) for k in range(LANES)]
             rows = [builder.add(first, integer(8 * LANES * k)) for k in range(LANES)]
-            with _for_vectors(builder, arguments[3]) as (offset, _):
+            with for_vectors(builder, arguments[3]) as (offset, _):
                 outside = [builder.add(record, offset) for record in records]
                 inside = [builder.add(row, builder.mul(offset, integer(LANES))) for row in rows]
                 sources, targets = (outside, inside) if inward else (inside, outside)
                 square = [load(builder, source) for source in sources]
                 for _ in range(LANES.bit_length() - 1):
-                    square = operator.add(*_unzip(square))
+                    square = operator.add(*deinterleave(square))
                 for vector, target in zip(square, targets, strict=True):
                     vector.store(target)
             return context.get_dummy_value()
@@ -233,10 +224,10 @@ gather = _transposing(inward=True)
 """gather(cells, index, addresses, width): fill each lane of the cells from `index` on with the
 `width` doubles, a whole number of vectors, at that lane's address."""
 scatter = _transposing(inward=False)
-"""The reverse of `gather`."""
+"""scatter(cells, index, addresses, width): write each lane back to that lane's address."""
 get = intrinsic(_get)
 """get(cells, index): the value in a cell."""
 put = intrinsic(_put)
-"""put(cells, index, value)."""
-anywhere = intrinsic(_anywhere)
-"""Whether any lane of a value is other than zero."""
+"""put(cells, index, value): store a value in a cell."""
+any_lane = intrinsic(_any_lane)
+"""any_lane(value): whether any lane is nonzero."""

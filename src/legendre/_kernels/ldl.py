@@ -1,6 +1,6 @@
 """The LDLᵀ factorisation in double-double, with the inverse of L, and the rank rule."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,15 +11,15 @@ from legendre._kernels.double_double import DoubleDouble, Floats
 from legendre._kernels.interrupt import bursts
 
 RANK_TOLERANCE = 2e-14
-"""Well above what rounding leaves of a true dependency (1.4e-15 in trials), and well below what a
-hard but sound design leaves (2e-13 for a sixth-degree polynomial in calendar years)."""
+"""This is well above what rounding leaves of a true dependency (1.4e-15 in trials), and well below
+what a hard but sound design leaves (2e-13 for a sixth-degree polynomial in calendar years)."""
 
 _BATCH = 8  # rows that are worked on together, so that each earlier row is fetched once for all
 
 
 @fragment
 def is_independent(residual_norm: Any, error_scale: Any, tolerance: float) -> Any:
-    """The rank rule, for one column or for a vector of them.
+    """Apply the rank rule to one column, or to a vector of them.
 
     A column is independent if its residual on the earlier columns is longer than the rounding in
     that residual could be. `error_scale` is Σ|coefficient|·‖column‖ over the terms of the residual.
@@ -27,16 +27,24 @@ def is_independent(residual_norm: Any, error_scale: Any, tolerance: float) -> An
     return residual_norm > tolerance * error_scale
 
 
+class InverseLDL(NamedTuple):
+    """W·G·Wᵀ = diag(d), for a Gram matrix G."""
+
+    combinations: DoubleDouble
+    """W is unit lower triangular. Its row j combines the columns into column j's residual."""
+    squares: DoubleDouble
+    """dⱼ is the squared norm of that residual."""
+    independent: NDArray[np.bool_]
+
+
 def inverse_ldl(
     gram: DoubleDouble,
     candidates: int,
     tolerance: float = RANK_TOLERANCE,
     reference_norms: Floats | None = None,
-) -> tuple[DoubleDouble, DoubleDouble, NDArray[np.bool_]]:
+) -> InverseLDL:
     """Regress each column on the kept columns before it, given their Gram matrix.
 
-    Returns W, d and which columns are independent. W is unit lower triangular: its row j is the
-    combination of columns that leaves column j's residual, and dⱼ is its squared length.
     Independent columns among the first `candidates` are kept; the later ones are responses, which
     nothing is regressed on. `reference_norms` are the lengths that the columns' roundings are
     relative to, where those are not their own, as after absorbing effects.
@@ -49,7 +57,7 @@ def inverse_ldl(
     high, low = gram.parts()
     for start, stop in bursts(size, size * size, _BATCH):
         _inverse_ldl(high, low, frozen(norms), candidates, tolerance, start, stop, *results)
-    return work, squares, independent
+    return InverseLDL(work, squares, independent)
 
 
 @fragment
@@ -77,7 +85,7 @@ def _inverse_ldl(
     squares_low: Floats,
     independent: NDArray[np.bool_],
 ) -> None:
-    """Row operations on [G | I], stored in one square: D·Lᵀ from the diagonal on, and W before."""
+    """Eliminate in [G | I], stored in one square: D·Lᵀ from the diagonal on, and W before it."""
     size = len(high)
     for j in range(start, stop):
         for i in range(j, size):

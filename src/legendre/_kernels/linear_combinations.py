@@ -10,10 +10,10 @@ from legendre._kernels.arithmetic import multiply_add
 from legendre._kernels.compiler import frozen, kernel
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers, add_multiple
 from legendre._kernels.interrupt import bursts
-from legendre._kernels.packing import fill, new_block, sources_of
+from legendre._kernels.packing import aligned_zeros, describe_parts, pack
 from legendre._kernels.simd import BLOCK
 
-_WIDEST = 8192  # columns to stage at once, at some kilobytes each
+_MAX_WIDTH = 8192  # columns to pack at once, at some kilobytes each
 _PANEL = 512
 
 
@@ -25,13 +25,13 @@ def combine(
     *,
     exact: bool,
 ) -> DoubleDouble:
-    """A row of results for each row of `coefficients`; in float64, unless `exact`.
+    """Return C·Xᵀ for the rows C of `coefficients`, in double-double if `exact`, else in float64.
 
     The columns of `parts` come first. Then entry e of row r puts the value of column `values[e]`
     into column `slots[e, r]`, as for `products_by_level`.
     """
     width, rows = sum(map(len, parts)), parts[0].shape[1]
-    if width > _WIDEST and not len(values):
+    if width > _MAX_WIDTH and not len(values):
         panels = [part[j : j + _PANEL] for part in parts for j in range(0, len(part), _PANEL)]
         ends = accumulate(map(len, panels))
         terms = (
@@ -42,12 +42,12 @@ def combine(
         return total if exact else DoubleDouble(total.high)
     shape = len(coefficients), rows
     high, low = np.empty(shape), np.empty(shape if exact else (0, 0))
-    sources = np.array(sources_of(parts if exact else [DoubleDouble(p.high) for p in parts], width))
-    inputs = sources, frozen(slots), frozen(values), new_block(2 * width)
+    sources = describe_parts(parts if exact else [DoubleDouble(p.high) for p in parts], width)
+    inputs = np.array(sources), frozen(slots), frozen(values), aligned_zeros(2 * width)
     c, c_low = coefficients.parts()
     for start, stop in bursts(len(c), rows * (width + len(values))):
-        own = slice(start, stop)
-        _combine(c[own], c_low[own], *inputs, high[own], low[own])
+        burst = slice(start, stop)
+        _combine(c[burst], c_low[burst], *inputs, high[burst], low[burst])
     return DoubleDouble(high, low if exact else None)
 
 
@@ -65,7 +65,7 @@ def _combine(
     width, exact = len(block) // 2, len(low) > 0
     for first in range(0, high.shape[1], BLOCK):
         count = min(BLOCK, high.shape[1] - first)
-        fill(block, sources, first, count, first == 0)
+        pack(block, sources, first, count, first == 0)
         for k in range(len(c)):
             total = high[k, first : first + count]
             total_low = low[k, first : first + count] if exact else total

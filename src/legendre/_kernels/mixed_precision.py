@@ -9,7 +9,7 @@ from legendre._kernels.arithmetic import multiply, multiply_add
 from legendre._kernels.compiler import fragment, frozen, kernel
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
 from legendre._kernels.gram import PANEL, row_bursts
-from legendre._kernels.packing import fill, new_block, sources_of
+from legendre._kernels.packing import aligned_zeros, describe_parts, pack
 from legendre._kernels.simd import BLOCK, PITCH, TILE
 
 FLOAT64_GRAM_ERROR = 80 * 2.0**-53
@@ -29,8 +29,8 @@ def float64_gram(parts: Sequence[DoubleDouble], centres: Floats, roots: Floats) 
     width, count = len(centres), -(-len(centres) // TILE)
     assert sum(map(len, parts)) == width, "the kernel reads raw memory"
     assert len(roots) in (0, parts[0].shape[1]), "the kernel does not check its indices"
-    sources = np.array(sources_of([DoubleDouble(part.high) for part in parts], 0))
-    tiles, block = np.zeros((count * (count + 1) // 2, 2, TILE, TILE)), new_block(count * TILE)
+    sources = np.array(describe_parts([DoubleDouble(part.high) for part in parts], 0))
+    tiles, block = np.zeros((count * (count + 1) // 2, 2, TILE, TILE)), aligned_zeros(count * TILE)
     packed = np.empty(width * (width + 1) // 2)
     rows = parts[0].shape[1]
     for start, stop in row_bursts(rows, width):
@@ -39,14 +39,15 @@ def float64_gram(parts: Sequence[DoubleDouble], centres: Floats, roots: Floats) 
 
 
 def unpacked(packed: Floats, width: int) -> Floats:
+    """Expand a packed lower triangle into the whole symmetric matrix."""
     matrix, lower = np.empty((width, width)), np.tri(width, dtype=np.bool_)
     matrix[lower] = matrix.T[lower] = packed
     return matrix
 
 
 @fragment
-def _place(i: int, j: int) -> int:
-    """Which tile of the lower triangle holds the product of columns i and j."""
+def _tile_index(i: int, j: int) -> int:
+    """The index of the tile of the lower triangle that holds the product of columns i and j."""
     return (i // TILE) * (i // TILE + 1) // 2 + j // TILE
 
 
@@ -65,24 +66,24 @@ def _gram(
     base, first_tile = np.int64(block.ctypes.data), np.int64(tiles.ctypes.data)
     for first in range(start, stop, BLOCK):
         count = min(BLOCK, rows - first)
-        fill(block, sources, first, count, True)
-        own = roots[first:]
+        pack(block, sources, first, count, True)
+        scale = roots[first:]
         for j in range(len(centres)):
             column, centre = block[j], centres[j]
             for i in range(count):
-                column[i] = (column[i] - centre) * own[i] if len(roots) else column[i] - centre
+                column[i] = (column[i] - centre) * scale[i] if len(roots) else column[i] - centre
         for panel in range(0, len(block), PANEL):
             for i in range(panel, len(block), TILE):
                 last = min(panel + PANEL, i + 1)
                 for j in range(panel, last, TILE):
-                    tile = first_tile + _place(i, j) * tiles.strides[0]
+                    tile = first_tile + _tile_index(i, j) * tiles.strides[0]
                     # The next left columns are fetched during the first tiles of these.
-                    later = base + (i + TILE + (j - panel) // TILE % TILE) * PITCH
+                    upcoming = base + (i + TILE + (j - panel) // TILE % TILE) * PITCH
                     left, right = base + i * PITCH, base + j * PITCH
-                    simd.add_rounded_tile((left, right, count, tile, later))
+                    simd.add_float64_tile((left, right, count, tile, upcoming))
     for i in range(len(centres) if stop == rows else 0):
         for j in range(i + 1):
-            packed[i * (i + 1) // 2 + j] = tiles[_place(i, j), 0, i % TILE, j % TILE]
+            packed[i * (i + 1) // 2 + j] = tiles[_tile_index(i, j), 0, i % TILE, j % TILE]
 
 
 def residual_products(
@@ -91,12 +92,12 @@ def residual_products(
     """r = y − X·coef and XᵀWr, in double-double, from one reading of X."""
     assert sum(map(len, parts)) == len(coef), "the kernel reads raw memory"
     assert parts[0].shape[1] == len(response), "the kernel reads raw memory"
-    sources = np.array(sources_of([DoubleDouble(part.high) for part in parts], 0))
+    sources = np.array(describe_parts([DoubleDouble(part.high) for part in parts], 0))
     residuals = DoubleDouble(np.array(response), np.zeros(len(response)))
     sums = DoubleDouble.zeros(len(coef), _SUMS)
     weights = DoubleDouble(np.ones(len(response))) if weights is None else weights
     results = residuals.high, residuals.remainder, sums.high, sums.remainder
-    _residual_products(sources, frozen(coef), *weights.parts(), new_block(len(coef)), *results)
+    _residual_products(sources, frozen(coef), *weights.parts(), aligned_zeros(len(coef)), *results)
     return residuals, sums @ DoubleDouble(np.ones(_SUMS))
 
 
@@ -115,7 +116,7 @@ def _residual_products(
     weighted, weighted_low = np.empty(_SUMS), np.empty(_SUMS)
     for first in range(0, len(residuals), _SUMS):
         count = min(_SUMS, len(residuals) - first)
-        fill(block, sources, first, count, first == 0)
+        pack(block, sources, first, count, first == 0)
         high, low = residuals[first:], residuals_low[first:]
         for j in range(len(coef)):
             factor = -coef[j], 0.0

@@ -1,4 +1,4 @@
-"""Copying a few hundred rows, however they lie in memory, into an aligned block of columns."""
+"""Packing: copying a few hundred rows, with any strides, into an aligned block of columns."""
 
 from collections.abc import Sequence
 
@@ -14,52 +14,51 @@ _ZERO = np.zeros(1)
 _BAND = 32  # rows that stay in the first-level cache while their columns are taken in turn
 
 
-def source(columns: Floats, rows: int, place: int) -> tuple[int, ...]:
-    """Columns by address and strides, which gives every layout the same compiled signature."""
+def describe(columns: Floats, rows: int, place: int) -> tuple[int, ...]:
+    """Describe columns by address, strides, width and `place` in the block, for any layout."""
     assert columns.dtype == np.float64, "the kernel reads raw memory"
     assert columns.shape[1] == rows, "the kernel reads raw memory"
     return columns.ctypes.data, *columns.strides, len(columns), place
 
 
-def sources_of(
+def describe_parts(
     parts: Sequence[DoubleDouble], low_place: int, *, zeros: bool = False
 ) -> list[tuple[int, ...]]:
-    """The high parts, then from `low_place` on the low ones; with `zeros`, absent ones too."""
+    """Describe high parts from column 0, and low ones from `low_place`; `zeros` fills in gaps."""
     rows, place, sources = parts[0].shape[1], 0, []
     for part in parts:
-        sources.append(source(part.high, rows, place))
+        sources.append(describe(part.high, rows, place))
         if part.low is not None:
-            sources.append(source(part.low, rows, low_place + place))
+            sources.append(describe(part.low, rows, low_place + place))
         elif zeros:
             sources.append((_ZERO.ctypes.data, 0, 0, len(part), low_place + place))
         place += len(part)
     return sources
 
 
-def new_block(columns: int) -> Floats:
-    size = columns * PITCH // 8
-    spare = np.zeros(size + LANES)
+def aligned_zeros(count: int, length: int = PITCH // 8) -> Floats:
+    """Allocate `count` × `length` zeros that start at a whole vector; by default, a block."""
+    spare = np.zeros(count * length + LANES)
     start = -spare.ctypes.data // 8 % LANES
-    return spare[start : start + size].reshape(columns, PITCH // 8)
+    return spare[start : start + count * length].reshape(count, length)
 
 
-def runs_of(sources: Sequence[tuple[int, ...]]) -> Integers:
-    """The memory that the first block is read from: the address of each run of BLOCK doubles, and
-    how far it moves on for each row. Sources that are mostly gaps are left out."""
+def prefetch_runs(sources: Sequence[tuple[int, ...]]) -> Integers:
+    """List (address, bytes per row) for each run of BLOCK doubles in the first block's sources."""
     runs: list[tuple[int, int]] = []
     for address, column_step, row_step, width, _ in sources:
         if row_step == 8:
             runs += ((address + j * column_step, 8) for j in range(width))
-        elif 0 < row_step <= 16 * width:
+        elif 0 < row_step <= 16 * width:  # A source that is mostly gaps is not worth fetching.
             runs += ((address + 8 * BLOCK * k, row_step) for k in range(row_step // 8))
     return np.array(runs, dtype=np.int64).reshape(-1, 2)
 
 
 @subroutine
-def fill(block: Floats, sources: Integers, first: int, count: int, fresh: bool) -> None:
+def pack(block: Floats, sources: Integers, first: int, count: int, fresh: bool) -> None:
     """Copy `count` rows from `first` on into the block, with zeros up to a whole STRIDE.
 
-    Unless `fresh`, the block still holds the rows before, and so its constant columns.
+    Unless `fresh`, the block still holds the previous rows, so constant columns are not copied.
     """
     whole = count - count % LANES
     for s in range(len(sources)):

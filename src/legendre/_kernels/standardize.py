@@ -1,4 +1,4 @@
-"""Columns copied into one matrix, and centred and scaled on the way, wherever they lie."""
+"""Copying columns with any strides into one matrix, centred and scaled on the way."""
 
 from collections.abc import Sequence
 
@@ -7,6 +7,7 @@ import numpy as np
 from legendre._kernels import simd
 from legendre._kernels.compiler import frozen, kernel
 from legendre._kernels.double_double import Floats
+from legendre._kernels.packing import describe
 
 _RUN = 16  # rows that are read together when the copy goes column by column
 
@@ -19,25 +20,17 @@ def standardized_copy(
     assert sum(map(len, parts)) == width == len(centres), "the kernel reads raw memory"
     target, first = np.empty((rows, width) if by_row else (width, rows)), 0
     for part in parts:
-        assert part.dtype == np.float64, "the kernel reads raw memory"
-        assert part.shape[1] == rows, "the kernel reads raw memory"
         own = frozen(centres[first : first + len(part)]), frozen(scales[first : first + len(part)])
-        _copy(part.ctypes.data, part.strides[0], part.strides[1], *own, target, first, by_row)
+        _copy(describe(part, rows, first), *own, target, by_row)
         first += len(part)
     return target if by_row else target.T
 
 
 @kernel
 def _copy(
-    source: int,
-    column_step: int,
-    row_step: int,
-    centres: Floats,
-    scales: Floats,
-    target: Floats,
-    first: int,
-    by_row: bool,
+    part: tuple[int, ...], centres: Floats, scales: Floats, target: Floats, by_row: bool
 ) -> None:
+    source, column_step, row_step, _, first = part
     if by_row:
         for i in range(target.shape[0]):
             row = target[i, first:]

@@ -45,7 +45,7 @@ _NUMBER = re.compile(r"(\(?<?-?\d[\d,]*\.?\d*)(?:e(-?\d+))?(\)?)(\**)")
 
 
 def printable(text: str) -> str:
-    """`text` with control characters spelled out, so that a terminal does not obey them."""
+    """Spell out the control characters in `text`, so that a terminal does not obey them."""
     if text.isprintable():
         return text
     kept = ("Zs", "Cn")  # other spaces, and characters newer than this Python
@@ -59,12 +59,12 @@ def markup(text: str) -> str:
 
 
 def markdown(text: str) -> str:
-    """For a cell, or the middle of a line."""
+    """Escape text for a Markdown cell, or for the middle of a line."""
     return _MARKDOWN.sub(r"\\\g<0>", html.escape(printable(text), quote=False))
 
 
 def markdown_paragraph(text: str) -> str:
-    """Such that its start does not make it a heading, a list or code."""
+    """Escape a Markdown paragraph, so that its start does not make it a heading, list or code."""
     return _MARKDOWN_BLOCK.sub(r"\g<0>\\", markdown(text).strip())
 
 
@@ -73,7 +73,7 @@ def latex(text: str) -> str:
 
 
 def latex_number(text: str) -> str:
-    """A number with a true minus, a power of ten and raised stars; anything else as text."""
+    """Set a number with a true minus, a power of ten and raised stars; escape anything else."""
     if not (number := _NUMBER.fullmatch(text)):
         return latex(text)
     digits, exponent, closing, stars = number.groups()

@@ -23,12 +23,14 @@ _NUMERIC = re.compile(r"[(<]?-?\d")
 
 @dataclass(frozen=True)
 class Grid:
+    """A table of text cells, which renders as plain text, HTML, Markdown or LaTeX."""
+
     header: Row
     rows: Sequence[Row]
     align: str
     """A letter per column: l for left, r for right, d for the decimal point, c for the centre."""
     footer: Sequence[Row] = ()
-    """More rows, below a rule."""
+    """These rows go below a rule."""
 
     def text(self) -> str:
         columns = []
@@ -38,10 +40,10 @@ class Grid:
                 for rows in (self._heading, self.rows, self.footer)
             )
             if align in "dc":
-                body = _on_the_point(body) if align == "d" else _in_a_block(body)
+                body = _align_decimals(body) if align == "d" else _equal_widths(body)
             columns.append(_padded([*head, *body, *foot], align))
         lines = ["  ".join(cells).rstrip() for cells in zip(*columns, strict=True)]
-        rule = "─" * max(map(_width, lines), default=0)
+        rule = "─" * max(map(_display_width, lines), default=0)
         if self.footer:
             lines.insert(-len(self.footer), rule)
         if self.header:
@@ -65,7 +67,7 @@ class Grid:
         return "\n".join([*parts, "</table>"])
 
     def markdown(self) -> str:
-        """A pipe table, which must have a header and cannot have a second rule."""
+        """Render a pipe table, which must have a header and cannot have a second rule."""
         columns = []
         for index, align in enumerate(self.align):
             rows = self.header or [""] * len(self.align), *self.rows, *self.footer
@@ -78,7 +80,7 @@ class Grid:
         return "\n".join(f"| {' | '.join(cells)} |" for cells in zip(*columns, strict=True))
 
     def latex(self) -> str:
-        """A `tabular` with the rules of the booktabs package."""
+        """Render a `tabular` with the rules of the booktabs package."""
 
         def line(row: Row) -> str:
             pairs = zip(row, self.align, strict=True)
@@ -96,7 +98,7 @@ class Grid:
         return [self.header] if self.header else []
 
 
-def _width(text: str) -> int:
+def _display_width(text: str) -> int:
     if text.isascii():
         return len(text)
     visible = (c for c in text if not unicodedata.combining(c))
@@ -104,22 +106,22 @@ def _width(text: str) -> int:
 
 
 def _padded(cells: Sequence[str], align: str) -> list[str]:
-    room, padded = max(map(_width, cells), default=0), []
+    room, padded = max(map(_display_width, cells), default=0), []
     for cell in cells:
-        spare = room - _width(cell)
+        spare = room - _display_width(cell)
         before = {"l": 0, "c": spare // 2}.get(align, spare)
         padded.append(" " * before + cell + " " * (spare - before))
     return padded
 
 
-def _in_a_block(cells: Sequence[str]) -> list[str]:
+def _equal_widths(cells: Sequence[str]) -> list[str]:
     """Give the numbers among the cells one width, so that centring keeps their points in line."""
     numbers = [cell for cell in cells if _NUMERIC.match(cell)]
-    aligned = dict(zip(numbers, _padded(_on_the_point(numbers), "r"), strict=True))
+    aligned = dict(zip(numbers, _padded(_align_decimals(numbers), "r"), strict=True))
     return [aligned.get(cell, cell) for cell in cells]
 
 
-def _on_the_point(cells: Sequence[str]) -> list[str]:
+def _align_decimals(cells: Sequence[str]) -> list[str]:
     """Pad numbers on the right so that their decimal points line up."""
     tails = [len(re.sub(r"^[^.e)*]*", "", cell)) if _NUMERIC.match(cell) else 0 for cell in cells]
     longest = max(tails, default=0)

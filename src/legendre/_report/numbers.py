@@ -6,7 +6,7 @@ ABSENT = "–"
 
 
 def significant(value: float, digits: int = 6) -> str:
-    """`value` to that many digits, in fixed notation while that is short."""
+    """Format `value` to that many digits, in fixed notation while that is short."""
     if math.isnan(value):
         return ABSENT
     if value == 0 or math.isinf(value):

@@ -19,7 +19,7 @@ _WIDTH = 88
 
 @dataclass(frozen=True, repr=False)
 class Summary:
-    """`print` it, or let a notebook show it."""
+    """The summary of a fit. `print` it, or let a notebook show it."""
 
     _title: str
     _subtitle: str
@@ -57,9 +57,6 @@ class Summary:
         ]
         return "\n\n\\smallskip\n".join(rf"\noindent {part}" for part in parts)
 
-    def _repr_html_(self) -> str:
-        return self.to_html()
-
     def to_html(self) -> str:
         """The summary as part of a page."""
         parts = [
@@ -69,6 +66,8 @@ class Summary:
             f"<p><small>{'<br>'.join(map(markup, self._notes))}</small></p>",
         ]
         return "\n".join([f'<div class="{NO_MATHEMATICS}">', *parts, "</div>"])
+
+    _repr_html_ = to_html
 
 
 def _wrapped(paragraphs: Sequence[str]) -> str:

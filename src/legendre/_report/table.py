@@ -68,20 +68,19 @@ class Table:
         return f"{self._grid().text()}\n\n{notes}".rstrip()
 
     def to_markdown(self) -> str:
-        """A pipe table, then the notes."""
+        """The table as a Markdown pipe table, followed by its notes."""
         return "\n\n".join([self._grid().markdown(), *map(markdown_paragraph, self.notes)])
 
     def to_latex(self) -> str:
-        """A `tabular` for the booktabs package, then the notes."""
+        """The table as a `tabular` for the booktabs package, followed by its notes."""
         notes = (rf"\smallskip{{\footnotesize {latex(note)}\par}}" for note in self.notes)
         return "\n\n".join([self._grid().latex(), *notes])
 
-    def _repr_html_(self) -> str:
-        return self.to_html()
-
     def to_html(self) -> str:
-        """A `table` element, then the notes."""
+        """The table as an HTML `table` element, followed by its notes."""
         notes = (
             f'<p class="{NO_MATHEMATICS}"><small>{markup(note)}</small></p>' for note in self.notes
         )
         return "\n".join([self._grid().html(), *notes])
+
+    _repr_html_ = to_html
