@@ -56,8 +56,8 @@ class KeyedBatch:
 
 def _plain(array: pa.Array) -> pa.Array:
     if pa.types.is_dictionary(array.type):
-        return columns._hashable(array.dictionary).take(array.indices)
-    return columns._hashable(array)
+        return columns.hashable(array.dictionary).take(array.indices)
+    return columns.hashable(array)
 
 
 def joined(keys: Sequence[pa.Table]) -> pa.Table:

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
-from legendre._data.paths import as_files, is_many
+from legendre._data.paths import as_files, is_multi_file
 from legendre._data.source import Source
 from legendre._messages import listing
 from legendre.errors import DataError, OptionError, SourceTypeError
@@ -20,22 +20,24 @@ def open_source(data: Any) -> Source:
 
     A source that is open already is returned, so that standard input can serve several readers.
     """
+    if isinstance(data, Source):
+        return data
     if isinstance(data, str) and data.startswith(_EXAMPLE):
         data = _example(data.removeprefix(_EXAMPLE))
     if (files := as_files(data)) is not None:
         for name in (str(file.path) for file in files):
             if name.startswith(_EXAMPLE) and not os.path.lexists(name):
                 raise OptionError(f"{name} is built in; give it alone, without options for a file")
-        if isinstance(data, list | tuple) or is_many(files[0].path):
-            from legendre._data.many import Files
+        if isinstance(data, list | tuple) or is_multi_file(files[0].path):
+            from legendre._data.multi_file import MultiFileSource
 
-            return Files(files)
+            return MultiFileSource(files)
         from legendre._data.formats import open_file
 
         return open_file(files[0])
 
     from legendre._data import frames, streams
-    from legendre._data.remote.source import Remote
+    from legendre._data.remote.source import RemoteSource
 
     if isinstance(data, Mapping):
         return frames.from_mapping(data)
@@ -48,17 +50,15 @@ def open_source(data: Any) -> Source:
     if made_by(data, "dask.dataframe", "DataFrame"):
         from legendre._data.remote.dask_frame import DaskFrame
 
-        return Remote(DaskFrame(data))
+        return RemoteSource(DaskFrame(data))
     if made_by(data, "pyspark.sql", "DataFrame"):
         from legendre._data.remote.spark_frame import SparkFrame
 
-        return Remote(SparkFrame(data))
+        return RemoteSource(SparkFrame(data))
     if made_by(data, "pyspark.pandas", "DataFrame"):
         raise SourceTypeError("pass a pandas-on-Spark frame as frame.to_spark()")
     if hasattr(type(data), "__arrow_c_stream__"):
         return streams.Stream(data)
-    if isinstance(data, Source):
-        return data
     raise SourceTypeError(
         "data must be a path, a dict of columns, a pandas, Polars, Arrow, Dask or Spark frame, or "
         f"an Arrow stream, not {type(data).__name__}"

@@ -44,17 +44,17 @@ def labels(array: pa.Array) -> tuple[NDArray[np.int32], tuple[str, ...]]:
     if not pa.types.is_dictionary(array.type):
         if array.null_count == len(array):
             return np.full(len(array), -1, np.int32), ()
-        array = _hashable(array).dictionary_encode()
+        array = hashable(array).dictionary_encode()
     indices, values = array.indices, array.dictionary
     if len(values) > len(array):
         # A small batch should not pay for all the levels of a large table.
         used = indices.dictionary_encode()
-        indices, values = used.indices, _hashable(values).take(used.dictionary)
+        indices, values = used.indices, hashable(values).take(used.dictionary)
 
     codes = view(indices.cast(pa.int32()), np.int32)
     if indices.null_count:
         codes = np.where(present(indices), codes, np.int32(-1))
-    spelled = _spell(values)
+    spelled = _format_labels(values)
     distinct = tuple(label for label in dict.fromkeys(spelled) if label is not None)
     if len(distinct) < len(spelled):
         position: dict[str | None, int] = {label: code for code, label in enumerate(distinct)}
@@ -72,7 +72,7 @@ def number_label(value: float | Decimal | np.number[Any]) -> str:
     return str(int(number)) if number.is_integer() and abs(number) < 2**64 else repr(number)
 
 
-def _hashable(array: pa.Array) -> pa.Array:
+def hashable(array: pa.Array) -> pa.Array:
     """The array in a type that Arrow can encode and take from."""
     if pa.types.is_float16(array.type):
         return array.cast(pa.float32())
@@ -81,7 +81,7 @@ def _hashable(array: pa.Array) -> pa.Array:
     return array.cast(pa.large_string()) if pa.types.is_string_view(array.type) else array
 
 
-def _spell(values: pa.Array) -> list[str | None]:
+def _format_labels(values: pa.Array) -> list[str | None]:
     dtype = values.type
     spelled: list[Any]
     if pa.types.is_date(dtype) or pa.types.is_timestamp(dtype):
@@ -91,7 +91,7 @@ def _spell(values: pa.Array) -> list[str | None]:
         return list(values.cast(pa.string()).to_pylist())
     elif pa.types.is_float32(dtype):
         # By its own shortest digits, so that a float32 0.1 is the level "0.1".
-        return _spell(values.cast(pa.string()).cast(pa.float64()))
+        return _format_labels(values.cast(pa.string()).cast(pa.float64()))
     elif pa.types.is_floating(dtype) or pa.types.is_boolean(dtype) or pa.types.is_temporal(dtype):
         spelled = [number_label(x) if x == x else None for x in numbers(values)[0].tolist()]
     else:

@@ -1,5 +1,6 @@
 """Dates written as text."""
 
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -38,13 +39,11 @@ def look_like_dates(cells: pa.Array) -> Mask:
 
 
 def read_dates(cells: pa.Array, pattern: str | None) -> pa.Array:
-    """Cells in the `strptime` pattern or in ISO 8601 as instants in UTC; null for any other."""
+    """Parse cells in the `strptime` pattern or in ISO 8601 to instants in UTC, others to null."""
     if pattern is None:
         for dtype in (_INSTANT, pa.timestamp("us", "UTC"), pa.timestamp("ns")):
-            try:
+            with suppress(pa.ArrowInvalid):
                 return cells.cast(dtype)
-            except pa.ArrowInvalid:
-                continue
     # Arrow's strptime takes 31 February for 3 March, so Python's reads each distinct cell.
     encoded = cells.dictionary_encode()
     iso = mask(pc.match_substring_regex(encoded.dictionary, _ISO))
@@ -57,7 +56,7 @@ def read_dates(cells: pa.Array, pattern: str | None) -> pa.Array:
     return wrap(ticks, missing, _INSTANT).take(encoded.indices)
 
 
-def likeliest_patterns(cells: pa.Array) -> list[str | None]:
+def infer_patterns(cells: pa.Array) -> list[str | None]:
     """The patterns that read the most cells, one for each distinct result. None is ISO 8601."""
     cells = pc.unique(cells)
     if mask(pc.match_substring_regex(cells, _ISO)).all():
@@ -78,15 +77,13 @@ def likeliest_patterns(cells: pa.Array) -> list[str | None]:
 
 
 def _instant(cell: str, pattern: str | None, is_iso: bool) -> int | None:
-    """Microseconds since 1970."""
+    """Parse a cell to microseconds since 1970, or to None if it is not a date."""
     try:
         moment = datetime.strptime(cell, pattern) if pattern else None
     except ValueError:
         moment = None
-    try:
+    with suppress(ValueError):
         moment = moment or (datetime.fromisoformat(cell) if is_iso else None)
-    except ValueError:
-        return None
     if moment is None:
         return None
     return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1)

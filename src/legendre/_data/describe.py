@@ -39,16 +39,16 @@ def _in_turn(selection: Selection) -> Iterable[Batch]:
 def describe(source: Source, read: Read = _in_turn) -> Description:
     """Read all of a source. A column that fails gets its message, and the others still count."""
     try:
-        return _survey(source, read, source.names)
+        return _scan(source, read, source.names)
     except DataError:
-        rows = _survey(source, read, ()).rows  # Raises again if the fault is not a column's.
+        rows = _scan(source, read, ()).rows  # Raises again if the fault is not a column's.
         return Description(rows, _bisect(source, read, source.names))
 
 
 def _bisect(source: Source, read: Read, names: Sequence[str]) -> tuple[ColumnDescription, ...]:
     """Find the columns that fail by halves, so that the others are still read many at a time."""
     try:
-        return _survey(source, read, names).columns
+        return _scan(source, read, names).columns
     except DataError as error:
         if len(names) == 1:
             return (ColumnDescription(names[0], None, error=str(error)),)
@@ -56,7 +56,7 @@ def _bisect(source: Source, read: Read, names: Sequence[str]) -> tuple[ColumnDes
     return _bisect(source, read, names[:half]) + _bisect(source, read, names[half:])
 
 
-def _survey(source: Source, read: Read, names: Sequence[str]) -> Description:
+def _scan(source: Source, read: Read, names: Sequence[str]) -> Description:
     selection = source.select(dict.fromkeys(names, "any"))
     rows, missing = 0, dict.fromkeys(names, 0)
     values: dict[str, dict[str, None]] = {name: {} for name in names}
@@ -71,10 +71,6 @@ def _survey(source: Source, read: Read, names: Sequence[str]) -> Description:
             if len(values[name]) < _MOST_VALUES:
                 codes, distinct = labels(array.take(wrap((~absent).nonzero()[0][:100])))
                 values[name].update(dict.fromkeys(distinct[code] for code in codes))
-    columns = (
-        ColumnDescription(
-            name, selection.types[name], missing[name], (*values[name],)[:_MOST_VALUES]
-        )
-        for name in names
-    )
+    first = {name: (*values[name],)[:_MOST_VALUES] for name in names}
+    columns = (ColumnDescription(n, selection.types[n], missing[n], first[n]) for n in names)
     return Description(rows, tuple(columns))

@@ -48,8 +48,8 @@ class File:
     def __post_init__(self) -> None:
         if isinstance(self.sep, str):
             object.__setattr__(self, "sep", _SEPARATOR_NAMES.get(self.sep, self.sep))
-        object.__setattr__(self, "na", self._marks)
-        object.__setattr__(self, "text", self._text_columns)
+        object.__setattr__(self, "na", na_values(self))
+        object.__setattr__(self, "text", text_columns(self))
         rules = {
             "path": (is_path, "a path"),
             "sep": (_is_separator, "one punctuation mark, 'tab' or 'space'"),
@@ -68,15 +68,14 @@ class File:
         if self.decimal is not None and self.decimal == self.thousands:
             raise OptionError(f"decimal and thousands cannot both be {self.decimal!r}")
 
-    @property
-    def _marks(self) -> tuple[str, ...]:
-        """`na`, however it was given."""
-        return tuple(mark.strip() for mark in _words(self.na))
 
-    @property
-    def _text_columns(self) -> tuple[str, ...]:
-        """`text`, however it was given."""
-        return _words(self.text)
+def na_values(file: File) -> tuple[str, ...]:
+    """The cells that the user declared to mean missing."""
+    return tuple(mark.strip() for mark in _words(file.na))
+
+
+def text_columns(file: File) -> tuple[str, ...]:
+    return _words(file.text)
 
 
 def _words(given: object) -> tuple[str, ...]:

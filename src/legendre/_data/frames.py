@@ -9,31 +9,35 @@ from typing import Any
 import pyarrow as pa
 
 from legendre._data import typed
-from legendre._data.arrays import length, to_arrow
 from legendre._data.buffers import whole
 from legendre._data.indexes import warn_if_reordered
-from legendre._data.source import Partition, Reading, Replayable, Selection, Want, locate, quoted
+from legendre._data.source import Partition, Replayable, Source, Want, locate, quoted
+from legendre._data.to_arrow import length, to_arrow
 from legendre._messages import counted
 from legendre.errors import DataError
 
 
 @dataclass(frozen=True)
-class Frame:
+class FrameSource(Source):
     """A table in memory, whose columns are converted only when they are selected."""
 
     names: tuple[str, ...]
     fetch: Callable[[Sequence[int]], tuple[int, Sequence[Any]]]
-    """The number of rows, and the columns at some positions."""
-    deliver: Callable[[pa.Table], Any] = lambda table: table
+    """Returns the number of rows, and the columns at some positions."""
+    from_table: Callable[[pa.Table], Any] = lambda table: table
 
-    def select(self, wanted: Mapping[str, Want], *, replay: bool = False) -> Selection:
+    def deliver(self, table: pa.Table) -> Any:
+        return self.from_table(table)
+
+    def select(self, wanted: Mapping[str, Want], *, replay: bool = False) -> Replayable:
         rows, stored = self.fetch(list(locate(self.names, wanted).values()))
         columns = [to_arrow(name, values) for name, values in zip(wanted, stored, strict=True)]
-        size = typed.rows_at_once(len(columns))
-        readings = {
-            name: _settle(name, column, want, size)
-            for (name, want), column in zip(wanted.items(), columns, strict=True)
-        }
+        size = typed.partition_rows(len(columns))
+        converters = {}
+        for (name, want), column in zip(wanted.items(), columns, strict=True):
+            chunks = column.chunks if isinstance(column, pa.ChunkedArray) else [column]
+            levels = typed.declared_levels(column.type, chunks)
+            converters[name] = typed.infer_converter(name, whole(column[:size]), want, levels)
 
         def cut(start: int) -> list[pa.Array]:
             return [column.slice(start, size) for column in columns]
@@ -41,18 +45,12 @@ class Frame:
         def partitions() -> Iterator[Partition]:
             for start in range(0, rows, size):
                 span = range(start, min(start + size, rows))
-                yield typed.partition(readings, partial(cut, start), span, rows)
+                yield typed.partition(converters, partial(cut, start), span, rows)
 
-        return Replayable({name: reading.type for name, reading in readings.items()}, partitions)
-
-
-def _settle(name: str, column: pa.Array | pa.ChunkedArray, want: Want, size: int) -> Reading:
-    chunks = column.chunks if isinstance(column, pa.ChunkedArray) else [column]
-    levels = typed.declared_levels(column.type, chunks)
-    return typed.settle(name, whole(column.slice(0, size)), want, levels)
+        return Replayable({name: each.type for name, each in converters.items()}, partitions)
 
 
-def from_mapping(mapping: Mapping[Any, Any]) -> Frame:
+def from_mapping(mapping: Mapping[Any, Any]) -> FrameSource:
     names, columns = tuple(map(str, mapping)), list(mapping.values())
 
     def fetch(positions: Sequence[int]) -> tuple[int, list[Any]]:
@@ -68,25 +66,25 @@ def from_mapping(mapping: Mapping[Any, Any]) -> Frame:
         warn_if_reordered({f"column {quoted(names[i])}": columns[i] for i in positions})
         return rows, [columns[i] for i in positions]
 
-    return Frame(names, fetch)
+    return FrameSource(names, fetch)
 
 
-def from_arrow(table: pa.Table | pa.RecordBatch) -> Frame:
-    return Frame(
+def from_arrow(table: pa.Table | pa.RecordBatch) -> FrameSource:
+    return FrameSource(
         tuple(table.schema.names),
         lambda positions: (table.num_rows, [table.column(i) for i in positions]),
     )
 
 
-def from_pandas(frame: Any) -> Frame:
-    return Frame(
+def from_pandas(frame: Any) -> FrameSource:
+    return FrameSource(
         tuple(map(str, frame.columns)),
         lambda positions: (len(frame), [frame.iloc[:, i] for i in positions]),
         lambda table: table.to_pandas().set_axis(frame.index),
     )
 
 
-def from_polars(frame: Any) -> Frame:
+def from_polars(frame: Any) -> FrameSource:
     polars = sys.modules["polars"]
     lazy = isinstance(frame, polars.LazyFrame)
 
@@ -108,4 +106,4 @@ def from_polars(frame: Any) -> Frame:
         result = polars.from_arrow(table)
         return result.lazy() if lazy else result
 
-    return Frame(tuple(run(frame.collect_schema).names()), fetch, deliver)
+    return FrameSource(tuple(run(frame.collect_schema).names()), fetch, deliver)

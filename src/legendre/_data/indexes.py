@@ -8,7 +8,7 @@ from legendre._messages import warn
 
 
 def warn_if_reordered(columns: Mapping[str, Any]) -> None:
-    """Of pandas objects that label the same rows in different orders."""
+    """Warn about pandas objects that label the same rows in different orders."""
     if (pandas := sys.modules.get("pandas")) is None:
         return
     kinds = pandas.Series, pandas.DataFrame

@@ -17,7 +17,7 @@ _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
 @dataclass(frozen=True)
-class Found:
+class PartitionedFile:
     file: File
     keys: Mapping[str, str | None]
     """The columns that folders such as ``year=2020`` give it, as Hive and Spark write them."""
@@ -31,8 +31,8 @@ def as_files(data: Any) -> list[File] | None:
     return [one if isinstance(one, File) else File(one) for one in given]
 
 
-def is_many(path: str | os.PathLike[str]) -> bool:
-    """Whether it is a folder or a pattern. A file with ``[`` or ``*`` in its name is neither."""
+def is_multi_file(path: str | os.PathLike[str]) -> bool:
+    """Whether a path is a folder or a pattern. A file with ``[`` or ``*`` in its name is not."""
     if path == "-":
         return False
     if os.path.lexists(expanded(path)):
@@ -40,31 +40,33 @@ def is_many(path: str | os.PathLike[str]) -> bool:
     return re.search(r"[*?]|\[.+\]", os.fsdecode(path)) is not None
 
 
-def find(files: Iterable[File]) -> Iterator[Found]:
-    """In the order given, and within a folder or a pattern by name, with 2 before 10."""
+def discover_files(files: Iterable[File]) -> Iterator[PartitionedFile]:
+    """List files in the order given, and those of a folder or pattern by name, 2 before 10."""
     for file in files:
-        if not is_many(file.path):
-            yield Found(file, _keys(expanded(file.path)))
+        if not is_multi_file(file.path):
+            yield PartitionedFile(file, _partition_keys(expanded(file.path)))
             continue
         name, given = os.fsdecode(file.path), expanded(file.path)
         if given.is_dir():
-            root, paths, nothing = given, set(_below(given)), f"the folder {name!r} has no files"
+            root, paths, nothing = given, set(_walk(given)), f"the folder {name!r} has no files"
         else:
             root, paths, nothing = None, set(_matches(given)), f"no file matches {name!r}"
         if not paths:
             raise MissingFileError(nothing)
-        for path in sorted(paths, key=_natural):
-            yield Found(replace(file, path=path), _keys(path.relative_to(root) if root else path))
+        for path in sorted(paths, key=_natural_key):
+            yield PartitionedFile(
+                replace(file, path=path), _partition_keys(path.relative_to(root) if root else path)
+            )
 
 
 def _matches(pattern: Path) -> Iterator[Path]:
     for path in map(Path, glob.iglob(str(pattern), recursive=True)):  # noqa: PTH207 (absolute too)
         if not any(map(_BOOKKEEPING.fullmatch, set(path.parts) - set(pattern.parts))):
-            yield from _below(path) if path.is_dir() else [path]
+            yield from _walk(path) if path.is_dir() else [path]
 
 
-def _below(folder: Path) -> Iterator[Path]:
-    """The files at any depth, but for the hidden ones and those of the program that wrote them."""
+def _walk(folder: Path) -> Iterator[Path]:
+    """List the files at any depth, except hidden ones and the writing program's metadata."""
     try:
         entries = list(folder.iterdir())
     except OSError as error:
@@ -77,17 +79,17 @@ def _below(folder: Path) -> Iterator[Path]:
             )
         if entry.name.startswith((".", "_")) and not re.match(r"_[^=]*=", entry.name):
             continue
-        yield from _below(entry) if entry.is_dir() else [entry]
+        yield from _walk(entry) if entry.is_dir() else [entry]
 
 
-def _natural(path: Path) -> list[tuple[list[str | int], str]]:
+def _natural_key(path: Path) -> list[tuple[list[str | int], str]]:
     def pieces(part: str) -> list[str | int]:
         return [int(p) if i % 2 else p for i, p in enumerate(re.split("([0-9]+)", part))]
 
     return [(pieces(part), part) for part in path.parts]
 
 
-def _keys(path: Path) -> dict[str, str | None]:
+def _partition_keys(path: Path) -> dict[str, str | None]:
     pairs = (part.split("=", 1) for part in path.parent.parts if "=" in part[1:])
     return {
         unquote(key): None if text in ("", _HIVE_NULL) else unquote(text) for key, text in pairs

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from legendre._data.spelling import Spelling
 from legendre._messages import did_you_mean, listing
@@ -31,7 +32,7 @@ class ColumnType:
     float32: bool = False
     """Whether the numbers were stored with single precision or less."""
     spelling: Spelling | None = None
-    """Of numbers that were written as text."""
+    """The decimal marks and unit of numbers that were written as text."""
 
 
 Want = Literal["any", "number", "category", "verbatim"] | ColumnType
@@ -55,7 +56,7 @@ class Batch:
     """Where a row of this batch is, for a message: 'line 1,204' or 'row 17'. It may be slow."""
 
     def slices(self, size: int | None) -> Iterator[Batch]:
-        """These rows, at most `size` at a time."""
+        """Split the batch into at most `size` rows at a time."""
         if size is None or self.rows <= size:
             yield self
             return
@@ -77,35 +78,35 @@ class Partition:
 
 
 class Selection(Protocol):
-    """Some columns of a source, with their types settled."""
+    """Some columns of a source, with their types inferred."""
 
     @property
     def types(self) -> Mapping[str, ColumnType]:
-        """Of many files, the spellings are those of all only after a pass."""
+        """The type of each column. With many files, its spelling is complete only after a pass."""
 
     @property
     def replayable(self) -> bool:
         """Whether `partitions` can be called again. A stream knows only after its first pass."""
 
     def partitions(self) -> Iterator[Partition]:
-        """All rows, in order, cut at places that depend on the data alone."""
+        """Yield all rows in order, cut at places that depend on the data alone."""
 
 
-@runtime_checkable
-class Source(Protocol):
+class Source(ABC):
     """A table that has been opened but not read."""
 
-    @property
-    def names(self) -> tuple[str, ...]: ...
+    names: tuple[str, ...]
 
+    @abstractmethod
     def select(self, wanted: Mapping[str, Want], *, replay: bool = False) -> Selection:
-        """Settle the types of some columns; no other column is parsed or can fail.
+        """Infer the types of some columns; no other column is parsed or can fail.
 
         With `replay`, the selection is replayable even if that takes a temporary file.
         """
 
     def deliver(self, table: pa.Table) -> Any:
-        """A result with one row per input row, as the kind of frame that this source is."""
+        """Convert a result with one row per input row to the kind of frame that this source is."""
+        return table
 
 
 @dataclass(frozen=True)
@@ -118,18 +119,17 @@ class Replayable:
 
 
 @dataclass(frozen=True)
-class Reading:
-    """A column's settled type, and the way from its stored values to values of that type."""
+class Converter:
+    """A column's inferred type, and the function that converts its stored values to that type."""
 
     type: ColumnType
     convert: Callable[[pa.Array, Place], pa.Array] = lambda array, place: array
 
 
-def locate(names: Sequence[str], wanted: Iterable[str]) -> dict[str, int]:
+def locate(names: Sequence[str], wanted: Collection[str]) -> dict[str, int]:
     """The position of each wanted column, which must be there exactly once."""
     counts = Counter(names)
     positions = {name: position for position, name in enumerate(names)}
-    found = {}
     for name in wanted:
         if name not in counts:
             known = listing(map(quoted, names), most=12)
@@ -137,8 +137,7 @@ def locate(names: Sequence[str], wanted: Iterable[str]) -> dict[str, int]:
             raise DataError(f"there is no column {quoted(name)}{hint}")
         if counts[name] > 1:
             raise DataError(f"{counts[name]} columns are named {quoted(name)}; rename all but one")
-        found[name] = positions[name]
-    return found
+    return {name: positions[name] for name in wanted}
 
 
 def require_names(**roles: object) -> None:

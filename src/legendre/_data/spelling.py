@@ -9,12 +9,12 @@ from legendre.errors import DataError
 
 @dataclass(frozen=True)
 class Spelling:
-    """Of a numeric column, in one text file or in several."""
+    """The decimal marks and the unit of a numeric column, in one text file or in several."""
 
     marks: str = ""
     """The decimal marks that it was read with."""
     guessed: str = ""
-    """Those of them that were taken for cells such as 1.234, which show neither."""
+    """The decimal marks that were assumed for ambiguous cells such as 1.234."""
     stated: bool = False
     """Whether an option gave the marks."""
     unit: str = ""
@@ -28,7 +28,7 @@ class Spelling:
             )
 
     def merge(self, column: str, later: Spelling) -> Spelling:
-        """Parts may differ in their decimal marks, as long as each shows or is told its own."""
+        """Combine two parts of a table, whose decimal marks may differ if neither is a guess."""
         self.require_no_guess_against(column, later)
         if _differ(self.guessed, later.marks) and not later.stated:
             raise DataError(
@@ -49,7 +49,7 @@ class Spelling:
 
 
 def merged(column: str, earlier: Spelling | None, later: Spelling | None) -> Spelling | None:
-    """None stands for a part that has no numbers in text."""
+    """Merge two spellings, where None stands for a part that has no numbers in text."""
     return earlier.merge(column, later) if earlier and later else earlier or later
 
 

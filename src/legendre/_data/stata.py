@@ -27,4 +27,4 @@ def open_stata(stored: Stored) -> Source:
     for message in dict.fromkeys(" ".join(str(warning.message).split()) for warning in caught):
         remark(f"{stored.name}: {message}")
     frame = frame.mask(frame.eq(""))  # Stata's missing value for text.
-    return replace(from_pandas(frame), deliver=lambda table: table)
+    return replace(from_pandas(frame), from_table=lambda table: table)

@@ -10,14 +10,14 @@ from typing import Any
 import pyarrow as pa
 
 from legendre._data import typed
-from legendre._data.source import Partition, Reading, Selection, Want, locate
+from legendre._data.source import Converter, Partition, Selection, Source, Want, locate
 from legendre.errors import DataError, FileError, SourceTypeError
 
 _MOST_BYTES_HELD = 64 * 2**20
 
 
-class Stream:
-    """Any object with ``__arrow_c_stream__``. Only one selection can have its rows."""
+class Stream(Source):
+    """A source for any object with ``__arrow_c_stream__``. Only one selection can have its rows."""
 
     def __init__(self, data: Any) -> None:
         try:
@@ -32,17 +32,14 @@ class Stream:
 
     def select(self, wanted: Mapping[str, Want], *, replay: bool = False) -> Selection:
         positions = locate(self.names, wanted)
-        readings = {}
+        converters = {}
         for name, position in positions.items():
             dtype = self._reader.schema.field(position).type
             sample = pa.nulls(0, dtype) if self._first is None else self._first.column(position)
             levels = typed.declared_levels(dtype, [sample])
-            sample = sample.slice(0, typed.rows_at_once(len(wanted)))
-            readings[name] = typed.settle(name, sample, wanted[name], levels)
-        return _Recording(readings, self._take(list(positions.values())), replay)
-
-    def deliver(self, table: pa.Table) -> Any:
-        return table
+            sample = sample.slice(0, typed.partition_rows(len(wanted)))
+            converters[name] = typed.infer_converter(name, sample, wanted[name], levels)
+        return _SpooledSelection(converters, self._take(list(positions.values())), replay)
 
     def spooled(self) -> pa.Table:
         """All the rows, as a table that is mapped from a temporary file."""
@@ -55,7 +52,7 @@ class Stream:
                 file.flush()
                 mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         except OSError as error:
-            raise _unkept(error) from error
+            raise _spool_error(error) from error
         return pa.ipc.open_stream(pa.py_buffer(mapped)).read_all()
 
     def _read(self) -> Iterator[pa.RecordBatch]:
@@ -67,25 +64,25 @@ class Stream:
     def _take(self, positions: list[int]) -> Iterator[pa.RecordBatch]:
         rest, self._rest = self._rest, None
         if rest is None:
-            raise _spent()
+            raise _consumed_error()
         for batch in chain([] if self._first is None else [self._first], rest):
             yield batch.select(positions)
 
 
-class _Recording:
-    """A selection that writes its batches down as they pass, for as long as there is room.
+class _SpooledSelection:
+    """A selection that spools its batches for a second pass, for as long as there is room.
 
     They are copied because one column of an imported batch keeps all the others alive.
     """
 
     def __init__(
-        self, readings: Mapping[str, Reading], batches: Iterator[pa.RecordBatch], replay: bool
+        self, converters: Mapping[str, Converter], batches: Iterator[pa.RecordBatch], replay: bool
     ) -> None:
-        self.types = {name: reading.type for name, reading in readings.items()}
-        self._readings, self._unlimited = readings, replay
+        self.types = {name: converter.type for name, converter in converters.items()}
+        self._converters, self._unlimited = converters, replay
         self._live: Iterator[pa.RecordBatch] | None = batches
-        self._tape = SpooledTemporaryFile(_MOST_BYTES_HELD)  # noqa: SIM115
-        weakref.finalize(self, self._tape.close)
+        self._spool = SpooledTemporaryFile(_MOST_BYTES_HELD)  # noqa: SIM115
+        weakref.finalize(self, self._spool.close)
         self._rows: int | None = None
 
     @property
@@ -95,25 +92,25 @@ class _Recording:
     def partitions(self) -> Iterator[Partition]:
         live, self._live = self._live, None
         if live is not None:
-            return typed.partitions_of(self._readings, self._record(live), None)
+            return typed.partitions_of(self._converters, self._record(live), None)
         if self._rows is None:
-            raise _spent()
-        self._tape.seek(0)
-        batches = pa.ipc.open_stream(self._tape) if self._rows else []
-        return typed.partitions_of(self._readings, batches, self._rows)
+            raise _consumed_error()
+        self._spool.seek(0)
+        batches = pa.ipc.open_stream(self._spool) if self._rows else []
+        return typed.partitions_of(self._converters, batches, self._rows)
 
     def _record(self, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         writer, rows = None, 0
         for batch in batches:
-            if not self._unlimited and self._tape.tell() + batch.nbytes > _MOST_BYTES_HELD:
-                self._tape.truncate(0)
+            if not self._unlimited and self._spool.tell() + batch.nbytes > _MOST_BYTES_HELD:
+                self._spool.truncate(0)
                 yield from chain([batch], batches)
                 return
             try:
-                writer = writer or pa.ipc.new_stream(self._tape, batch.schema)
+                writer = writer or pa.ipc.new_stream(self._spool, batch.schema)
                 writer.write_batch(batch)
             except OSError as error:
-                raise _unkept(error) from error
+                raise _spool_error(error) from error
             rows += batch.num_rows
             yield batch
         if writer is not None:
@@ -121,9 +118,9 @@ class _Recording:
         self._rows = rows
 
 
-def _spent() -> DataError:
+def _consumed_error() -> DataError:
     return DataError("the Arrow stream has been read already; pass a new one, or a table")
 
 
-def _unkept(error: OSError) -> FileError:
+def _spool_error(error: OSError) -> FileError:
     return FileError(f"cannot keep the stream in a temporary file: {error}")

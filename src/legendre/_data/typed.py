@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from legendre._data.buffers import has_values, mask, present, whole, without
 from legendre._data.columns import labels
 from legendre._data.dates import read_dates
-from legendre._data.source import Batch, ColumnType, Kind, Partition, Place, Reading, Want, quoted
+from legendre._data.source import Batch, ColumnType, Converter, Kind, Partition, Place, Want, quoted
 from legendre._messages import remark
 from legendre.errors import DataError
 
@@ -19,15 +19,17 @@ _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 NOUNS = {"number": "numbers", "boolean": "booleans", "date": "dates", "text": "text"}
 
 
-def rows_at_once(columns: int) -> int:
+def partition_rows(columns: int) -> int:
     """The rows of a partition: enough to outweigh its overheads, in about 32 MB at most."""
     return max(_FEWEST_ROWS, min(_MOST_ROWS, _MOST_CELLS // max(columns, 1)))
 
 
-def settle(name: str, sample: pa.Array, want: Want, levels: tuple[str, ...] | None) -> Reading:
-    """How to read a column that begins with `sample` and whose source declares `levels`."""
+def infer_converter(
+    name: str, sample: pa.Array, want: Want, levels: tuple[str, ...] | None
+) -> Converter:
+    """Infer how to read a column that begins with `sample` and declares these `levels`."""
     if want == "verbatim":
-        return Reading(ColumnType(_kind(sample.type) or "text", levels))
+        return Converter(ColumnType(_kind(sample.type) or "text", levels))
     sample = _unwrapped(sample)
     kind = _kind(sample.type)
     if kind is None:
@@ -36,7 +38,7 @@ def settle(name: str, sample: pa.Array, want: Want, levels: tuple[str, ...] | No
             "convert it to numbers, dates or text"
         )
     if isinstance(want, ColumnType):
-        return Reading(want, partial(_convert, name, want))
+        return Converter(want, partial(_convert, name, want))
     if levels is not None or pa.types.is_dictionary(sample.type):
         if want == "number":
             raise DataError(
@@ -48,8 +50,8 @@ def settle(name: str, sample: pa.Array, want: Want, levels: tuple[str, ...] | No
         _convert(name, ColumnType(kind), sample, partial(_row, 0))
     elif want == "any" and (doubt := check_words(name, sample, partial(_row, 0))):
         remark(doubt)
-    settled = ColumnType(kind, levels, float32=sample.type in (pa.float16(), pa.float32()))
-    return Reading(settled, partial(_convert, name, settled))
+    inferred = ColumnType(kind, levels, float32=sample.type in (pa.float16(), pa.float32()))
+    return Converter(inferred, partial(_convert, name, inferred))
 
 
 def declared_levels(dtype: pa.DataType, chunks: Iterable[pa.Array]) -> tuple[str, ...] | None:
@@ -65,36 +67,38 @@ def levels_of(chunks: Iterable[pa.DictionaryArray]) -> tuple[str, ...]:
 
 
 def partition(
-    readings: Mapping[str, Reading],
+    converters: Mapping[str, Converter],
     fetch: Callable[[], Sequence[pa.Array | pa.ChunkedArray]],
     rows: range,
     total: int | None,
 ) -> Partition:
-    """Some `rows` out of `total`, whose stored columns `fetch` gives in the order of `readings`."""
+    """Make a partition of some `rows`. `fetch` gives its columns in the order of `converters`."""
 
     def load() -> Batch:
         place = partial(_row, rows.start)
-        stored = zip(readings.items(), fetch(), strict=True)
-        columns = {name: reading.convert(whole(array), place) for (name, reading), array in stored}
+        stored = zip(converters.items(), fetch(), strict=True)
+        columns = {
+            name: converter.convert(whole(array), place) for (name, converter), array in stored
+        }
         return Batch(columns, len(rows), place)
 
     return Partition(load, len(rows) / total if total else None)
 
 
 def partitions_of(
-    readings: Mapping[str, Reading],
+    converters: Mapping[str, Converter],
     batches: Iterable[pa.RecordBatch],
     total: int | None,
     start: int = 0,
 ) -> Iterator[Partition]:
-    """Batches of any sizes, cut where the same table in memory would be."""
-    size = rows_at_once(len(readings))
+    """Regroup batches of any sizes into the partitions that a table in memory would have."""
+    size = partition_rows(len(converters))
     held: list[pa.RecordBatch] = []
     count = 0
 
     def release() -> Partition:
         columns = pa.Table.from_batches(held).columns
-        return partition(readings, lambda: columns, range(start, start + count), total)
+        return partition(converters, lambda: columns, range(start, start + count), total)
 
     for batch in batches:
         taken = 0
@@ -143,23 +147,23 @@ def _unwrapped(array: pa.Array) -> pa.Array:
     return array.cast(pa.large_binary()) if pa.types.is_binary_view(array.type) else array
 
 
-def _convert(name: str, settled: ColumnType, array: pa.Array, place: Place) -> pa.Array:
+def _convert(name: str, inferred: ColumnType, array: pa.Array, place: Place) -> pa.Array:
     array = _unwrapped(array)
-    if settled.kind == "text":
+    if inferred.kind == "text":
         return array
     if pa.types.is_dictionary(array.type):
         values = array.dictionary
         values = values.cast(pa.large_string()) if is_string(values.type) else values
         array = values.take(array.indices)
     stored = _kind(array.type)
-    if stored == settled.kind or {stored, settled.kind} == {"number", "boolean"}:
+    if stored == inferred.kind or {stored, inferred.kind} == {"number", "boolean"}:
         return array
     if is_string(array.type):
-        return _parse(name, settled, _trimmed(array), place)
+        return _parse(name, inferred, _trimmed(array), place)
     if not has_values(array):
         return pa.nulls(len(array), pa.float64())
     raise DataError(
-        f"column {quoted(name)} must hold {NOUNS[settled.kind]}, "
+        f"column {quoted(name)} must hold {NOUNS[inferred.kind]}, "
         f"but it holds {NOUNS[stored or 'text']}; convert it"
     )
 
@@ -169,15 +173,15 @@ def _trimmed(array: pa.Array) -> pa.Array:
     return without(cells, mask(pc.match_substring_regex(cells, "^$")))
 
 
-def _parse(name: str, settled: ColumnType, cells: pa.Array, place: Place) -> pa.Array:
-    if settled.kind == "date":
-        values = read_dates(cells, settled.date_format)
+def _parse(name: str, inferred: ColumnType, cells: pa.Array, place: Place) -> pa.Array:
+    if inferred.kind == "date":
+        values = read_dates(cells, inferred.date_format)
     else:
         values = without(cells, ~mask(pc.match_substring_regex(cells, _NUMBER))).cast(pa.float64())
     if values.null_count > cells.null_count:
         row = int(np.argmax(present(cells) & ~present(values)))
         raise DataError(
-            f"column {quoted(name)} must hold {NOUNS[settled.kind]}, "
+            f"column {quoted(name)} must hold {NOUNS[inferred.kind]}, "
             f"but {place(row)} holds the text {quoted(cells[row].as_py())}"
         )
     return values

@@ -37,12 +37,12 @@ class EarlierColumn:
 
 
 def agree(ours: ColumnType, theirs: ColumnType) -> bool:
-    """Whether the values of the one mean the same as those of the other."""
+    """Whether values of two column types mean the same."""
     return ours.kind == theirs.kind or {ours.kind, theirs.kind} == {"number", "boolean"}
 
 
 def open_ended(column: ColumnType) -> ColumnType:
-    """Without a declared order that is merely the usual one, so that new levels fall into place."""
+    """Drop a declared order of levels that is merely sorted, so that new levels can join it."""
     usual = column.levels is not None and list(column.levels) == sorted(column.levels)
     return replace(column, levels=None) if usual else column
 
@@ -50,7 +50,7 @@ def open_ended(column: ColumnType) -> ColumnType:
 def type_checker(
     earlier: Mapping[str, EarlierColumn], types: Mapping[str, ColumnType]
 ) -> Callable[[Batch], Batch]:
-    """Refuses a batch with values of other `types` than before. Missing ones have no type."""
+    """Make a check that refuses a batch whose values have other `types` than the earlier ones."""
     odd = {
         name: (column.type, types[name])
         for name, column in earlier.items()
@@ -74,7 +74,7 @@ def _blank(name: str, was: ColumnType, now: ColumnType, array: pa.Array, place: 
     return pa.nulls(len(array), pa.float64())
 
 
-def mapped(selection: Selection, function: Callable[[Batch], Batch]) -> Iterator[Partition]:
+def map_batches(selection: Selection, function: Callable[[Batch], Batch]) -> Iterator[Partition]:
     """The partitions of a selection, with `function` applied to each as it is loaded."""
 
     def load(partition: Partition) -> Batch:

@@ -16,7 +16,7 @@ from legendre._data.buffers import mask, present, view, without, wrap
 from legendre._data.file import File
 from legendre._data.source import Source, quoted
 from legendre._data.storage import Stored
-from legendre._data.text.decoding import Text
+from legendre._data.text.decoding import TextFile
 from legendre._data.text.delimited import open_delimited
 from legendre._data.workbook_limits import not_a_workbook, require_compact, require_small
 from legendre._messages import did_you_mean, listing, remark
@@ -39,7 +39,7 @@ def open_workbook(stored: Stored, file: File) -> Source:
     table = pa.Table.from_arrays(cells, [str(place) for place in range(len(cells))])
     csv.write_csv(table, written, csv.WriteOptions(include_header=False))
     lines = io.BytesIO(re.sub(rb"(?m)^,+$", b"", written.getvalue()))  # An empty row is no row.
-    text = Text(Stored.copy_of(lines, f"sheet {quoted(sheet)} of {stored.name}"), "utf-8")
+    text = TextFile(Stored.copy_of(lines, f"sheet {quoted(sheet)} of {stored.name}"), "utf-8")
     return open_delimited(text, replace(file, sep=","), workbook=True)
 
 
@@ -93,7 +93,7 @@ def _columns(book: fastexcel.ExcelReader, sheet: str) -> list[pa.Array]:
 
 
 def _holds_times(cells: pa.Array) -> bool:
-    """Times of day and durations are stored in days, so they look like dates of Excel's year 0."""
+    """Whether a column holds times or durations, which look like dates of Excel's year 0."""
     dates = cells.filter(pc.match_substring_regex(cells, r"^\d{4}-\d\d-\d\d( |$)"))
     early = mask(pc.match_substring_regex(dates, "^(1899-12-31|1900)"))
     return bool(early.all() and mask(pc.match_substring_regex(dates, "^1899|:")).any())

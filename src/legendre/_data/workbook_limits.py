@@ -31,13 +31,12 @@ def require_small(stored: Stored) -> None:
     if not zipfile.is_zipfile(stored.path):
         return
     with _opened(stored) as archive:
-        size = sum(member.file_size for member in archive.infolist())
-    if size > _MOST_UNPACKED_BYTES:
-        raise DataError(f"{stored.name} unpacks to more than the limit of 2 GB; save it as CSV")
+        if sum(member.file_size for member in archive.infolist()) > _MOST_UNPACKED_BYTES:
+            raise DataError(f"{stored.name} unpacks to more than the limit of 2 GB; save it as CSV")
 
 
 def require_compact(stored: Stored, sheet: str) -> None:
-    """The reader holds the whole rectangle from A1 to the last row and column that are filled."""
+    """Refuse a very sparse sheet: its reader holds every cell from A1 to the last filled one."""
     if not zipfile.is_zipfile(stored.path):
         return
     with _opened(stored) as archive:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from legendre._data.file import expanded, is_path
-from legendre._data.paths import as_files, find
+from legendre._data.paths import as_files, discover_files
 from legendre.errors import FileError, LegendreError, OptionError
 
 
@@ -65,7 +65,7 @@ def require_other_file(output: str | os.PathLike[str], *inputs: object) -> None:
     """Refuse an `output` that is one of the `inputs` by any name, redirected input included."""
     _require_path(output)
     files = (file for given in inputs for file in as_files(given) or ())
-    if any(_same(output, found.file.path) for found in find(files)):
+    if any(_same(output, found.file.path) for found in discover_files(files)):
         raise OptionError(f"{os.fsdecode(output)!r} is an input; give the output another name")
 
 

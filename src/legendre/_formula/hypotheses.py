@@ -41,12 +41,12 @@ def parse_linear(source: str, names: Sequence[str], terms: Sequence[str]) -> lis
         raise FormulaError(
             f"a hypothesis is text such as 'x = 0', within {MAX_LENGTH:,} characters"
         )
-    reader = _Reader(source, names, terms)
-    statements = reader.statement()
-    while reader.accept(","):
-        statements += reader.statement()
-    if reader.rest():
-        reader.span().refuse("expected '+', '-', '=' or ','")
+    parser = _HypothesisParser(source, names, terms)
+    statements = parser.statement()
+    while parser.accept(","):
+        statements += parser.statement()
+    if parser.rest():
+        parser.span().refuse("expected '+', '-', '=' or ','")
     return statements
 
 
@@ -58,26 +58,30 @@ def _added(left: Linear, right: Linear, sign: int) -> Linear:
     return left | {column: left.get(column, 0) + sign * value for column, value in right.items()}
 
 
-class _Reader:
+def _equation(left: Statement, right: Statement) -> Statement:
+    return Statement(f"{left.text} = {right.text}", _added(left.difference, right.difference, -1))
+
+
+class _HypothesisParser:
     def __init__(self, source: str, names: Sequence[str], terms: Sequence[str]) -> None:
         self.source, self.names, self.terms = source, names, terms
-        self.place = 0
+        self.position = 0
 
     def rest(self) -> str:
-        rest = self.source[self.place :].lstrip()
-        self.place = len(self.source) - len(rest)
+        rest = self.source[self.position :].lstrip()
+        self.position = len(self.source) - len(rest)
         return rest
 
     def span(self) -> Span:
-        return Span(self.source, self.place)
+        return Span(self.source, self.position)
 
     def accept(self, symbol: str) -> bool:
         found = self.rest().startswith(symbol)
-        self.place += found * len(symbol)
+        self.position += len(symbol) if found else 0
         return found
 
     def statement(self) -> list[Statement]:
-        start = self.place
+        start = self.position
         sides = self._whole_term() or [self._side()]
         whole = len(sides)
         while self.accept("==") or self.accept("="):
@@ -90,12 +94,7 @@ class _Reader:
             pairs = list(pairwise(sides))
         else:
             return [self._checked(side, start) for side in sides]
-        joined = (Statement(f"{a.text} = {b.text}", self._less(a, b)) for a, b in pairs)
-        return [self._checked(statement, start) for statement in joined]
-
-    @staticmethod
-    def _less(left: Statement, right: Statement) -> Linear:
-        return _added(left.difference, right.difference, -1)
+        return [self._checked(_equation(left, right), start) for left, right in pairs]
 
     def _checked(self, statement: Statement, start: int) -> Statement:
         if not any(value for column, value in statement.difference.items() if column != CONSTANT):
@@ -108,23 +107,23 @@ class _Reader:
 
     def _whole_term(self) -> list[Statement]:
         """A term such as a category, standing alone for all its coefficients."""
-        start = self.place
+        start = self.position
         term = self._longest([term for term in set(self.terms) if term not in self.names])
         if term is None or self.rest()[:1] not in ("", "=", ","):
-            self.place = start
+            self.position = start
             return []
         columns = (j for j, other in enumerate(self.terms) if other == term)
         return [Statement(self.names[j], {j: Fraction(1)}) for j in columns]
 
     def _side(self) -> Statement:
-        start = self.place
+        start = self.position
         linear = self._sum(0)
-        return Statement(self.source[start : self.place].strip(), linear)
+        return Statement(self.source[start : self.position].strip(), linear)
 
     def _sum(self, depth: int) -> Linear:
         total = self._product(depth)
         while (operator := self.rest()[:1]) in ("+", "-"):
-            self.place += 1
+            self.position += 1
             total = _added(total, self._product(depth), 1 if operator == "+" else -1)
         return total
 
@@ -132,7 +131,7 @@ class _Reader:
         left = self._factor(depth)
         while (operator := self.rest()[:1]) in ("*", "/"):
             span = self.span()
-            self.place += 1
+            self.position += 1
             right = self._factor(depth)
             if operator == "*" and set(left) == {CONSTANT}:
                 left, right = right, left
@@ -150,15 +149,15 @@ class _Reader:
         if (number := _NUMBER.match(rest)) and _END.match(rest, number.end()):
             if number.end() > 400:
                 self.span().refuse("this number has too many digits")
-            self.place += number.end()
+            self.position += number.end()
             return {CONSTANT: Fraction(number.group())}
         if (name := self._longest(self.names)) is not None:
             return {self.names.index(name): Fraction(1)}
         if (quoted := _QUOTED.match(rest)) and (name := quoted[1].replace("``", "`")) in self.names:
-            self.place += quoted.end()
+            self.position += quoted.end()
             return {self.names.index(name): Fraction(1)}
         if rest[:1] in ("+", "-"):
-            self.place += 1
+            self.position += 1
             return _scaled(self._factor(depth + 1), 1 if rest[0] == "+" else -1)
         if self.accept("("):
             inner = self._sum(depth + 1)
@@ -168,8 +167,7 @@ class _Reader:
         word = _WORD.findall(rest)[0].strip()[:80]
         hint = did_you_mean(word, self.names) or f"; the fit has {listing(self.names, most=12)}"
         problem = f"there is no coefficient {word!r}{hint}" if word else "expected a coefficient"
-        self.span().refuse(problem)
-        return None
+        return self.span().refuse(problem)
 
     def _longest(self, names: Sequence[str]) -> str | None:
         """Read the longest of `names` that comes next, preferring one that is spelled exactly."""
@@ -185,5 +183,5 @@ class _Reader:
         length, exact, name = max(found)
         if not exact and sum(other == length for other, *_ in found) > 1:
             self.span().refuse("several coefficients differ from this by spaces alone")
-        self.place += length
+        self.position += length
         return name

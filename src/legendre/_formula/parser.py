@@ -124,8 +124,9 @@ class Parser:
     def _unexpected(self, wanted: str) -> NoReturn:
         token = self._tokens[-1]
         found = "the formula ends" if self.finished else f"found {token.text[:40]!r}"
-        hint = "; put a name with spaces or signs in `backticks`"
-        self.refuse(f"expected {wanted}, but {found}{hint * (token.kind in ('name', 'number'))}")
+        if token.kind in ("name", "number"):
+            found += "; put a name with spaces or signs in `backticks`"
+        self.refuse(f"expected {wanted}, but {found}")
 
     def expression(self, above: int = 0, *, nested: bool = True) -> Node:
         """An expression whose operators all bind tighter than `above`."""

@@ -96,7 +96,7 @@ class Compound(Node):
 
 @dataclass(frozen=True, eq=False)
 class Parentheses(Compound):
-    pass
+    """An expression in round brackets."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import or_
 
 from legendre._formula.parser import parse, quoted
 from legendre._formula.syntax import (
@@ -67,7 +69,8 @@ def expand(
     known = {*columns, *CONSTANTS}
     for node in (*response.walk(), *right.walk()):
         if isinstance(node, Name) and node.name not in known:
-            hint = did_you_mean(node.name, columns) or f"; the data have {_names(columns)}"
+            names = listing(map(repr, columns), most=12) or "no columns"
+            hint = did_you_mean(node.name, columns) or f"; the data have {names}"
             raise FormulaError(f"there is no column {node.name!r}{hint}")
 
     predictors, absorbed = _split(right, columns)
@@ -77,10 +80,7 @@ def expand(
     expansion = _Expansion([name for name in columns if uses_dot and name not in taken])
     products = sorted(expansion.terms(predictors), key=int.bit_count)
 
-    used = 0
-    for product in products:
-        used |= product
-    places = {bit: place for place, bit in enumerate(_bits(used))}
+    places = {bit: place for place, bit in enumerate(_bits(reduce(or_, products, 0)))}
     variables = tuple(expansion.variables[bit] for bit in places)
     responses: set[str] = set()
     for target in response.operands if isinstance(response, Targets) else [response]:
@@ -139,10 +139,6 @@ def _split(right: Node, columns: Collection[str]) -> tuple[Node, tuple[tuple[str
     return right.operands[0], tuple(factors.values())
 
 
-def _names(columns: Sequence[str]) -> str:
-    return listing(map(repr, columns), most=12) or "no columns"
-
-
 def _bits(product: int) -> Iterator[int]:
     while product:
         lowest = product & -product
@@ -197,8 +193,7 @@ class _Expansion:
                 )
             case Name() | Call():
                 return {self._variable(node): None}
-        node.span.refuse("this is not a term; arithmetic goes inside I(), as in I(2 * x)")
-        return None
+        return node.span.refuse("this is not a term; arithmetic goes inside I(), as in I(2 * x)")
 
     def _variable(self, node: Node) -> int:
         for inner in node.walk():
@@ -224,9 +219,7 @@ class _Expansion:
         for operator, operand in chain.links():
             right = self.terms(operand, 0)
             if operator == "/":
-                outer = 0
-                for product in left:
-                    outer |= product
+                outer = reduce(or_, left, 0)
                 left = self._collect((outer | b for b in right), left)
             else:
                 crossed = self._collect(a | b for a in left for b in right)

@@ -13,13 +13,13 @@ import dask
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from dask.dataframe.utils import has_known_categories
+from dask.dataframe.utils import has_known_categories, make_meta
 
-from legendre._data.arrays import to_arrow
 from legendre._data.buffers import whole
 from legendre._data.columns import Floats
 from legendre._data.remote.source import Shard
 from legendre._data.source import quoted
+from legendre._data.to_arrow import to_arrow
 from legendre.errors import DataError
 
 S = TypeVar("S")
@@ -34,9 +34,6 @@ class DaskFrame:
     @property
     def names(self) -> tuple[str, ...]:
         return tuple(map(str, self.frame.columns))
-
-    def specimens(self, positions: Sequence[int]) -> list[pa.Array]:
-        return [self._specimen(position) for position in positions]
 
     def reduce(
         self, positions: Sequence[int], summarise: Callable[[Shard], S], merge: Callable[[S, S], S]
@@ -54,18 +51,18 @@ class DaskFrame:
     def extend(
         self, positions: Sequence[int], compute: Callable[[Shard], Floats], names: Sequence[str]
     ) -> Any:
-        """A frame of the results alone, with the index and the partitions of this one."""
+        """Return a frame of the results alone, with the index and the partitions of this one."""
         columns = self._columns(positions)
-        meta = pd.DataFrame(np.empty((0, len(names))), columns._meta.index, list(names))
+        meta = pd.DataFrame(np.empty((0, len(names))), make_meta(columns).index, list(names))
         work = cloudpickle.dumps(compute), list(columns.columns), list(names)
         return columns.map_partitions(_results, *work, meta=meta)
 
     def _columns(self, positions: Sequence[int]) -> Any:
-        """By label, which lets Dask leave the others unread."""
+        """Select columns by label, which lets Dask leave the others unread."""
         return self.frame[[self.frame.columns[position] for position in positions]]
 
-    def _specimen(self, position: int) -> pa.Array:
-        name, empty = self.names[position], self.frame._meta.iloc[:, position]
+    def empty_column(self, position: int) -> pa.Array:
+        name, empty = self.names[position], make_meta(self.frame).iloc[:, position]
         if isinstance(empty.dtype, pd.CategoricalDtype) and not has_known_categories(empty):
             return pa.nulls(0, pa.dictionary(pa.int32(), pa.string()))
         if not pd.api.types.is_object_dtype(empty.dtype):
@@ -77,12 +74,12 @@ class DaskFrame:
 
 
 def _shared(function: Callable[..., Any]) -> Any:
-    """As one piece of data that all tasks use, since it may hold millions of absorbed effects."""
+    """Serialise a function once for all tasks, since it may hold millions of absorbed effects."""
     return dask.delayed(cloudpickle.dumps(function), name=f"legendre-{uuid.uuid4().hex}")
 
 
 def _shard(labels: list[Any], number: int, part: pd.DataFrame) -> Shard:
-    """Dask skips a selection of all columns, and never checks a partition's against the frame's."""
+    """Convert a partition to Arrow. Dask never checks that it has the frame's columns."""
     for label in (label for label in labels if label not in part.columns):
         raise DataError(f"there is no column {quoted(str(label))} in partition {number:,}")
     columns = [to_arrow(str(label), part[label]) for label in labels]

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from legendre._data import typed
 from legendre._data.columns import Floats
-from legendre._data.source import Batch, ColumnType, Reading, Selection, Want, locate
+from legendre._data.source import Batch, ColumnType, Converter, Source, Want, locate
 from legendre.errors import DataError, ModelError
 
 S = TypeVar("S")
@@ -27,14 +27,14 @@ class Shard:
     """How many of the partition's rows come before these."""
 
 
-class Cluster(Protocol):
+class DistributedFrame(Protocol):
     """A distributed frame. Its columns are given by position."""
 
     @property
     def names(self) -> tuple[str, ...]: ...
 
-    def specimens(self, positions: Sequence[int]) -> list[pa.Array]:
-        """Each column without its rows. Levels that it declares are an ordered dictionary."""
+    def empty_column(self, position: int) -> pa.Array:
+        """Return a column without rows. Levels that it declares are an ordered dictionary."""
 
     def reduce(
         self, positions: Sequence[int], summarise: Callable[[Shard], S], merge: Callable[[S, S], S]
@@ -44,36 +44,32 @@ class Cluster(Protocol):
     def extend(
         self, positions: Sequence[int], compute: Callable[[Shard], Floats], names: Sequence[str]
     ) -> Any:
-        """A lazy result with a row for each row. `compute` gives a vector for each of `names`."""
+        """Map rows to results lazily. `compute` gives a vector for each of `names`."""
 
 
-@dataclass(frozen=True)
-class Remote:
-    cluster: Cluster
+class RemoteSource(Source):
+    """A Dask or Spark frame, whose types are inferred from its schema alone."""
 
-    @property
-    def names(self) -> tuple[str, ...]:
-        return self.cluster.names
+    def __init__(self, cluster: DistributedFrame) -> None:
+        self.cluster, self.names = cluster, cluster.names
 
-    def select(self, wanted: Mapping[str, Want], *, replay: bool = False) -> Selection:
+    def select(self, wanted: Mapping[str, Want], *, replay: bool = False) -> RemoteSelection:
         positions = list(locate(self.names, wanted).values())
         readings, unchecked = {}, []
-        for name, specimen in zip(wanted, self.cluster.specimens(positions), strict=True):
-            levels = typed.declared_levels(specimen.type, [specimen])
-            readings[name] = typed.settle(name, specimen, wanted[name], levels)
-            if wanted[name] == "any" and typed.is_string(specimen.type):
+        for name, position in zip(wanted, positions, strict=True):
+            empty = self.cluster.empty_column(position)
+            levels = typed.declared_levels(empty.type, [empty])
+            readings[name] = typed.infer_converter(name, empty, wanted[name], levels)
+            if wanted[name] == "any" and typed.is_string(empty.type):
                 unchecked.append(name)
         return RemoteSelection(self.cluster, positions, ShardReader(readings, unchecked))
-
-    def deliver(self, table: pa.Table) -> Any:
-        return table
 
 
 @dataclass(frozen=True)
 class ShardReader:
     """The part of a selection that travels to the workers."""
 
-    readings: Mapping[str, Reading]
+    readings: Mapping[str, Converter]
     unchecked: Sequence[str]
     """The text columns that may yet turn out to hold numbers, as the driver saw none of them."""
     most_rows: int | None = None
@@ -94,7 +90,9 @@ def _place(number: int, within: Callable[[int], str], row: int) -> str:
 
 @dataclass(frozen=True)
 class RemoteSelection:
-    cluster: Cluster
+    """Some columns of a distributed frame. Only its workers can read the rows."""
+
+    cluster: DistributedFrame
     positions: Sequence[int]
     reader: ShardReader
     replayable: bool = True

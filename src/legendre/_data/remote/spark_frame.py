@@ -41,9 +41,14 @@ class SparkFrame:
     def names(self) -> tuple[str, ...]:
         return tuple(self.frame.columns)
 
-    def specimens(self, positions: Sequence[int]) -> list[pa.Array]:
-        fields = self.frame.schema.fields
-        return [pa.nulls(0, _arrow_type(fields[position])) for position in positions]
+    def empty_column(self, position: int) -> pa.Array:
+        field = self.frame.schema.fields[position]
+        if isinstance(field.dataType, types.UserDefinedType):
+            raise DataError(
+                f"column {quoted(field.name)} holds {field.dataType.simpleString()}, which a model "
+                "cannot use; give each of its numbers a column"
+            )
+        return pa.nulls(0, to_arrow_type(field.dataType))
 
     def reduce(
         self, positions: Sequence[int], summarise: Callable[[Shard], S], merge: Callable[[S, S], S]
@@ -58,7 +63,7 @@ class SparkFrame:
     def extend(
         self, positions: Sequence[int], compute: Callable[[Shard], Floats], names: Sequence[str]
     ) -> Any:
-        """This frame with the results as more columns, since Spark has no index to join them by."""
+        """Append the results to this frame as columns, since Spark has no index to join them by."""
         taken = {name.casefold() for name in self.names}
         for name in (name for name in names if name.casefold() in taken):
             raise DataError(f"the frame has a column {quoted(name)}, as the result will; rename it")
@@ -71,15 +76,6 @@ class SparkFrame:
     def _numbered(self) -> Any:
         """The frame with plain names, since Spark ignores case and gives a meaning to dots."""
         return self.frame.toDF(*(f"c{position}" for position in range(len(self.names))))
-
-
-def _arrow_type(field: Any) -> pa.DataType:
-    if isinstance(field.dataType, types.UserDefinedType):
-        raise DataError(
-            f"column {quoted(field.name)} holds {field.dataType.simpleString()}, which a model "
-            "cannot use; give each of its numbers a column"
-        )
-    return to_arrow_type(field.dataType)
 
 
 def _partition() -> int:

@@ -10,58 +10,62 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from legendre._data.buffers import Mask, mask, present, strings, without, wrap
-from legendre._data.file import File
+from legendre._data.file import File, na_values
 from legendre._data.source import Place, quoted
 from legendre._data.text import marks
-from legendre._data.text.numerals import Notation, favoured
+from legendre._data.text.number_formats import NumberFormat, best_fitting
 from legendre._messages import remark
 from legendre.errors import DataError
 
 _PADDING = " \t\r\n\0\xa0\u202f\u3000\u200b\ufeff"
 
 
-class UnsettledError(DataError):
+class AmbiguityError(DataError):
     """The cells can be read in two ways; later ones may tell which."""
 
 
 @dataclass(frozen=True)
-class Context:
+class ReadContext:
+    """What all columns of a text file share: options, evidence and the notes given so far."""
+
     file: File
     sample: Sequence[str] = ()
     """Cells from all columns."""
     sep: str = ","
     native: bool = False
     """Whether a program wrote the numbers, so that no point is between thousands."""
-    _said: dict[object, object] = field(default_factory=dict)
+    _noted: dict[object, object] = field(default_factory=dict)
 
-    def say(self, message: str, topic: object = None) -> None:
-        """Remark on each topic once, whichever thread or pass comes to it first."""
+    def note(self, message: str, topic: object = None) -> None:
+        """Give a note on each topic once, whichever thread or pass comes to it first."""
         mine = object()
-        if self._said.setdefault(topic or message, mine) is mine:
+        if self._noted.setdefault(topic or message, mine) is mine:
             remark(message)
 
     @cached_property
-    def notations(self) -> tuple[Notation, ...]:
-        """Those that the options leave open: one, or the point's and the comma's."""
+    def number_formats(self) -> tuple[NumberFormat, ...]:
+        """The number formats that the options allow: one, or decimal point and decimal comma."""
         decimal, thousands = self.file.decimal, self.file.thousands
         return tuple(
-            Notation.of(mark, " " if self.native and mark == "," and not thousands else thousands)
+            NumberFormat.of(
+                mark, " " if self.native and mark == "," and not thousands else thousands
+            )
             for mark in ".,"
             if decimal in (None, mark) and mark != thousands
         )
 
     @cached_property
-    def custom(self) -> Notation | None:
-        """The notation that the file's other columns show."""
-        return favoured(strings(self.sample), *self.notations)
+    def usual_format(self) -> NumberFormat | None:
+        """The number format that the file's other columns show."""
+        return best_fitting(strings(self.sample), *self.number_formats)
 
 
 @dataclass(frozen=True)
-class Column:
+class TextColumn:
     """One column of a text file. Its raw cells are bytes."""
 
     name: str
-    context: Context
+    context: ReadContext
 
     def __str__(self) -> str:
         return f"column {quoted(self.name)}"
@@ -73,7 +77,7 @@ class Column:
     def is_blank(self, raw: pa.Array) -> bool:
         """Whether every cell is missing, which says nothing of what the column holds."""
         cells = pc.ascii_trim_whitespace(raw.view(pa.string()))
-        return bool(among(cells, marks.USUAL.union(self.context.file._marks)).all())
+        return bool(is_in(cells, marks.USUAL.union(na_values(self.context.file))).all())
 
     def decoded(self, raw: pa.Array, place: Place) -> pa.Array:
         try:
@@ -89,20 +93,20 @@ class Column:
     def trimmed(self, raw: pa.Array, place: Place) -> pa.Array:
         """The cells without padding; null where empty, or one of the user's marks."""
         cells = pc.utf8_trim(self.decoded(raw, place), _PADDING)
-        return without(cells, among(cells, ("", *self.context.file._marks)))
+        return without(cells, is_in(cells, ("", *na_values(self.context.file))))
 
     def values(self, raw: pa.Array, place: Place) -> pa.Array:
         """The cells of a column that is not text, in which every usual mark means missing."""
         cells = self.trimmed(raw, place)
-        missing = among(cells, marks.USUAL)
+        missing = is_in(cells, marks.USUAL)
         if missing.any():
             found = set(pc.unique(cells.filter(wrap(missing))).to_pylist())
             for mark in sorted(found - marks.PLAIN):
-                self.context.say(f"read {mark!r} as missing")
+                self.context.note(f"read {mark!r} as missing")
         return without(cells, missing)
 
-    def refuse_strays(
-        self, cells: pa.Array, read: pa.Array, place: Place, claim: str, *ways_out: str
+    def require_parsed(
+        self, cells: pa.Array, read: pa.Array, place: Place, claim: str, *remedies: str
     ) -> None:
         """Raise for the first cell that was `read` as null though it is not missing."""
         if read.null_count == cells.null_count:
@@ -110,14 +114,14 @@ class Column:
         row = int(np.argmax(present(cells) & ~present(read)))
         cell = cells[row].as_py()
         typed = shlex.quote(cell) if len(cell) <= 80 and cell.isprintable() else "with it"
-        ways = [f"--na {typed} if that means missing", *ways_out]
+        ways = [f"--na {typed} if that means missing", *remedies]
         raise DataError(
             f"{self} {claim}, but {place(row)} holds {quoted(cell)}; pass {', '.join(ways)}, "
             f"or {self.text_option} if the column is a category"
         )
 
 
-def among(cells: pa.Array, words: Iterable[str]) -> Mask:
+def is_in(cells: pa.Array, words: Iterable[str]) -> Mask:
     return mask(pc.is_in(cells, _word_array(frozenset(words))))
 
 

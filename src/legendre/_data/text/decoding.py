@@ -22,14 +22,14 @@ _CANDIDATES = (
 
 
 @dataclass(frozen=True)
-class Text:
+class TextFile:
     """A file and its encoding."""
 
     stored: Stored
     encoding: str
 
     @classmethod
-    def of(cls, stored: Stored, encoding: str | None) -> "Text":
+    def of(cls, stored: Stored, encoding: str | None) -> "TextFile":
         if encoding is None:
             head = next(stored.blocks(200_000), b"")
             found = chardet.detect(head, include_encodings=_CANDIDATES, compat_names=False)
@@ -73,7 +73,7 @@ class Text:
 
 
 def _without_lone_returns(blocks: Iterable[bytes]) -> Iterator[bytes]:
-    """CRLF is left as it is, since rewriting it would slow down every file from Windows."""
+    """Turn lone CRs into line feeds. Rewriting CRLF too would slow down files from Windows."""
     held = b""
     for block in blocks:
         block = held + block

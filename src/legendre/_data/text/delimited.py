@@ -1,6 +1,7 @@
 """Delimited and space-aligned text, parsed by Arrow a chunk at a time."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import pairwise
@@ -11,17 +12,16 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from legendre._data.buffers import whole, wrap
-from legendre._data.file import SPACES, File
+from legendre._data.file import SPACES, File, na_values
 from legendre._data.source import Batch, quoted
 from legendre._data.text import marks
-from legendre._data.text.context import Context
-from legendre._data.text.decoding import Text
-from legendre._data.text.footer import table_end
+from legendre._data.text.context import ReadContext
+from legendre._data.text.decoding import TextFile
+from legendre._data.text.footer import SummaryRows, table_end
 from legendre._data.text.layout import Layout, find_layout
-from legendre._data.text.records import Chunk, cut
-from legendre._data.text.sample import Record, records_of
-from legendre._data.text.summaries import Summaries
-from legendre._data.text.table import Page, Request, TextTable
+from legendre._data.text.records import Chunk, split_chunks
+from legendre._data.text.sniffing import Record, records_of
+from legendre._data.text.source import ParseRequest, RawPartition, TextSource
 from legendre._messages import counted, remark
 from legendre.errors import DataError
 
@@ -29,40 +29,39 @@ _TAIL_RECORDS = 300
 _SCANNED_BYTES = 2**20
 
 
-def open_delimited(text: Text, file: File, *, workbook: bool = False) -> TextTable:
+def open_delimited(text: TextFile, file: File, *, workbook: bool = False) -> TextSource:
     unit = "row" if workbook else "line"
     layout = find_layout(text, file, unit)
     guessed = [] if file.encoding or text.is_utf8 else [f"encoded as {text.encoding}"]
     if assumptions := [*guessed, *layout.assumptions]:
         remark(f"{text.stored.name}: {'; '.join(assumptions)}")
-    rows = [row for row in layout.sample.rows if row is not layout.sample.header]
-    cells = [cell for row in rows for cell in row.cells]
-    context = Context(file, cells, layout.dialect.sep, native=workbook)
+    cells = [cell for row in layout.sample.data_rows for cell in row.cells]
+    context = ReadContext(file, cells, layout.dialect.sep, native=workbook)
     parser = _Parser(layout, context, unit)
 
-    def pages() -> Iterator[Page]:
-        for chunk in cut(text.blocks(layout.skip), layout.skip + 1, layout.dialect):
-            yield Page(partial(parser.read, chunk), text.share(len(chunk.data)))
+    def raw_partitions() -> Iterator[RawPartition]:
+        for chunk in split_chunks(text.blocks(layout.skip), layout.skip + 1, layout.dialect):
+            yield RawPartition(partial(parser.read, chunk), text.share(len(chunk.data)))
 
-    return TextTable(tuple(name for name, _ in layout.columns), pages, context)
+    return TextSource(tuple(name for name, _ in layout.columns), raw_partitions, context)
 
 
 @dataclass(frozen=True)
 class _Parser:
-    """Whatever rewrites a chunk keeps its line feeds, so that a row can be traced to its line."""
+    """Parses chunks. Any rewriting keeps the line feeds, so a row can be traced to its line."""
 
     layout: Layout
-    context: Context
+    context: ReadContext
     unit: str
 
-    def read(self, chunk: Chunk, request: Request) -> Batch:
+    def read(self, chunk: Chunk, request: ParseRequest) -> Batch:
         dialect = self.layout.dialect
         data = self._without_footer(chunk) if chunk.last else chunk.data
         if dialect.sep == SPACES and data:
-            data = dialect.squeeze(data)
+            data = dialect.collapse_spaces(data)
         table = None if dialect.padded else self._parse(data, request)
         if table is None:
-            data = self._regular(data, chunk.line)
+            data = self._rectangular(data, chunk.line)
             table = self._parse(data, request)
         if table is None:
             raise DataError(
@@ -79,8 +78,8 @@ class _Parser:
         """Arrow's name for each column, which unlike the file's is sure to be unique."""
         return {name: str(position) for name, position in self.layout.columns}
 
-    def _parse(self, data: bytes, request: Request) -> pa.Table | None:
-        """The columns, or None if some record has the wrong number of cells."""
+    def _parse(self, data: bytes, request: ParseRequest) -> pa.Table | None:
+        """Parse the columns, or return None if some record has the wrong number of cells."""
         as_bytes = {self._keys[name]: pa.binary() for name in request.names} or {"0": pa.binary()}
         if not data:
             return pa.table({key: pa.nulls(0, dtype) for key, dtype in as_bytes.items()})
@@ -102,20 +101,18 @@ class _Parser:
             convert = csv.ConvertOptions(
                 column_types=types,
                 include_columns=list(types),
-                null_values=[*marks.PLAIN, *self.context.file._marks],
+                null_values=[*marks.PLAIN, *na_values(self.context.file)],
                 decimal_point=request.decimal,
             )
-            try:
+            with suppress(pa.ArrowInvalid):
                 return csv.read_csv(pa.BufferReader(data), read, parse, convert)
-            except pa.ArrowInvalid:
-                continue
         return None
 
-    def _scan(self, data: bytes, request: Request) -> pa.Table | None:
-        """What Arrow would give, sooner; or None if the text is not plain."""
+    def _scan(self, data: bytes, request: ParseRequest) -> pa.Table | None:
+        """Parse with our own faster scanner, or return None if the text is not plain enough."""
         from legendre._kernels.csv_scanner import scan
 
-        if self.context.file._marks:
+        if na_values(self.context.file):
             return None
         positions = dict(self.layout.columns)
         numbers = [positions[name] for name in request.names if name in request.numbers]
@@ -142,32 +139,32 @@ class _Parser:
         line = chunk.line + data.count(b"\n", 0, start)
         sample, entire = self.layout.sample, line == self.layout.skip + 1
         end = table_end(sample, tail, whole=entire)
-        if suspect := Summaries(sample, tail[:end], entire).suspect():
-            self.context.say(f"kept the row {_cited(suspect)}; remove it if it sums up other rows")
+        if suspect := SummaryRows(sample, tail[:end], entire).suspect():
+            self.context.note(f"kept the row {_cited(suspect)}; remove it if it sums up other rows")
         if end == len(tail):
             return data
-        self.context.say(
+        self.context.note(
             f"left out {counted(len(tail) - end, self.unit)} below the table, from {self.unit} "
             f"{line + tail[end].lines.start:,}: {_cited(tail[end])}"
         )
         kept = tail[end - 1].lines.stop if end else 0
         return data[:start] + b"".join(data[start:].splitlines(keepends=True)[:kept])
 
-    def _regular(self, data: bytes, line: int) -> bytes:
-        """The chunk with as many cells in each record as the table has, or none."""
+    def _rectangular(self, data: bytes, line: int) -> bytes:
+        """Rewrite a chunk so that each record is blank or has as many cells as the table."""
         dialect = self.layout.dialect
         ends = dialect.ends(data)
         records = [data[start:stop] for start, stop in pairwise([0, *ends.tolist()])]
         for index, width in enumerate(dialect.widths(data, ends).tolist()):
             record = records[index]
             if width != self.layout.width or (dialect.padded and b'"' in record):
-                mended = self._mend(record.decode(errors="surrogateescape"), line)
-                missing_lines = record.count(b"\n") - mended.count("\n")
-                records[index] = mended.encode(errors="surrogateescape") + b"\n" * missing_lines
+                repaired = self._repair(record.decode(errors="surrogateescape"), line)
+                missing_lines = record.count(b"\n") - repaired.count("\n")
+                records[index] = repaired.encode(errors="surrogateescape") + b"\n" * missing_lines
             line += record.count(b"\n")
         return b"".join(records)
 
-    def _mend(self, record: str, line: int) -> str:
+    def _repair(self, record: str, line: int) -> str:
         layout, place = self.layout, f"{self.unit} {line:,}"
         cells = layout.dialect.split(record)
         if len(cells) == layout.width:
@@ -175,7 +172,7 @@ class _Parser:
         if not any(cells):
             return ""
         if cells[0].startswith("#") and cells[0] not in marks.USUAL:
-            self.context.say(f"left out comments among the rows, such as {place}", "comments")
+            self.context.note(f"left out comments among the rows, such as {place}", "comments")
             return ""
         problem = f"{place} has {counted(len(cells), 'cell')}, but the table has {layout.width:,}"
         if layout.dialect.sep == SPACES:
@@ -190,7 +187,7 @@ class _Parser:
             )
         short = len(cells) < layout.named
         outcome = "missing" if short else "empty"
-        self.context.say(f"{problem}; in any such {self.unit}, the last are {outcome}", outcome)
+        self.context.note(f"{problem}; in any such {self.unit}, the last are {outcome}", outcome)
         return layout.dialect.join((cells + [""] * layout.width)[: layout.width])
 
     def _place(self, data: bytes, line: int, row: int) -> str:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -11,31 +12,33 @@ from pyarrow.json import ParseOptions, ReadOptions, read_json
 from legendre._data.buffers import strings, whole
 from legendre._data.file import File
 from legendre._data.source import Batch
-from legendre._data.text.context import Context
-from legendre._data.text.decoding import Text
-from legendre._data.text.records import Chunk, cut
-from legendre._data.text.table import Page, Request, TextTable
+from legendre._data.text.context import ReadContext
+from legendre._data.text.decoding import TextFile
+from legendre._data.text.records import Chunk, split_chunks
+from legendre._data.text.source import ParseRequest, RawPartition, TextSource
 from legendre.errors import DataError
 
 # Numbers stay as they were written until it is known whether they are quantities or labels.
 _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)
 
 
-def open_jsonl(text: Text, file: File) -> TextTable:
+def open_jsonl(text: TextFile, file: File) -> TextSource:
     skip = file.skip or 0
 
     def chunks() -> Iterator[Chunk]:
-        return cut(text.blocks(skip), skip + 1, None)
+        return split_chunks(text.blocks(skip), skip + 1, None)
 
-    def pages() -> Iterator[Page]:
-        return (Page(partial(_read, chunk), text.share(len(chunk.data))) for chunk in chunks())
+    def raw_partitions() -> Iterator[RawPartition]:
+        return (
+            RawPartition(partial(_read, chunk), text.share(len(chunk.data))) for chunk in chunks()
+        )
 
     first = next(chunks(), Chunk(b"", 1, last=True))
     names = dict.fromkeys(name for row in _objects(first) for name in row)
-    return TextTable(tuple(names), pages, Context(file, native=True))
+    return TextSource(tuple(names), raw_partitions, ReadContext(file, native=True))
 
 
-def _read(chunk: Chunk, request: Request) -> Batch:
+def _read(chunk: Chunk, request: ParseRequest) -> Batch:
     def place(row: int) -> str:
         return f"line {_lines(chunk)[row][0]:,}"
 
@@ -43,11 +46,8 @@ def _read(chunk: Chunk, request: Request) -> Batch:
         schema = pa.schema([(name, pa.float64()) for name in request.names])
         read = ReadOptions(use_threads=False, block_size=len(chunk.data) + 1)
         parse = ParseOptions(explicit_schema=schema, unexpected_field_behavior="ignore")
-        try:
+        with suppress(pa.ArrowInvalid):  # Python's parser copes with mixed types, or says where.
             table = read_json(pa.BufferReader(chunk.data), read, parse)
-        except pa.ArrowInvalid:
-            pass  # Python's parser copes with mixed types, or else says where the fault is.
-        else:
             if table.num_rows == chunk.data.count(b"\n"):
                 columns = {name: whole(table[name]) for name in request.names}
                 return Batch(columns, table.num_rows, place)

@@ -5,13 +5,13 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from legendre._data.file import SPACES, File
+from legendre._data.file import SPACES, File, na_values
 from legendre._data.source import quoted
 from legendre._data.text import marks
-from legendre._data.text.decoding import Text
+from legendre._data.text.decoding import TextFile
 from legendre._data.text.records import MOST_LINE_BYTES, Dialect, too_long, unclosed_quote
-from legendre._data.text.sample import NO_SEPARATOR, Record, Sample, best_sample, is_value
-from legendre._data.text.table import check_width
+from legendre._data.text.sniffing import NO_SEPARATOR, Record, Sample, is_value, sniff
+from legendre._data.text.source import check_width
 from legendre._messages import counted
 from legendre.errors import DataError
 
@@ -20,6 +20,8 @@ _SEPARATORS = {"\t": "tabs", ";": "semicolons", SPACES: "spaces"}
 
 @dataclass(frozen=True)
 class Layout:
+    """The position, width and column names of the table in a text file."""
+
     sample: Sample
     skip: int
     """The lines above the first row."""
@@ -38,13 +40,13 @@ class Layout:
         return self.sample.dialect
 
 
-def find_layout(text: Text, file: File, unit: str) -> Layout:
+def find_layout(text: TextFile, file: File, unit: str) -> Layout:
     """The layout that the top of a file shows. Its lines are called `unit` in messages."""
     above, sep = file.skip or 0, file.sep
-    head = _head(text.blocks(above), above)
+    head = _read_head(text.blocks(above), above)
     if hint := re.match(rb'"?sep=([!#-/:-@|\t])"?\W*?\n', head):  # Excel's own convention.
         above, sep, head = above + 1, sep or hint[1].decode(), head[hint.end() :]
-    sample = best_sample(head, sep, marks.USUAL.union(file._marks))
+    sample = sniff(head, sep, marks.USUAL.union(na_values(file)))
     if not sample.records:
         if head.strip(b' \t\r\n,;"'):
             raise unclosed_quote(above + 1 + head.count(b"\n", 0, max(0, head.find(b'"'))))
@@ -52,12 +54,10 @@ def find_layout(text: Text, file: File, unit: str) -> Layout:
         raise DataError(f"{text.stored.name} is empty{below}")
     check_width(sample.width - 1)
 
-    header, start = _top(sample, file)
+    header, start = _find_header(sample, file)
     notes = []
-    if file.sep is None and sample.dialect.sep not in (",", NO_SEPARATOR):
-        notes.append(
-            f"separated by {_SEPARATORS.get(sample.dialect.sep, repr(sample.dialect.sep))}"
-        )
+    if file.sep is None and (found := sample.dialect.sep) not in (",", NO_SEPARATOR):
+        notes.append(f"separated by {_SEPARATORS.get(found, repr(found))}")
     first = header.lines.start if header else start
     if any(record.lines.start < first for record in sample.records):
         notes.append(f"the table starts on {unit} {above + first + 1:,} (see --skip)")
@@ -83,8 +83,8 @@ def find_layout(text: Text, file: File, unit: str) -> Layout:
     labels = [row.cells[0] for row in rows if row.filled > 1 and not row.is_comment]
     if header and any(used[len(names) :]):
         # R quotes its row names. Bare numbers are as likely the first half of 1,200.
-        bare = not rows[0].text.startswith('"')
-        if any(used[len(names) + 1 :]) or not _are_row_names(labels, counting=bare):
+        unquoted = not rows[0].text.startswith('"')
+        if any(used[len(names) + 1 :]) or not _are_row_names(labels, counting=unquoted):
             raise DataError(
                 f"the header on {unit} {above + first + 1:,} has {counted(len(names), 'name')}, "
                 f"but the rows have {sample.width:,} cells; pass --sep or --skip if either is "
@@ -100,8 +100,8 @@ def find_layout(text: Text, file: File, unit: str) -> Layout:
     return Layout(sample, above + start, width, named, _columns(names, used), resaved, tuple(notes))
 
 
-def _head(blocks: Iterator[bytes], above: int) -> bytes:
-    """Enough whole lines to judge the file by."""
+def _read_head(blocks: Iterator[bytes], above: int) -> bytes:
+    """Read enough whole lines to judge the file by."""
     head = b""
     for block in blocks:
         head += block
@@ -114,7 +114,7 @@ def _head(blocks: Iterator[bytes], above: int) -> bytes:
     return head + b"\n"
 
 
-def _top(sample: Sample, file: File) -> tuple[Record | None, int]:
+def _find_header(sample: Sample, file: File) -> tuple[Record | None, int]:
     """The header, if there is one, and the line after which the rows begin."""
     # A line that starts with # may yet be a row: #N/A, or a colour.
     delimited = sample.dialect.sep != SPACES

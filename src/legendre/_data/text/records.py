@@ -58,7 +58,7 @@ class Dialect:
         separators = self._unquoted(data, np.flatnonzero(_codes(data) == ord(self.sep)))
         return np.diff(np.searchsorted(separators, ends), prepend=0) + 1
 
-    def squeeze(self, data: bytes) -> bytes:
+    def collapse_spaces(self, data: bytes) -> bytes:
         """Space-aligned text with one space between cells and none around them."""
         codes = _codes(data).copy()
         blanks = np.flatnonzero((codes == _SPACE) | (codes == _TAB) | (codes == _RETURN))
@@ -116,14 +116,14 @@ class Dialect:
         lengths = np.diff(first, append=len(quotes))
         odd = lengths & 1 == 1
         starts, lengths = quotes[first[odd]], lengths[odd]
-        blanks = " \t" if self.sep == SPACES else " " * self.padded
+        blanks = " \t" if self.sep == SPACES else " " if self.padded else ""
         toggles = _is_any(codes[starts - 1], f"\n{self.sep}{blanks}") | (starts == 0)
         run = np.arange(len(starts))
         inside = (run - np.maximum.accumulate(np.where(toggles, -1, run))) & 1 == 1
         return starts[inside], np.append(starts + lengths, len(data) + 1)[1:][inside]
 
 
-def cut(blocks: Iterator[bytes], line: int, dialect: Dialect | None) -> Iterator[Chunk]:
+def split_chunks(blocks: Iterator[bytes], line: int, dialect: Dialect | None) -> Iterator[Chunk]:
     """Blocks that begin at `line`, cut again between records; without a dialect, between lines."""
 
     def last_end(data: bytes, *, final: bool) -> int:

@@ -2,48 +2,41 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import pyarrow as pa
 
 from legendre._data import typed
 from legendre._data.columns import labels
-from legendre._data.source import Partition, Replayable, Selection, Want, locate
+from legendre._data.source import Partition, Replayable, Source, Want, locate
 from legendre._data.storage import Stored
 
 _POLARS_ENUM = b"_PL_ENUM_VALUES2"
 
 
 @dataclass(frozen=True)
-class Columnar:
+class ColumnarSource(Source):
     """A file that can give some of its columns, batch by batch."""
 
+    names: tuple[str, ...]
     stored: Stored
     schema: pa.Schema
     rows: int | None
     read: Callable[[Sequence[int]], Iterator[pa.RecordBatch]]
 
-    @property
-    def names(self) -> tuple[str, ...]:
-        return tuple(self.schema.names)
-
-    def select(self, wanted: Mapping[str, Want], *, replay: bool = False) -> Selection:
+    def select(self, wanted: Mapping[str, Want], *, replay: bool = False) -> Replayable:
         positions = list(locate(self.names, wanted).values())
         first = next((batch for batch in self._batches(positions) if batch.num_rows), None)
-        readings = {}
+        converters = {}
         for i, (name, want) in enumerate(wanted.items()):
             sample = pa.nulls(0, self.schema.field(name).type) if first is None else first.column(i)
             levels = self._levels(positions[i]) if want in ("any", "category") else None
-            sample = sample.slice(0, typed.rows_at_once(len(wanted)))
-            readings[name] = typed.settle(name, sample, want, levels)
+            sample = sample.slice(0, typed.partition_rows(len(wanted)))
+            converters[name] = typed.infer_converter(name, sample, want, levels)
 
         def partitions() -> Iterator[Partition]:
-            return typed.partitions_of(readings, self._batches(positions), self.rows)
+            return typed.partitions_of(converters, self._batches(positions), self.rows)
 
-        return Replayable({name: reading.type for name, reading in readings.items()}, partitions)
-
-    def deliver(self, table: pa.Table) -> Any:
-        return table
+        return Replayable({name: each.type for name, each in converters.items()}, partitions)
 
     def _batches(self, positions: Sequence[int]) -> Iterator[pa.RecordBatch]:
         with self.stored.reading():
@@ -79,7 +72,7 @@ def _unpack(packed: str) -> Iterator[str]:
         rest = rest[int(size) :]
 
 
-def open_parquet(stored: Stored) -> Columnar:
+def open_parquet(stored: Stored) -> ColumnarSource:
     from pyarrow import parquet
 
     with stored.reading(), parquet.ParquetFile(stored.path) as file:
@@ -91,13 +84,13 @@ def open_parquet(stored: Stored) -> Columnar:
         with parquet.ParquetFile(
             stored.path, metadata=metadata, pre_buffer=False, buffer_size=2**18
         ) as file:
-            for batch in file.iter_batches(typed.rows_at_once(len(names)), columns=names):
+            for batch in file.iter_batches(typed.partition_rows(len(names)), columns=names):
                 yield batch.select(names)
 
-    return Columnar(stored, schema, metadata.num_rows, read)
+    return ColumnarSource(tuple(schema.names), stored, schema, metadata.num_rows, read)
 
 
-def open_ipc(stored: Stored, *, stream: bool) -> Columnar:
+def open_ipc(stored: Stored, *, stream: bool) -> ColumnarSource:
     opener = pa.ipc.open_stream if stream else pa.ipc.open_file
     with stored.reading(), pa.OSFile(stored.path) as file:
         schema = opener(file).schema
@@ -110,4 +103,4 @@ def open_ipc(stored: Stored, *, stream: bool) -> Columnar:
             for batch in batches:
                 yield batch.select([schema.names[i] for i in positions])
 
-    return Columnar(stored, schema, None, read)
+    return ColumnarSource(tuple(schema.names), stored, schema, None, read)

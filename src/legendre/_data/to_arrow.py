@@ -34,7 +34,7 @@ def length(name: str, values: Any) -> int:
 
 
 def to_arrow(name: str, values: Any) -> pa.Array | pa.ChunkedArray:
-    """Any column as Arrow. One that declares its levels becomes an ordered dictionary."""
+    """Convert a column to Arrow. One that declares its levels becomes an ordered dictionary."""
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return values
     pandas, polars = sys.modules.get("pandas"), sys.modules.get("polars")
@@ -130,7 +130,7 @@ def _from_objects(name: str, objects: Sequence[Any]) -> pa.Array:
 
 
 def _with_nanoseconds(array: pa.Array, objects: Sequence[Any]) -> pa.Array:
-    """Arrow infers microseconds for pandas' times too, and cuts off the rest."""
+    """Restore the nanoseconds of pandas' times, which Arrow cuts to microseconds."""
     if pa.types.is_timestamp(array.type):
         finer, attribute = pa.timestamp("ns", array.type.tz), "nanosecond"
     elif pa.types.is_duration(array.type):
@@ -142,7 +142,7 @@ def _with_nanoseconds(array: pa.Array, objects: Sequence[Any]) -> pa.Array:
 
 
 def _from_mixed(objects: Sequence[Any]) -> pa.Array:
-    """Values with no Arrow type in common: numbers if they all are, and otherwise text."""
+    """Convert values with no common Arrow type to numbers if all are, and otherwise to text."""
     texts = strings([_label(value) for value in objects])
     numeric = sum(map(_is_number, objects)) == len(texts) - texts.null_count
     return texts.cast(pa.float64()) if numeric else texts

@@ -1,4 +1,4 @@
-"""The first records of a file under one separator, and what each of them looks like."""
+"""Sniffing a file's separator and header from its first records."""
 
 import re
 from collections import Counter
@@ -10,7 +10,7 @@ from statistics import median
 
 from legendre._data.dates import DATE
 from legendre._data.file import SPACES
-from legendre._data.text.numerals import NUMBER
+from legendre._data.text.number_formats import NUMBER
 from legendre._data.text.records import Dialect
 
 NO_SEPARATOR = "\x1f"
@@ -36,6 +36,10 @@ class Record:
         return sum(map(bool, self.cells))
 
     @property
+    def first_cell(self) -> str:
+        return next(filter(None, self.cells))
+
+    @property
     def is_comment(self) -> bool:
         return self.text.lstrip().startswith("#")
 
@@ -59,6 +63,8 @@ def is_value(cell: str) -> bool:
 
 
 class Sample:
+    """The first records of a file under one separator, and what each of them looks like."""
+
     def __init__(self, head: bytes, dialect: Dialect, missing: Collection[str]) -> None:
         self.dialect, self._missing = dialect, missing
         self.records: list[Record] = []
@@ -105,34 +111,35 @@ class Sample:
     def is_title(self, record: Record) -> bool:
         if self.dialect.sep == SPACES:
             return len(record.cells) != self.width and self.is_word(record.cells[0])
-        return self.width > 1 and record.filled == 1 and self._is_word_alone(record)
+        return self.width > 1 and record.filled == 1 and self.is_word(record.first_cell)
 
     @cached_property
     def header(self) -> Record | None:
-        """Of the records that come before two rows of data, the one most like a row of names."""
+        """The record most like a row of names, among those before the first two rows of data."""
         top = []
         for record, following in zip(self.body, [*self.body[1:], None], strict=False):
             top.append(record)
             if self.is_data(record) and (following is None or self.is_data(following)):
                 break
 
-        def merit(record: Record) -> tuple[int, int, int]:
+        def rank(record: Record) -> tuple[int, int, int]:
             years = self._has_years(record)
             names = {cell for cell in record.cells if cell and (years or not is_value(cell))}
             return len(names), record.block, -record.lines.start
 
-        return max(filter(self.names_numbers, top), key=merit, default=None)
+        return max(filter(self.names_numbers, top), key=rank, default=None)
+
+    @property
+    def data_rows(self) -> list[Record]:
+        return [row for row in self.rows if row is not self.header]
 
     def names_numbers(self, record: Record) -> bool:
         """Whether a record has names where the rows have values."""
         cells = self.names_in(record)
         if self.dialect.sep == SPACES and self.width - len(cells) not in (0, 1):
             return False
-        if (
-            self.width > 1
-            and record.filled == 1
-            and not (self.width == 2 and cells[-1] != cells[0] == "")
-        ):
+        beside_row_names = self.width == 2 and cells[-1] != cells[0] == ""
+        if self.width > 1 and record.filled == 1 and not beside_row_names:
             return False
         shifted = ["", *cells] if len(cells) == self.width - 1 else []
         return bool(self.tally(cells)[1] or self.tally(shifted)[1] or self._has_years(record))
@@ -153,9 +160,6 @@ class Sample:
     def _usually_filled(self) -> float:
         return median([row.filled for row in self.rows])
 
-    def _is_word_alone(self, record: Record) -> bool:
-        return self.is_word(next(filter(None, record.cells)))
-
     def _has_years(self, record: Record) -> bool:
         """Whether its values are all years, above columns that hold something else."""
         if len(record.cells) < self.width:
@@ -170,14 +174,14 @@ class Sample:
         )
 
 
-def best_sample(head: bytes, sep: str | None, missing: Collection[str]) -> Sample:
+def sniff(head: bytes, sep: str | None, missing: Collection[str]) -> Sample:
     """The sample under `sep`, or under the separator that makes the most sense of the text."""
 
     def under(sep: str) -> Sample:
         padded = sep != SPACES and re.search(re.escape(sep).encode() + b' +"[^"]', head)
         return Sample(head, Dialect(sep, bool(padded)), missing)
 
-    def merit(sample: Sample) -> tuple[bool, float]:
+    def rank(sample: Sample) -> tuple[bool, float]:
         agreement, header = len(sample.rows) / len(sample.body), sample.header
         named = header is not None and len(header.cells) == sample.width and agreement > 0.4
         score = agreement * (1 + len(sample.numeric) / sample.width)
@@ -189,11 +193,11 @@ def best_sample(head: bytes, sep: str | None, missing: Collection[str]) -> Sampl
     samples = [under(sep) for sep in ("\t", ";", ",", "|") if sep.encode() in head]
     samples = [sample for sample in samples if sample.width > 1]
     # Spaces are in any text, so they must show numbers to be taken for separators.
-    if not any(merit(sample)[0] for sample in samples):
+    if not any(rank(sample)[0] for sample in samples):
         samples += [s for s in [under(SPACES)] if s.width > 1 and s.numeric]
     if not samples:
         return single
-    best = max(samples, key=merit)
+    best = max(samples, key=rank)
     # One name above the likes of 1,5 is a single column with decimal commas.
     if single.numeric and single.header and len(best.dialect.split(single.header.text)) == 1:
         return best if best.header else single

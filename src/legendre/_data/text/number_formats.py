@@ -21,14 +21,14 @@ _UNIT = re.compile(
 
 
 @dataclass(frozen=True)
-class Notation:
+class NumberFormat:
     """A decimal mark, and the marks that may come between groups of digits."""
 
     decimal: str
     thousands: str
 
     @classmethod
-    def of(cls, decimal: str, thousands: str | None = None) -> "Notation":
+    def of(cls, decimal: str, thousands: str | None = None) -> "NumberFormat":
         if thousands is None:
             return cls(decimal, ".,".replace(decimal, "") + "'’" + _BLANKS)
         return cls(decimal, _BLANKS if thousands.isspace() else thousands)
@@ -60,10 +60,10 @@ class Notation:
 
 
 NUMBER = (
-    rf"[−(]?(?:-?{_CURRENCY} ?)?(?:{Notation.of('.').pattern}|{Notation.of(',').pattern})"
+    rf"[−(]?(?:-?{_CURRENCY} ?)?(?:{NumberFormat.of('.').pattern}|{NumberFormat.of(',').pattern})"
     rf"(?:[{_BLANKS}]?(?:%|{_CURRENCY}))?[-)]?"
 )
-"""What a number looks like in any notation."""
+"""What a number looks like in any format."""
 
 
 def common_unit(cells: pa.Array) -> str:
@@ -76,7 +76,7 @@ def common_unit(cells: pa.Array) -> str:
     return ""
 
 
-def bare(cells: pa.Array, unit: str) -> pa.Array:
+def strip_unit(cells: pa.Array, unit: str) -> pa.Array:
     """The cells without their unit, and with any kind of minus as a leading hyphen."""
     if unit:
         if unit == "%":  # Among percentages, a plain 5 could be 5% or 500%.
@@ -90,8 +90,8 @@ def bare(cells: pa.Array, unit: str) -> pa.Array:
     return cells
 
 
-def favoured(cells: pa.Array, point: Notation, comma: Notation) -> Notation | None:
-    """The notation that more cells fit, or None if no cell tells them apart."""
+def best_fitting(cells: pa.Array, point: NumberFormat, comma: NumberFormat) -> NumberFormat | None:
+    """The format that more cells fit, or None if no cell tells them apart."""
     fit_point, fit_comma = point.fits(cells), comma.fits(cells)
     if (fit_point == fit_comma).all():
         return None

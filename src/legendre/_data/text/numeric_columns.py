@@ -1,4 +1,4 @@
-"""Columns of numbers: which notation one is in, and its values."""
+"""Columns of numbers: which number format one is in, and its values."""
 
 import re
 from collections.abc import Callable
@@ -10,10 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from legendre._data.buffers import Mask, mask, present, strings, view, without, wrap
-from legendre._data.source import ColumnType, Place, Reading, quoted
+from legendre._data.file import na_values
+from legendre._data.source import ColumnType, Converter, Place, quoted
 from legendre._data.spelling import Spelling
-from legendre._data.text.context import Column, UnsettledError, among
-from legendre._data.text.numerals import Notation, bare, common_unit, favoured
+from legendre._data.text.context import AmbiguityError, TextColumn, is_in
+from legendre._data.text.number_formats import NumberFormat, best_fitting, common_unit, strip_unit
 from legendre.errors import DataError
 
 _CODE = r"^0\d|\d[eE]\d|^[iI]"
@@ -21,63 +22,63 @@ _SENTINELS = ("-99", "-99.9", "-99.99", "-999", "-999.9", "-999.99", "-9999", "-
 
 
 @dataclass(frozen=True)
-class Plain(Reading):
-    """Numbers that Arrow's parser can read by itself, told the decimal mark."""
+class DirectConverter(Converter):
+    """A converter for numbers that Arrow's parser can read directly, given the decimal mark."""
 
     decimal: str | None = None
-    """None while only whole numbers have been seen."""
+    """The decimal mark, or None while only whole numbers have been seen."""
     labels: bool = False
     """Whether they are labels, which a parser would not tell from codes such as 01."""
 
 
-def as_clean_numbers(column: Column, filled: pa.Array) -> Reading | None:
-    """What `as_numbers` gives for the usual column, without its regular expressions; else None."""
-    if len(column.context.notations) == 1 or not _casts(filled, pa.float64()):
+def as_clean_numbers(column: TextColumn, filled: pa.Array) -> Converter | None:
+    """A fast path of `as_numbers` for plain numbers, which returns None for any other column."""
+    if len(column.context.number_formats) == 1 or not _casts(filled, pa.float64()):
         return None
-    point, comma = column.context.notations
+    point, comma = column.context.number_formats
     first = filled.slice(0, 50).to_pylist()
     proved = any("." in cell and not re.fullmatch(comma.pattern, cell) for cell in first)
     if not proved and _has_points(filled):
         return None
-    notation = point if proved else None
+    fmt = point if proved else None
     decimal = point.decimal if proved else None
-    settled = ColumnType("number", spelling=Spelling(decimal or "") if len(filled) else None)
-    return Plain(settled, partial(_numbers, column, notation, ""), decimal)
+    inferred = ColumnType("number", spelling=Spelling(decimal or "") if len(filled) else None)
+    return DirectConverter(inferred, partial(_numbers, column, fmt, ""), decimal)
 
 
 def as_numbers(
-    column: Column, values: pa.Array, place: Place, enough: float, *, labels: bool
-) -> Reading | None:
-    """The reading as numbers, if `enough` cells are and, as `labels`, lose nothing by it."""
+    column: TextColumn, values: pa.Array, place: Place, enough: float, *, labels: bool
+) -> Converter | None:
+    """The converter to numbers, if `enough` cells are and, as `labels`, lose nothing by it."""
     filled = values.drop_null()
     unit = common_unit(filled)
-    numerals = bare(values, unit)
-    fits = Notation.of(".").fits(numerals) | Notation.of(",").fits(numerals)
+    numerals = strip_unit(values, unit)
+    fits = NumberFormat.of(".").fits(numerals) | NumberFormat.of(",").fits(numerals)
     if fits.sum() < enough or (labels and (unit or _are_codes(filled))):
         return None
-    notation = _notation(column, numerals, place)
-    decimal, open_to = notation.decimal if notation else "", column.context.notations
+    fmt = _infer_format(column, numerals, place)
+    decimal, open_to = fmt.decimal if fmt else "", column.context.number_formats
     stated = len(open_to) == 1
-    guessed = decimal if decimal and not stated and not favoured(numerals, *open_to) else ""
+    guessed = decimal if decimal and not stated and not best_fitting(numerals, *open_to) else ""
     spelling = Spelling(decimal, guessed, stated, unit) if len(filled) else None
-    settled = ColumnType("number", spelling=spelling)
-    convert = partial(_numbers, column, notation, unit)
+    inferred = ColumnType("number", spelling=spelling)
+    convert = partial(_numbers, column, fmt, unit)
     if labels:
         convert = partial(_labels, column, convert, {})
-    if unit or (decimal and not Notation(decimal, "").fits(filled).all()):
-        return Reading(settled, convert)
-    return Plain(settled, convert, decimal or None, labels)
+    if unit or (decimal and not NumberFormat(decimal, "").fits(filled).all()):
+        return Converter(inferred, convert)
+    return DirectConverter(inferred, convert, decimal or None, labels)
 
 
-def note_sentinel(column: Column, values: pa.Array, numbers: pa.Array) -> None:
+def note_sentinel(column: TextColumn, values: pa.Array, numbers: pa.Array) -> None:
     """Point out a -999 that lies far below all the other values."""
-    suspects = among(values, _SENTINELS) & present(numbers)
+    suspects = is_in(values, _SENTINELS) & present(numbers)
     others = present(numbers) & ~suspects
     if suspects.any() and others.any():
         row, floats = int(np.argmax(suspects)), view(numbers, np.float64)
         if floats[others].min() > floats[row] / 2:
             cell = values[row].as_py()
-            column.context.say(f"{column} holds {cell}; pass --na {cell} if that means missing")
+            column.context.note(f"{column} holds {cell}; pass --na {cell} if that means missing")
 
 
 def _casts(cells: pa.Array, dtype: pa.DataType) -> bool:
@@ -101,13 +102,13 @@ def _are_codes(numerals: pa.Array) -> bool:
     return bool(lossy) or len(shortened) < len(distinct)
 
 
-def _notation(column: Column, numerals: pa.Array, place: Place) -> Notation | None:
-    """The column's notation, or None if it makes no difference to these cells."""
+def _infer_format(column: TextColumn, numerals: pa.Array, place: Place) -> NumberFormat | None:
+    """The column's number format, or None if it makes no difference to these cells."""
     context = column.context
-    if len(context.notations) == 1:
-        return context.notations[0]
-    point, comma = context.notations
-    if own := favoured(numerals, point, comma):
+    if len(context.number_formats) == 1:
+        return context.number_formats[0]
+    point, comma = context.number_formats
+    if own := best_fitting(numerals, point, comma):
         return own
     doubtful = point.fits(numerals) & mask(pc.match_substring_regex(numerals, "[.,]"))
     if not doubtful.any():
@@ -116,38 +117,38 @@ def _notation(column: Column, numerals: pa.Array, place: Place) -> Notation | No
     cell, semicolons = numerals[row].as_py(), context.sep == ";"
     # 1,234 follows the other columns. 1.234 is a decimal unless there is a semicolon or a decimal
     # comma to say otherwise, and it takes both of them to make it a thousand.
-    if context.custom and ("," in cell or context.custom == point or semicolons):
-        return context.custom
-    if "," not in cell and context.custom != comma and not semicolons:
+    if context.usual_format and ("," in cell or context.usual_format == point or semicolons):
+        return context.usual_format
+    if "," not in cell and context.usual_format != comma and not semicolons:
         return point
     mark = "," if "," in cell else "."
-    raise UnsettledError(
+    raise AmbiguityError(
         f"{column} has numbers such as {quoted(cell)} ({place(row)}), in which {mark!r} could "
         f"mark decimals or thousands; pass --decimal {mark} or --thousands {mark}"
     )
 
 
 def _numbers(
-    column: Column, notation: Notation | None, unit: str, raw: pa.Array, place: Place
+    column: TextColumn, fmt: NumberFormat | None, unit: str, raw: pa.Array, place: Place
 ) -> pa.Array:
-    numbers = raw if raw.type == pa.float64() else _spelled(column, notation, unit, raw, place)
+    numbers = raw if raw.type == pa.float64() else _parse_cells(column, fmt, unit, raw, place)
     file = column.context.file
-    if notation and notation.decimal == "," and not file.decimal:
-        column.context.say("read ',' as the decimal mark")
-    if file._marks:  # By value as well, so that -999 covers -999.0.
-        codes = Notation(".", "").read(strings(file._marks)).drop_null()
+    if fmt and fmt.decimal == "," and not file.decimal:
+        column.context.note("read ',' as the decimal mark")
+    if declared := na_values(file):  # By value as well, so that -999 covers -999.0.
+        codes = NumberFormat(".", "").read(strings(declared)).drop_null()
         numbers = without(numbers, mask(pc.is_in(numbers, codes)))
     return numbers
 
 
 def _labels(
-    column: Column,
+    column: TextColumn,
     convert: Callable[[pa.Array, Place], pa.Array],
     fractions: dict[str, str],
     raw: pa.Array,
     place: Place,
 ) -> pa.Array:
-    """Numbers, unless two labels would become one. All batches share the `fractions` so far."""
+    """Convert labels to numbers, unless two would merge. All batches share `fractions`."""
     if raw.type == pa.float64() or _are_whole(raw.view(pa.string())).all():
         numbers = convert(raw.cast(pa.float64()), place)
     else:
@@ -175,7 +176,9 @@ def _are_whole(cells: pa.Array) -> Mask:
     return mask(pc.ascii_is_decimal(cells)) & ~padded
 
 
-def _refuse_codes(column: Column, cells: pa.Array, fractions: dict[str, str], place: Place) -> None:
+def _refuse_codes(
+    column: TextColumn, cells: pa.Array, fractions: dict[str, str], place: Place
+) -> None:
     rows = np.flatnonzero(present(cells) & ~_are_whole(cells))
     for row, cell in zip(rows.tolist(), cells.take(wrap(rows)).to_pylist(), strict=True):
         fraction = re.fullmatch(r"(.*[.,]\d*[1-9])0*", cell)
@@ -186,26 +189,26 @@ def _refuse_codes(column: Column, cells: pa.Array, fractions: dict[str, str], pl
             )
 
 
-def _spelled(
-    column: Column, notation: Notation | None, unit: str, raw: pa.Array, place: Place
+def _parse_cells(
+    column: TextColumn, fmt: NumberFormat | None, unit: str, raw: pa.Array, place: Place
 ) -> pa.Array:
     context, cells = column.context, column.values(raw, place)
-    point = notation is not None and notation.decimal == "."
+    point = fmt is not None and fmt.decimal == "."
     if not unit and (point or not _has_points(cells)) and _casts(cells, pa.float64()):
         return cells.cast(pa.float64())
-    numerals = bare(cells, unit)
-    notation = notation or _notation(column, numerals, place) or context.notations[0]
-    numbers = notation.read(numerals, percent=unit == "%")
+    numerals = strip_unit(cells, unit)
+    fmt = fmt or _infer_format(column, numerals, place) or context.number_formats[0]
+    numbers = fmt.read(numerals, percent=unit == "%")
     if numbers.null_count > cells.null_count:
         stray = cells.filter(pc.is_null(numbers)).drop_null().slice(0, 1)
-        foreign = any(Notation.of(mark).fits(stray)[0] for mark in ".,") and not unit
-        ways_out = ["--decimal and --thousands if it is a number"] if foreign else []
-        column.refuse_strays(cells, numbers, place, "is numeric", *ways_out)
+        foreign = any(NumberFormat.of(mark).fits(stray)[0] for mark in ".,") and not unit
+        remedies = ["--decimal and --thousands if it is a number"] if foreign else []
+        column.require_parsed(cells, numbers, place, "is numeric", *remedies)
     if unit:
-        context.say(f"{column}: read {unit!r} as {'hundredths' if unit == '%' else 'a unit'}")
-    grouped = present(numbers) & ~Notation(notation.decimal, "").fits(numerals)
+        context.note(f"{column}: read {unit!r} as {'hundredths' if unit == '%' else 'a unit'}")
+    grouped = present(numbers) & ~NumberFormat(fmt.decimal, "").fits(numerals)
     if context.file.thousands is None and grouped.any():
         row = int(np.argmax(grouped))
         example = f"{quoted(cells[row].as_py())} as {numbers[row].as_py():.15g}"
-        context.say(f"{column}: read {example}", (column.name, "thousands"))
+        context.note(f"{column}: read {example}", (column.name, "thousands"))
     return numbers
