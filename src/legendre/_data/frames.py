@@ -32,7 +32,7 @@ class FrameSource(Source):
     def select(self, wanted: Mapping[str, Want], *, replay: bool = False) -> Replayable:
         rows, stored = self.fetch(list(locate(self.names, wanted).values()))
         columns = [to_arrow(name, values) for name, values in zip(wanted, stored, strict=True)]
-        size = typed.partition_rows(len(columns))
+        size = typed.rows_at_once(len(columns))
         converters = {}
         for (name, want), column in zip(wanted.items(), columns, strict=True):
             chunks = column.chunks if isinstance(column, pa.ChunkedArray) else [column]

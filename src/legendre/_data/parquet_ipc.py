@@ -30,7 +30,7 @@ class ColumnarSource(Source):
         for i, (name, want) in enumerate(wanted.items()):
             sample = pa.nulls(0, self.schema.field(name).type) if first is None else first.column(i)
             levels = self._levels(positions[i]) if want in ("any", "category") else None
-            sample = sample.slice(0, typed.partition_rows(len(wanted)))
+            sample = sample.slice(0, typed.rows_at_once(len(wanted)))
             converters[name] = typed.infer_converter(name, sample, want, levels)
 
         def partitions() -> Iterator[Partition]:
@@ -84,7 +84,7 @@ def open_parquet(stored: Stored) -> ColumnarSource:
         with parquet.ParquetFile(
             stored.path, metadata=metadata, pre_buffer=False, buffer_size=2**18
         ) as file:
-            for batch in file.iter_batches(typed.partition_rows(len(names)), columns=names):
+            for batch in file.iter_batches(typed.rows_at_once(len(names)), columns=names):
                 yield batch.select(names)
 
     return ColumnarSource(tuple(schema.names), stored, schema, metadata.num_rows, read)

@@ -37,7 +37,7 @@ class Stream(Source):
             dtype = self._reader.schema.field(position).type
             sample = pa.nulls(0, dtype) if self._first is None else self._first.column(position)
             levels = typed.declared_levels(dtype, [sample])
-            sample = sample.slice(0, typed.partition_rows(len(wanted)))
+            sample = sample.slice(0, typed.rows_at_once(len(wanted)))
             converters[name] = typed.infer_converter(name, sample, wanted[name], levels)
         return _SpooledSelection(converters, self._take(list(positions.values())), replay)
 

@@ -19,7 +19,7 @@ _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 NOUNS = {"number": "numbers", "boolean": "booleans", "date": "dates", "text": "text"}
 
 
-def partition_rows(columns: int) -> int:
+def rows_at_once(columns: int) -> int:
     """The rows of a partition: enough to outweigh its overheads, in about 32 MB at most."""
     return max(_FEWEST_ROWS, min(_MOST_ROWS, _MOST_CELLS // max(columns, 1)))
 
@@ -92,7 +92,7 @@ def partitions_of(
     start: int = 0,
 ) -> Iterator[Partition]:
     """Regroup batches of any sizes into the partitions that a table in memory would have."""
-    size = partition_rows(len(converters))
+    size = rows_at_once(len(converters))
     held: list[pa.RecordBatch] = []
     count = 0
 

@@ -98,12 +98,12 @@ class Arrays:
 
     def tasks(self, missing: Missing) -> Iterator[tuple[Callable[[], Block], float]]:
         """The work that yields each partition's block, and its share of the rows."""
-        rows, size = self.matrix.shape[0], self._partition_rows()
+        rows, size = self.matrix.shape[0], self._rows_at_once()
         for first in range(0, rows, size):
             last = min(first + size, rows)
             yield partial(self._block, first, last, missing), (last - first) / rows
 
-    def _partition_rows(self) -> int:
+    def _rows_at_once(self) -> int:
         rows, width = self.matrix.shape
         held = 2 + (self.matrix.nnz // max(rows, 1) if self.sparse else width)
         size = _PARTITION_VALUES // held
