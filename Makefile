@@ -6,7 +6,7 @@ AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo)
 HAS_JAVA = "$(if $(JAVA_HOME),$(JAVA_HOME)/bin/)java" -version 2>&1 \
 	| grep -Eq 'version "(1[7-9]|[2-9][0-9])'
 
-.PHONY: demo tutorial test compare test-spark java lint bench pins
+.PHONY: demo tutorial test test-quick compare test-spark java lint bench pins
 
 demo: .venv/installed
 	$(BIN)/legendre fit example:marathon "pace ~ year"
@@ -17,6 +17,11 @@ tutorial: .venv/installed-dev .venv/kernels
 
 test: .venv/installed-dev .venv/kernels
 	$(BIN)/python -m pytest
+
+SLOW := cli docs engine examples kernels plot scale sklearn data/test_random.py \
+	estimators/test_hard_cases.py model/test_damaged_files.py penalties/test_validation.py
+test-quick: .venv/installed-dev .venv/kernels
+	$(BIN)/python -m pytest -q $(addprefix --ignore=tests/,$(SLOW))
 
 # Every result of this tree against that of the commit REV, to the bit.
 REV ?= HEAD

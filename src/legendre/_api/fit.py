@@ -1,7 +1,5 @@
 """`fit` and `fit_arrays`."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from inspect import signature
 from typing import Any

@@ -1,7 +1,5 @@
 """`Objective`: what every solver minimises, apart from any of them."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

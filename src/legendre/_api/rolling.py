@@ -1,7 +1,5 @@
 """`fit_rolling`."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 from fractions import Fraction

@@ -1,7 +1,5 @@
 """What `fit_groups` and `fit_rolling` both ask of their arguments and their rows."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """`compare_solvers`: one problem, every algorithm, and what each costs in time and digits."""
 
-from __future__ import annotations
-
 import math
 import time
 from collections.abc import Callable, Iterable

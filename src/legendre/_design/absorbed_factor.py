@@ -1,7 +1,5 @@
 """The levels of a factor whose effects are absorbed rather than given columns."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,7 +1,5 @@
 """The `Encoder` interface: how a model turns data into blocks, whether by a formula or not."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol

@@ -1,7 +1,5 @@
 """The values of a formula's expressions on some rows. Arithmetic is double-double."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field

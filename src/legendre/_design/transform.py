@@ -1,7 +1,5 @@
 """What a formula function with options, or with something to learn, must offer."""
 
-from __future__ import annotations
-
 from typing import Any, Protocol, Self
 
 from legendre._design.expressions import constant

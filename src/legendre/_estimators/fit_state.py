@@ -1,7 +1,5 @@
 """`FitState`: all that a fit holds. The modules of `_model` are functions of it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

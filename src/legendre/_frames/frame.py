@@ -1,7 +1,5 @@
 """What every model frame offers the driver, and the frame of moments whose rows are gone."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial

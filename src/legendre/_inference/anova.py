@@ -1,7 +1,5 @@
 """The restrictions that the three types of analysis of variance test, a set for each term."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The covariance of the coefficients, held as a square root so that it keeps its digits."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 

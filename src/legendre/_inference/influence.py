@@ -1,7 +1,5 @@
 """What leaving out one row would do, from its leverage h and its residual e in units of σ."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

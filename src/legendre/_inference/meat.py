@@ -1,7 +1,5 @@
 """What each robust covariance is given, the `Scores`, and what it returns, the `Meat`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import reduce

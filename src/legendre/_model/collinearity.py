@@ -1,7 +1,5 @@
 """How nearly dependent a fit's columns are: the condition number, and variance inflation."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

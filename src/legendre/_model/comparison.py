@@ -1,7 +1,5 @@
 """Several fits side by side, as a paper shows them."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from numbers import Integral

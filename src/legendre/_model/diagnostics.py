@@ -1,7 +1,5 @@
 """Diagnostics for each row of the data that were fitted, in time linear in the rows."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass

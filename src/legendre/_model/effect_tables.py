@@ -1,7 +1,5 @@
 """A fit's absorbed effects, as tables."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any, cast
 

@@ -1,7 +1,5 @@
 """Tests of a fit's coefficients: by hypothesis, and by term."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -3,8 +3,6 @@
 Fits hold no rows, so whether they used the same ones is read from their sums of products.
 """
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

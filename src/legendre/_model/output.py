@@ -1,7 +1,5 @@
 """Results as arrays and tables, in the form that suits the data that they are for."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 

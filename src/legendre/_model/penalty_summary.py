@@ -1,7 +1,5 @@
 """What a summary says of a penalty and of how its alpha was chosen."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

@@ -1,7 +1,5 @@
 """A fitted model applied to new rows: one result per row, and NaN where there can be none."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial

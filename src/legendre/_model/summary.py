@@ -1,7 +1,5 @@
 """The summary of a fit, as text for people and as a dict for programs."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -4,8 +4,6 @@ All but the last ride along as further dense columns. The problem of each is the
 joint moments, and is like any other.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial

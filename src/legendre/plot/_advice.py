@@ -1,7 +1,5 @@
 """What the reader of a report should know before trusting its numbers, in plain words."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 from scipy.special import stdtr

@@ -1,7 +1,5 @@
 """A descent as a GIF: the path grows on the left while the line moves on the right."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any

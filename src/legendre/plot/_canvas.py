@@ -1,7 +1,5 @@
 """What all figures share: their axes, their colours, and text that stays text."""
 
-from __future__ import annotations
-
 import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """The four panels by which a linear model's assumptions are usually judged."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,7 +1,5 @@
 """The histogram of the residuals."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

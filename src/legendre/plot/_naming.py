@@ -1,7 +1,5 @@
 """Names written beside points, where they hide the least."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from itertools import product
 

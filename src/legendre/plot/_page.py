@@ -1,7 +1,5 @@
 """The report: one HTML file that needs nothing else, and runs no script."""
 
-from __future__ import annotations
-
 import base64
 import io
 import os

@@ -1,7 +1,5 @@
 """The paths of iterative solvers, and how fast they close in."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import cycle

@@ -1,7 +1,5 @@
 """The figures that the command line writes, in the format that a file's name asks for."""
 
-from __future__ import annotations
-
 import os
 from typing import Any
 

@@ -1,7 +1,5 @@
 """What cross-validation chose a penalty's alpha from: the coefficients and the held-out error."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

@@ -1,7 +1,5 @@
 """What all the estimators share: scikit-learn's input going in, and its attributes coming out."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager

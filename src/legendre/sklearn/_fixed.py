@@ -1,7 +1,5 @@
 """The estimators whose penalty is given, and which can therefore learn batch by batch."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Self

@@ -1,7 +1,5 @@
 """Ridge, with the alpha of the best held-out score."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 

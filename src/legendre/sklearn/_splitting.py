@@ -1,7 +1,5 @@
 """scikit-learn's ways to give folds, alphas and metadata, as the backends take them."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The default solver: normal equations in double-double, refined where one pass is not enough."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import reduce

@@ -1,7 +1,5 @@
 """What the iterative solvers share: their options, their start and the state of a run."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """Stochastic gradient descent, over rows that may be streamed from a file."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Fong and Saunders's LSMR, started from a gradient so that it can correct an earlier answer."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from math import hypot, inf, sqrt
 

@@ -5,8 +5,6 @@ response may hardly touch that direction, so σ comes from a probe: a random vec
 back to zero. What is left of a probe is a dependency among the columns.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import inf

@@ -1,7 +1,5 @@
 """The working-set method: exact steps on the moments of a few columns, where descent crawls."""
 
-from __future__ import annotations
-
 from functools import partial
 
 import numpy as np

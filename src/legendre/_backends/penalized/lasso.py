@@ -4,8 +4,6 @@ Coordinate descent finds them fastest where columns are far from collinear. Wher
 active-set method ends in finitely many steps, and in double-double it needs no tolerance.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from legendre._backends.penalized.quadratic import Quadratic

@@ -4,8 +4,6 @@ Ridge is plain least squares with a row added for each column, so any solver can
 others, only coordinate descent copes with a kink or a bound.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 

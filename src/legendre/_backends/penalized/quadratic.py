@@ -3,8 +3,6 @@
 Its coefficients v are in Gram units, in which each column is about one long.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

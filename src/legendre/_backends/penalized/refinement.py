@@ -3,8 +3,6 @@
 (XᵀX + diag l₂)·v = Xᵀy − l₁·sign(v), on the coefficients that are not zero.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from legendre._backends.penalized.lasso import optimal_signs

@@ -5,8 +5,6 @@ for exactly, and the others by conjugate gradients, in rounds: each starts from 
 out in double-double, so that together they reach any accuracy.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 
