@@ -10,15 +10,19 @@ from typing import Literal, NamedTuple
 
 from legendre.errors import LegendreWarning, OptionError
 
+NoticeKind = Literal[
+    "aliased", "min_norm", "design", "accuracy", "convergence", "inference", "stored"
+]
+
 
 class Notice(NamedTuple):
     """A warning that a fit keeps. Code tells warnings apart by their kind, never by their words.
 
     "inference" concerns only the standard errors, "accuracy" the digits of the coefficients, and
-    "design" the columns. A saved file keeps only the text, so what is loaded is "stored".
+    "design" the columns. One from a file that kept only its text is "stored".
     """
 
-    kind: Literal["aliased", "min_norm", "design", "accuracy", "convergence", "inference", "stored"]
+    kind: NoticeKind
     text: str
 
 

@@ -61,7 +61,7 @@ def test_what_is_not_a_model_is_called_so(path):
 
 
 def test_a_newer_version_asks_for_an_upgrade(path):
-    refused(path, '{"format": "legendre model", "version": 2}', "version 2, which is newer")
+    refused(path, '{"format": "legendre model", "version": 99}', "version 99, which is newer")
 
 
 def test_a_changed_digit_and_a_lost_end_are_noticed(path, members):

@@ -6,15 +6,15 @@ import numpy as np
 import pytest
 
 import legendre as lg
-from legendre._model.saving.migrations import MODEL
 from tests.exact import assert_exact, digits, solve
 from tests.model.saved.make import DATA, FITS, X
 
-every_version = pytest.mark.parametrize("version", range(1, MODEL.version + 1))
+FOLDER = Path(__file__).parent / "saved"
+every_version = pytest.mark.parametrize("version", sorted(p.name for p in FOLDER.glob("version-*")))
 
 
 def stored(version, name):
-    return lg.load(Path(__file__).parent / "saved" / f"version-{version}" / f"{name}.json")
+    return lg.load(FOLDER / version / f"{name}.json")
 
 
 @every_version

@@ -14,7 +14,6 @@ import pytest
 import legendre as lg
 from legendre._design.keys import Key
 from legendre._formula.syntax import Span
-from legendre._messages import Notice
 from legendre.errors import DataError, ModelError
 from tests.exact import digits, rational, solve
 from tests.samples import e, g, h, i, k, z
@@ -86,8 +85,6 @@ def contents(value):
         return contents([value.steps[ends], value.coef[ends], value.excess[ends], value.minimum])
     if isinstance(value, Key):
         return value.labels is None, [value.label(row) for row in range(len(value))]
-    if isinstance(value, Notice):
-        return value.text
     if isinstance(value, Span):
         return value
     if dataclasses.is_dataclass(value):

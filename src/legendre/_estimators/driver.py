@@ -88,7 +88,7 @@ def fit_state(backend: Backend, estimator: Estimator, spec: CovarianceSpec = CLA
         encoder=equation.encoder,
         design=equation.design,
         tally=equation.tally,
-        solution=solution,
+        solution=replace(solution, notices=()) if solution.notices else solution,
         covariance=covariance,
         gram=problem.gram if problem else None,
         notices=tuple(notices),

@@ -1,6 +1,6 @@
 """A `FitState` and its numbers, to JSON and back."""
 
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from legendre._inference.covariance_spec import KINDS
 from legendre._inference.statistics import FitStatistics
 from legendre._kernels.compiler import frozen
 from legendre._kernels.double_double import DoubleDouble, Integers
-from legendre._messages import Notice
+from legendre._messages import Notice, NoticeKind
 from legendre._model.saving.effects import read_effects, write_effects
 from legendre._model.saving.encoders import read_design, read_encoder, write_design, write_encoder
 from legendre._model.saving.fields import Field, write_floats, write_precise
@@ -35,6 +35,7 @@ def write_fit(fit: FitState, *, whole_trace: bool = False) -> dict[str, Any]:
         "gram": fit.gram and write_gram(fit.gram),
         "effects": fit.effects and write_effects(fit.effects),
         "warnings": [notice.text for notice in fit.notices],
+        "warning_kinds": [notice.kind for notice in fit.notices],
         "quartiles": write_floats(fit.quartiles),
     }
 
@@ -55,7 +56,9 @@ def read_fit(root: Field) -> FitState:
     if not root["solution"]["no_errors"].value:
         covariance = _read_covariance(root["covariance"], FitStatistics(solution, tally, effects))
         root["gram"].require(gram, "is missing")
-    notices = _read_notices(root["warnings"], aliased=solution.aliased.any())
+    texts = root["warnings"].texts()
+    kinds = (kind.choice(get_args(NoticeKind)) for kind in root["warning_kinds"].items(len(texts)))
+    notices = tuple(map(Notice, kinds, texts))
     quartiles = tuple(root["quartiles"].floats(None, finite=False).tolist())
     root["quartiles"].require(len(quartiles) in (0, 5), "must be five numbers, or none")
     penalty = root["solution"]["restraint"].optional(read_regularization)
@@ -73,12 +76,6 @@ def read_fit(root: Field) -> FitState:
         penalty,
         path,
     )
-
-
-def _read_notices(field: Field, *, aliased: object = False) -> tuple[Notice, ...]:
-    """Kinds are not stored, but a fit with aliased columns always warns of those first."""
-    texts = enumerate(field.texts())
-    return tuple(Notice("aliased" if aliased and not k else "stored", text) for k, text in texts)
 
 
 def write_gram(gram: CrossProducts) -> dict[str, Any]:
@@ -124,7 +121,6 @@ def _write_solution(fit: FitState, whole_trace: bool) -> dict[str, Any]:
         "total_norm": write_precise(solution.total_norm),
         "centred": bool(solution.centred),
         "digits": write_floats(solution.digits),
-        "warnings": [notice.text for notice in solution.notices],
         "converged": bool(solution.converged),
         "trace": None if solution.trace is None else _write_trace(solution.trace, whole_trace),
         "restraint": fit.regularization and fit.regularization.to_dict(),
@@ -155,7 +151,6 @@ def _read_solution(field: Field, columns: int) -> Solution:
         total_norm=field["total_norm"].precise(least=0),
         centred=field["centred"].flag(),
         digits=field["digits"].number(least=0),
-        notices=_read_notices(field["warnings"], aliased=aliased.any()),
         converged=field["converged"].flag(),
         trace=field["trace"].optional(lambda trace: _read_trace(trace, columns)),
         route=field["route"].text(),

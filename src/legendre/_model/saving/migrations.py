@@ -7,6 +7,8 @@ next. Files and pickles go through the same steps, so a step must accept arrays 
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from legendre.errors import ModelError
+
 Members = dict[str, Any]
 
 
@@ -21,10 +23,25 @@ class Format(NamedTuple):
         return len(self.migrations) + 1
 
     def upgraded(self, members: Members) -> Members:
-        for step in self.migrations[members["version"] - 1 :]:
-            members = step(members)
+        try:
+            for step in self.migrations[members["version"] - 1 :]:
+                members = step(members)
+        except (AttributeError, LookupError, TypeError, ValueError) as error:
+            raise ModelError(f"it does not have the members of its version ({error})") from error
         return members
 
 
-MODEL = Format("model", "--save")
-ACCUMULATOR = Format("accumulator", "--state")
+def _model_2(members: Members) -> Members:
+    # Warnings gain a kind. A fit with aliased columns always warned of those first.
+    kinds = ["stored"] * len(members["warnings"])
+    if kinds and len(members["solution"]["aliased"]):
+        kinds[0] = "aliased"
+    return members | {"warning_kinds": kinds}
+
+
+def _accumulator_2(members: Members) -> Members:
+    return members
+
+
+MODEL = Format("model", "--save", (_model_2,))
+ACCUMULATOR = Format("accumulator", "--state", (_accumulator_2,))
