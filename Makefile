@@ -12,10 +12,10 @@ demo: .venv/installed
 	$(BIN)/legendre fit example:marathon "pace ~ year"
 
 # Offline. FILMS may name a copy of the film table, if it is not in the cache.
-tutorial: .venv/installed-dev .venv/kernels
+tutorial: .venv/installed-dev
 	$(BIN)/python examples/build_tutorial.py
 
-test: .venv/installed-dev .venv/kernels
+test: .venv/installed-dev
 	$(BIN)/python -m pytest
 
 SLOW := cli docs engine examples kernels plot scale sklearn data/test_random.py \
@@ -25,11 +25,11 @@ test-quick: .venv/installed-dev .venv/kernels
 
 # Every result of this tree against that of the commit REV, to the bit.
 REV ?= HEAD
-compare: .venv/installed-dev .venv/kernels
+compare: .venv/installed-dev
 	$(BIN)/python -m tests.compatibility.snapshot $(REV)
 
 # Apart from `test`, since Spark is a large install and needs Java.
-test-spark: .venv/installed-dev .venv/installed-spark .venv/kernels java
+test-spark: .venv/installed-dev .venv/installed-spark java
 	$(BIN)/python -m pytest tests/spark
 
 java:
@@ -43,7 +43,7 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/installed-bench .venv/installed-spark .venv/kernels java
+bench: .venv/installed-bench .venv/installed-spark java
 	$(BIN)/python -m benchmarks $(ONLY)
 
 pins: .venv/installed-dev .venv/installed-bench .venv/installed-spark
@@ -58,9 +58,4 @@ $(BIN)/python:
 
 .venv/installed-%: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --editable ".[$*]"
-	touch $@
-
-# Numba's cache misses an edit to a function that a kernel calls in another file.
-.venv/kernels: $(wildcard src/legendre/_kernels/*.py) | $(BIN)/python
-	rm -f src/legendre/_kernels/__pycache__/*.nb[ci]
 	touch $@

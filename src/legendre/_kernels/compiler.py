@@ -1,12 +1,14 @@
 """How kernels are compiled: once, cached on disk, free of the GIL and never with `fastmath`."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
 from numpy.typing import NDArray
 
+from legendre._kernels.cache import KernelCache
 from legendre._messages import remark
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -20,10 +22,10 @@ def kernel(function: Function) -> Function:
 
     Callers keep to one signature, by way of `frozen`, so that the first run stays short.
     """
-    try:
-        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
-    except RuntimeError:  # Numba found no folder that it may write its cache to.
-        return cast(Function, numba.njit(**_OPTIONS)(function))
+    dispatcher = numba.njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):  # Numba found no folder that it may write its cache to.
+        dispatcher._cache = KernelCache(function)  # noqa: SLF001 (Numba has no public way)
+    return cast(Function, dispatcher)
 
 
 def subroutine(function: Function) -> Function:
