@@ -1,10 +1,13 @@
-"""Work done a few items ahead by a pool of threads, and delivered in order."""
+"""How many threads to use, and a pool that works a few items ahead and delivers in order."""
 
+import math
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import partial
+from contextlib import suppress
+from functools import cache, partial
+from pathlib import Path
 from threading import Event
 from typing import TypeVar
 
@@ -13,11 +16,46 @@ from legendre._kernels.interrupt import abandoned
 T = TypeVar("T")
 U = TypeVar("U")
 
+LIMIT_VARIABLES = (
+    "OMP_NUM_THREADS",
+    "OMP_THREAD_LIMIT",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+    "NUMBA_NUM_THREADS",
+)
+"""joblib, Dask and Ray set some of these in their workers, to share the processors among them."""
+
+_MEMBERSHIPS, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+
 
 def processors() -> int:
-    """The number of processors that this process may run on."""
+    """Count the threads to use by default: the least that the system and the environment allow."""
     affinity = getattr(os, "sched_getaffinity", None)
-    return len(affinity(0)) if affinity else os.cpu_count() or 1
+    limits = [len(affinity(0)) if affinity else os.cpu_count() or 1, *_cpu_quotas()]
+    for name in LIMIT_VARIABLES:
+        with suppress(KeyError, ValueError):
+            limits.append(int(os.environ[name].partition(",")[0]))  # OpenMP lists nested levels.
+    return min(limit for limit in limits if limit > 0)
+
+
+@cache
+def _cpu_quotas() -> list[int]:
+    """Read the quotas, in whole processors, of this process's control groups and those above."""
+    quotas = []
+    for line in _MEMBERSHIPS.read_text().splitlines() if _MEMBERSHIPS.exists() else ():
+        _, controllers, group = line.split(":", 2)
+        if controllers and "cpu" not in controllers.split(","):
+            continue
+        # Version 2 has one tree, whose line names no controller. Without a limit it says "max".
+        tree = _CGROUPS / "cpu" if controllers else _CGROUPS
+        names = ("cpu.cfs_quota_us", "cpu.cfs_period_us") if controllers else ("cpu.max",)
+        own = Path(group.lstrip("/"))
+        for folder in own, *own.parents:
+            with suppress(OSError, ValueError):
+                quota, period = " ".join((tree / folder / n).read_text() for n in names).split()
+                quotas.append(math.ceil(int(quota) / int(period)))
+    return quotas
 
 
 def map_ahead(function: Callable[[T], U], items: Iterable[T], threads: int) -> Iterator[U]:
