@@ -16,15 +16,14 @@ from typing import Any
 
 import click
 
-from legendre._report.escaping import printable
+from legendre._terminal import printable, printable_lines
 from legendre.errors import LegendreError, LegendreWarning, OptionError
 
 _KEYWORD = re.compile(r'(?:(?<=pass )|(?<=with )|(?<= or )|(?<=use ))(\w+)=(?:"(\w+)"|(?![^\s,;]))')
 
 
 def tell(kind: str, message: object) -> None:
-    lines = (printable(line) for line in f"{kind}: {message}".split("\n"))
-    click.echo("\n".join(lines), err=True)
+    click.echo(printable_lines(f"{kind}: {message}"), err=True)
 
 
 def print_json(value: object) -> None:

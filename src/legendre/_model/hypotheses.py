@@ -17,9 +17,9 @@ from legendre._inference.distributions import f_p_value
 from legendre._inference.wald import Restrictions, UntestableError
 from legendre._kernels.double_double import DoubleDouble
 from legendre._messages import listing, require_choice, warn
-from legendre._report.escaping import printable
 from legendre._report.numbers import p_value, significant
 from legendre._report.table import Table
+from legendre._terminal import for_stdout
 from legendre.errors import ModelError
 
 
@@ -39,7 +39,7 @@ class FTest:
     def __repr__(self) -> str:
         freedom = f"{self.df[0]:,} and {self.df[1]:,} degrees of freedom"
         result = f"F {significant(self.f, 5)} on {freedom}, p {p_value(self.p)}"
-        return f"{printable(self.hypothesis)}: {result}"
+        return f"{for_stdout(self.hypothesis)}: {result}"
 
 
 class OverallTest(NamedTuple):

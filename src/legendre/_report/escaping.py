@@ -1,8 +1,9 @@
-"""Text that a terminal, a browser, Markdown and LaTeX each show as it is, and never obey."""
+"""Text that a browser, Markdown and LaTeX each show as it is, and never obey."""
 
 import html
 import re
-import unicodedata
+
+from legendre._terminal import printable
 
 NO_MATHEMATICS = "tex2jax_ignore mathjax_ignore"
 """The classes that stop a notebook from reading dollar signs as mathematics."""
@@ -42,16 +43,6 @@ _LATEX = str.maketrans(
 # Doubled signs would merge, and after a line break [ and * would be taken for its options.
 _LATEX_BREAK = re.compile(r"([-',])(?=\1)|^(?=\s*[\[*])")
 _NUMBER = re.compile(r"(\(?<?-?\d[\d,]*\.?\d*)(?:e(-?\d+))?(\)?)(\**)")
-
-
-def printable(text: str) -> str:
-    """Spell out the control characters in `text`, so that a terminal does not obey them."""
-    if text.isprintable():
-        return text
-    kept = ("Zs", "Cn")  # other spaces, and characters newer than this Python
-    return "".join(
-        c if c.isprintable() or unicodedata.category(c) in kept else ascii(c)[1:-1] for c in text
-    )
 
 
 def markup(text: str) -> str:

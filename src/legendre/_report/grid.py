@@ -6,14 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
-from legendre._report.escaping import (
-    NO_MATHEMATICS,
-    latex,
-    latex_number,
-    markdown,
-    markup,
-    printable,
-)
+from legendre._report.escaping import NO_MATHEMATICS, latex, latex_number, markdown, markup
+from legendre._terminal import for_stdout
 
 Row = Sequence[str]
 
@@ -36,14 +30,14 @@ class Grid:
         columns = []
         for index, align in enumerate(self.align):
             head, body, foot = (
-                [printable(row[index]) for row in rows]
+                [for_stdout(row[index]) for row in rows]
                 for rows in (self._heading, self.rows, self.footer)
             )
             if align in "dc":
                 body = _align_decimals(body) if align == "d" else _equal_widths(body)
             columns.append(_padded([*head, *body, *foot], align))
         lines = ["  ".join(cells).rstrip() for cells in zip(*columns, strict=True)]
-        rule = "─" * max(map(_display_width, lines), default=0)
+        rule = for_stdout("─") * max(map(_display_width, lines), default=0)
         if self.footer:
             lines.insert(-len(self.footer), rule)
         if self.header:

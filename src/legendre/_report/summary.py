@@ -4,15 +4,9 @@ import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from legendre._report.escaping import (
-    NO_MATHEMATICS,
-    latex,
-    markdown,
-    markdown_paragraph,
-    markup,
-    printable,
-)
+from legendre._report.escaping import NO_MATHEMATICS, latex, markdown, markdown_paragraph, markup
 from legendre._report.grid import Grid
+from legendre._terminal import for_stdout
 
 _WIDTH = 88
 
@@ -74,4 +68,4 @@ def _wrapped(paragraphs: Sequence[str]) -> str:
     wrapper = textwrap.TextWrapper(
         _WIDTH, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
     )
-    return "\n".join(wrapper.fill(printable(paragraph)) for paragraph in paragraphs)
+    return "\n".join(wrapper.fill(for_stdout(paragraph)) for paragraph in paragraphs)

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from legendre._report.escaping import NO_MATHEMATICS, latex, markdown_paragraph, markup, printable
+from legendre._report.escaping import NO_MATHEMATICS, latex, markdown_paragraph, markup
 from legendre._report.grid import Grid
 from legendre._report.numbers import p_value, significant
+from legendre._terminal import for_stdout
 
 
 class Table:
@@ -64,7 +65,7 @@ class Table:
         return f"{value:,}" if isinstance(value, int) else "" if value is None else str(value)
 
     def __repr__(self) -> str:
-        notes = "\n".join(map(printable, self.notes))
+        notes = "\n".join(map(for_stdout, self.notes))
         return f"{self._grid().text()}\n\n{notes}".rstrip()
 
     def to_markdown(self) -> str:

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.patheffects import withStroke
 
 from legendre._kernels.double_double import Floats
-from legendre._report.escaping import printable
+from legendre._terminal import printable
 from legendre.errors import OptionError
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
