@@ -10,7 +10,8 @@ def run() -> None:
     # come and again at the end, would take a quarter of a small fit's time.
     gc.set_threshold(200_000)
     try:
-        main(prog_name="legendre")
+        # On Windows, Click would take the * of --na "*" for a pattern. We expand those of files.
+        main(prog_name="legendre", windows_expand_args=False)
     finally:
         gc.freeze()
 

@@ -7,6 +7,8 @@ import click
 
 from legendre._cli.console import print_json
 from legendre._cli.options import level_option, refuse_unless_default
+from legendre._data.file import File
+from legendre._data.paths import discover_files
 
 
 @click.command()
@@ -38,6 +40,8 @@ def show(models: Sequence[str], form: str, level: float, digits: int, stars: boo
     from legendre._model.comparison import compare
     from legendre._model.result import load, state_of
 
+    # No shell expands a pattern on Windows.
+    models = [str(found.file.path) for found in discover_files(map(File, models))]
     if len(models) == 1 or form == "json":
         refuse_unless_default({"digits", "stars"}, "is for a table of several models")
     else:
