@@ -8,6 +8,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from numbers import Real
 from typing import Literal, NamedTuple
 
+from legendre._terminal import printable_lines
 from legendre.errors import LegendreWarning, OptionError
 
 NoticeKind = Literal[
@@ -35,12 +36,12 @@ def warn(message: str) -> None:
         and (frame.f_globals["__package__"].partition(".")[0] == __package__)
     ):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, LegendreWarning, stacklevel=level)
+    warnings.warn(printable_lines(message), LegendreWarning, stacklevel=level)
 
 
 def remark(message: str) -> None:
     """Say what was assumed or why there is a wait: on standard error, unless logging is set up."""
-    logging.getLogger("legendre").warning("%s", message)
+    logging.getLogger("legendre").warning("%s", printable_lines(message))
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:

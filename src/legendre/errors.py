@@ -6,6 +6,8 @@ Every error derives from `LegendreError` and from the built-in that fits it, so 
 
 from typing import Any
 
+from legendre._terminal import printable_lines
+
 __all__ = [
     "DataError",
     "DivergenceError",
@@ -28,6 +30,10 @@ def __dir__() -> list[str]:
 
 class LegendreError(Exception):
     """The root of every error that legendre raises on purpose."""
+
+    def __str__(self) -> str:
+        # A message may quote the user's data, and a traceback puts it on a terminal.
+        return printable_lines(super().__str__())
 
 
 class FormulaError(LegendreError, ValueError):
