@@ -8,7 +8,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from legendre import _old_pickles  # noqa: F401
+from legendre import _locks, _old_pickles  # noqa: F401
 from legendre.errors import LegendreError, LegendreWarning
 
 if TYPE_CHECKING:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import threading
 from functools import partial
 from typing import Any, Self
 
@@ -20,6 +19,7 @@ from legendre._estimators.driver import fit_states
 from legendre._frames.formula import formula_frame
 from legendre._frames.frame import MomentsFrame, check_options
 from legendre._inference.covariance_spec import CLASSICAL
+from legendre._locks import new_lock
 from legendre._messages import counted
 from legendre._model.accumulator_state import AccumulatorSpec, AccumulatorState
 from legendre._model.result import Fit
@@ -32,7 +32,7 @@ from legendre._problem.regularization import Penalty
 from legendre.errors import OptionError
 from legendre.solvers import Solver, resolve
 
-_MERGING = threading.Lock()  # Not an attribute, since a lock does not pickle.
+_MERGING = new_lock()  # Not an attribute, since a lock does not pickle.
 
 
 class Accumulator:

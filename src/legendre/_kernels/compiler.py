@@ -5,16 +5,22 @@ from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
+from llvmlite.binding import ffi
 from numba.core import event
+from numba.core.compiler_lock import global_compiler_lock
 from numpy.typing import NDArray
 
 from legendre._kernels.cache import KernelCache
+from legendre._locks import hold_during_forks
 from legendre._messages import remark
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Array = TypeVar("Array", bound=NDArray[Any])
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+hold_during_forks(global_compiler_lock)
+hold_during_forks(ffi.lib._lock, innermost=True)  # noqa: SLF001 (any thread may free LLVM's objects)
 
 
 def kernel(function: Function) -> Function:
