@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
@@ -27,6 +27,7 @@ from legendre._frames.frame import Equation
 from legendre._kernels.double_double import DoubleDouble, Floats
 from legendre._kernels.gram import GRAM_ERROR, gram
 from legendre._kernels.ldl import inverse_ldl
+from legendre._locks import cached_property
 from legendre._problem.gram import Gram
 from legendre._problem.problem import Problem
 from legendre._problem.regularization import Regularization, Ridge

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -18,6 +17,7 @@ from legendre._backends.penalized.ridge import Spectrum
 from legendre._design.block import Block
 from legendre._frames.frame import Equation, ModelFrame
 from legendre._kernels.double_double import DoubleDouble, Floats
+from legendre._locks import cached_property
 from legendre._problem.gram import Gram
 from legendre._problem.problem import Problem
 from legendre._problem.regularization import Regularization

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 from legendre._design.keys import Index, Key
 from legendre._kernels.double_double import Integers
+from legendre._locks import cached_property
 
 
 @dataclass(frozen=True, eq=False)

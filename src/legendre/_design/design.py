@@ -1,13 +1,13 @@
 """The design matrix X: its named columns, and arithmetic with a block's rows of it."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from legendre._design.block import Block, Levels, positions
 from legendre._design.layout import Layout
 from legendre._kernels.double_double import DoubleDouble, Integers
+from legendre._locks import cached_property
 from legendre.errors import DataError
 
 

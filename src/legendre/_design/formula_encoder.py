@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, cast
 
 import numpy as np
@@ -30,6 +30,7 @@ from legendre._formula.syntax import Call, Name, Node, Targets
 from legendre._formula.terms import Formula, restored
 from legendre._kernels.double_double import DoubleDouble, Floats
 from legendre._kernels.interrupt import stop_if_abandoned
+from legendre._locks import cached_property
 from legendre.errors import DataError, OptionError, SourceTypeError
 
 _TRANSFORMS: Mapping[str, Callable[[Call], Transform]] = {

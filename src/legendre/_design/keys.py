@@ -9,13 +9,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from legendre._kernels.double_double import Floats, Integers
 from legendre._kernels.hashing import Numbering
+from legendre._locks import cached_property
 
 
 @dataclass(frozen=True, eq=False)

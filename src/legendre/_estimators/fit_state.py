@@ -1,7 +1,6 @@
 """`FitState`: all that a fit holds. The modules of `_model` are functions of it."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from legendre._inference.covariance import Covariance, Unavailable
 from legendre._inference.statistics import FitStatistics
 from legendre._kernels.compiler import frozen
 from legendre._kernels.double_double import Floats
+from legendre._locks import cached_property
 from legendre._messages import Notice
 from legendre._problem.absorb.effects import Effects
 from legendre._problem.gram import Gram

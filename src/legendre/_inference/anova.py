@@ -4,7 +4,6 @@ import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
 from itertools import product
 
 import numpy as np
@@ -17,6 +16,7 @@ from legendre._inference.wald import Restrictions
 from legendre._kernels.double_double import DoubleDouble, Floats
 from legendre._kernels.gram import gram
 from legendre._kernels.ldl import RANK_TOLERANCE, inverse_ldl
+from legendre._locks import cached_property
 from legendre._problem.gram import Gram
 from legendre.solvers._solution import ROUNDING, Solution
 

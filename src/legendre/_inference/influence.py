@@ -1,7 +1,6 @@
 """What leaving out one row would do, from its leverage h and its residual e in units of σ."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -9,6 +8,7 @@ from legendre._inference.statistics import FitStatistics
 from legendre._inference.whitening import FULL_LEVERAGE, WhitenedRows
 from legendre._kernels.double_double import DoubleDouble, Floats
 from legendre._kernels.norms import lengths
+from legendre._locks import cached_property
 
 
 @dataclass(frozen=True)

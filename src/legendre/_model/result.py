@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ import numpy as np
 from legendre._estimators.fit_state import FitState
 from legendre._kernels.compiler import frozen
 from legendre._kernels.double_double import Floats
+from legendre._locks import cached_property
 from legendre._model.coefficients import confidence_limits, standardized, t_statistics
 from legendre._model.collinearity import condition_number, inflation_factors
 from legendre._model.diagnostics import DIAGNOSTICS, diagnose_rows, warn_unless_fitted

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import TypeVar
 
 from legendre._design.block import Block, Tally
@@ -12,6 +12,7 @@ from legendre._design.design import Design
 from legendre._design.encoder import DesignPlan, FixedPlan
 from legendre._engine.stream import Stream
 from legendre._kernels.double_double import DoubleDouble, Floats
+from legendre._locks import cached_property
 from legendre._messages import counted, listing
 from legendre._problem.factorization import GramFactorization
 from legendre._problem.folds import FoldAssignment, FoldMoments

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from matplotlib.figure import Figure
 from scipy.special import ndtri
 
 from legendre._kernels.double_double import Floats
+from legendre._locks import cached_property
 from legendre._messages import counted
 from legendre._model.result import Fit
 from legendre.plot._canvas import (

@@ -6,7 +6,6 @@ back to zero. What is left of a probe is a dependency among the columns.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from math import inf
 
 import numpy as np
@@ -14,6 +13,7 @@ import numpy as np
 from legendre._backends.matrix_free.lsmr import LSMRRun, lsmr
 from legendre._backends.matrix_free.operator import DesignOperator, dot, length, pairwise_sum
 from legendre._kernels.double_double import DoubleDouble, Floats
+from legendre._locks import cached_property
 from legendre._problem.min_norm import MinNorm
 from legendre.solvers._solution import ROUNDING
 

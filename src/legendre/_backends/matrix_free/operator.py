@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, partial, reduce
+from functools import partial, reduce
 from itertools import pairwise
 from typing import Any, TypeVar
 
@@ -15,6 +15,7 @@ from legendre._kernels.compiler import frozen
 from legendre._kernels.csr import CSR
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
 from legendre._kernels.matrix_free import bidiagonalization_step, column_sums, residual_sums
+from legendre._locks import cached_property
 from legendre._problem.regularization import penalty_scales
 from legendre.errors import DataError
 

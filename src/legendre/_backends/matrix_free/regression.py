@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from legendre._backends.backend import ValidationErrors
 from legendre._backends.matrix_free.normal_equations import Approximation
 from legendre._backends.matrix_free.operator import DesignOperator, dot, length, pairwise_sum
 from legendre._kernels.double_double import DoubleDouble, Floats
+from legendre._locks import cached_property
 from legendre._messages import Notice
 from legendre._problem.regularization import Regularization
 from legendre.solvers._solution import FEW_DIGITS, Solution, digits_for

@@ -4,12 +4,12 @@ Its coefficients v are in Gram units, in which each column is about one long.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
 from legendre._kernels.gram import GRAM_ERROR
+from legendre._locks import cached_property
 from legendre._problem.gram import RESPONSE, Gram
 from legendre._problem.regularization import Regularization, penalty_scales
 from legendre.errors import DataError

@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +14,7 @@ from legendre._data.file import File, na_values
 from legendre._data.source import Place, quoted
 from legendre._data.text import marks
 from legendre._data.text.number_formats import NumberFormat, best_fitting
+from legendre._locks import cached_property
 from legendre._messages import remark
 from legendre.errors import DataError
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -22,6 +22,7 @@ from legendre._data.text.layout import Layout, find_layout
 from legendre._data.text.records import Chunk, split_chunks
 from legendre._data.text.sniffing import Record, records_of
 from legendre._data.text.source import ParseRequest, RawPartition, TextSource
+from legendre._locks import cached_property
 from legendre._messages import counted, remark
 from legendre.errors import DataError
 

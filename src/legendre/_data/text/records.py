@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from legendre._data.file import SPACES
+from legendre._locks import cached_property
 from legendre.errors import DataError
 
 MOST_LINE_BYTES = 64 * 2**20

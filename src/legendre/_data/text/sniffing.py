@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from itertools import pairwise
 from statistics import median
 
@@ -12,6 +11,7 @@ from legendre._data.dates import DATE
 from legendre._data.file import SPACES
 from legendre._data.text.number_formats import NUMBER
 from legendre._data.text.records import Dialect
+from legendre._locks import cached_property
 
 NO_SEPARATOR = "\x1f"
 """Stands in for the separator of a single column."""

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import reduce
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +22,7 @@ from legendre._design.keys import Key
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
 from legendre._kernels.hashing import subtract_by_code, sums_by_code
 from legendre._kernels.ldl import RANK_TOLERANCE
+from legendre._locks import cached_property
 from legendre._problem.absorb.demeaning import Demeaning, demean
 from legendre._problem.absorb.levels import FactorLevels
 from legendre._problem.gram import CONSTANT, CrossProducts
