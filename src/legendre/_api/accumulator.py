@@ -29,6 +29,7 @@ from legendre._model.saving.migrations import ACCUMULATOR
 from legendre._problem.moments import Moments
 from legendre._problem.problem import no_rows
 from legendre._problem.regularization import Penalty
+from legendre._terminal import for_stdout
 from legendre.errors import OptionError
 from legendre.solvers import Solver, resolve
 
@@ -124,7 +125,8 @@ class Accumulator:
         return loaded
 
     def __repr__(self) -> str:
-        return f"<Accumulator of {self.formula!r}, with {counted(self.nobs, 'observation')}>"
+        formula = for_stdout(repr(self.formula))
+        return f"<Accumulator of {formula}, with {counted(self.nobs, 'observation')}>"
 
     def __getstate__(self) -> dict[str, Any]:
         return document.pickled(ACCUMULATOR, write_accumulated(self._state))
