@@ -1,8 +1,12 @@
 """`legendre fit --state` adds all of today's rows to yesterday's, or none."""
 
 import json
+import os
+import pickle
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -67,3 +71,64 @@ def test_runs_at_the_same_time_lose_no_rows():
     running = [subprocess.Popen(command, stdout=subprocess.DEVNULL) for command in commands]
     assert [process.wait() for process in running] == [0, 0, 0]
     assert_exact(lg.Accumulator.load("state.json").fit(), EXACT)
+
+
+def command(*arguments, **options):
+    line = [sys.executable, "-m", "legendre", "fit", *arguments]
+    return subprocess.run(line, text=True, **{"stderr": subprocess.PIPE} | options)
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="no device here is always full")
+@pytest.mark.parametrize("flags", [[], ["--json"], ["--save", "/dev/full"]], ids=str)
+def test_a_run_that_cannot_write_its_results_can_be_repeated(flags):
+    run("fit", "day0.csv", "day1.csv", *STATE)
+    with Path(os.devnull if "--save" in flags else "/dev/full").open("wb") as output:
+        failed = command("day2.csv", *STATE, *flags, stdout=output)
+    assert (failed.returncode, "No space left" in failed.stderr) == (1, True)
+    assert run("fit", "day2.csv", *STATE).stderr == ""
+    assert_exact(lg.Accumulator.load("state.json").fit(), EXACT)
+
+
+@pytest.mark.parametrize("streams", [["stdout"], ["stderr"], ["stdout", "stderr"]], ids=str)
+def test_a_run_whose_reader_has_gone_succeeds_and_so_adds_its_rows(streams):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with os.fdopen(writer, "wb") as output:
+        assert command("day?.csv", *STATE, **dict.fromkeys(streams, output)).returncode == 0
+    assert_exact(lg.Accumulator.load("state.json").fit(), EXACT)
+
+
+@pytest.mark.parametrize(
+    ("again", "named", "nobs"),
+    [("day0.csv", "day0.csv", 60), ("copy.csv", "copy.csv", 60), ("day[02].csv", "day0.csv", 80)],
+)
+def test_a_file_that_was_added_before_gets_a_warning(again, named, nobs):
+    shutil.copy("day0.csv", "copy.csv")
+    run("fit", "day0.csv", *STATE)
+    run("fit", "day1.csv", *STATE)
+    result = run("fit", again, *STATE, "--json")
+    warning = f"warning: state.json already held the rows of {named}, which now count twice\n"
+    assert (result.stderr, json.loads(result.stdout)["nobs"]) == (warning, nobs)
+
+
+def test_the_files_are_remembered_through_a_merge_and_a_pickle():
+    run("fit", "day0.csv", *STATE)
+    total = lg.Accumulator(STATE[0]).update("day1.csv").merge(lg.Accumulator.load("state.json"))
+    pickle.loads(pickle.dumps(total)).save("state.json")
+    assert "already held" in run("fit", "day0.csv", *STATE).stderr
+
+
+def test_other_rows_under_the_same_name_or_in_the_same_bytes_get_no_warning():
+    with pd.ExcelWriter("book.xlsx") as book:
+        for day in 0, 1:
+            pd.read_csv(f"day{day}.csv").to_excel(book, sheet_name=f"d{day}", index=False)
+            Path(f"day={day}").mkdir()
+            shutil.copy("day2.csv", f"day={day}/part.csv")
+    Path("empty.csv").write_text("y,x,g\n")
+    run("fit", "day0.csv", *STATE)
+    shutil.copy("day1.csv", "day0.csv")
+    runs = [["day0.csv"], ["book.xlsx", "--sheet", "d0"], ["book.xlsx", "--sheet", "d1"]]
+    runs += [["day=0/part.csv"], ["day=1/part.csv"], ["empty.csv"], ["empty.csv"]]
+    for arguments in runs:
+        result = run("fit", *arguments, *STATE)
+        assert (result.exit_code, "already" in result.stderr) == (0, False), result.stderr

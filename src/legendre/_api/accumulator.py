@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
 from functools import partial
 from typing import Any, Self
 
@@ -147,6 +148,12 @@ Accumulator.__module__ = "legendre"  # Pickles name it by its public place.
 def state_of(accumulator: Accumulator) -> AccumulatorState:
     """The way in for legendre's own command, which reads no private member."""
     return accumulator._state  # noqa: SLF001
+
+
+def record_files(accumulator: Accumulator, digests: Iterable[str]) -> None:
+    """Keep the digests of the files that the command has added."""
+    more = AccumulatorState(state_of(accumulator).spec, files=frozenset(digests))
+    accumulator._add(more)  # noqa: SLF001
 
 
 def _earlier_columns(encoder: FormulaEncoder, levels: Levels) -> dict[str, EarlierColumn]:

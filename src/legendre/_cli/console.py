@@ -12,7 +12,7 @@ import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import click
 
@@ -23,7 +23,16 @@ _KEYWORD = re.compile(r'(?:(?<=pass )|(?<=with )|(?<= or )|(?<=use ))(\w+)=(?:"(
 
 
 def tell(kind: str, message: object) -> None:
-    click.echo(printable_lines(f"{kind}: {message}"), err=True)
+    try:
+        click.echo(printable_lines(f"{kind}: {message}"), err=True)
+    except BrokenPipeError:  # Nobody reads the notes any more, but the work is still wanted.
+        _discard(sys.stderr)
+
+
+def _discard(stream: TextIO) -> None:
+    """Send a failed stream nowhere, or Python would flush it again as it exits, and complain."""
+    with suppress(OSError), Path(os.devnull).open("wb") as nowhere:
+        os.dup2(nowhere.fileno(), stream.fileno())
 
 
 def print_json(value: object) -> None:
@@ -61,9 +70,7 @@ class Commands(click.Group):
             tell("error", self._with_flags(str(error), ctx))
             ctx.exit(2 if isinstance(error, OptionError) else 1)
         except OSError as error:
-            # Python would try again to flush standard output as it exits, and complain.
-            with suppress(OSError), Path(os.devnull).open("wb") as nowhere:
-                os.dup2(nowhere.fileno(), sys.stdout.fileno())
+            _discard(sys.stdout)
             if isinstance(error, BrokenPipeError):
                 ctx.exit(0)
             tell("error", error)

@@ -102,6 +102,11 @@ def fit(
             print_answers(found, as_json=False)
         return {}
 
+    def deliver(result: Fit) -> None:
+        outputs.keep(result)
+        if values := report(result):
+            print_answers(values, as_json=True)
+
     if state is None and isinstance(parse(formula, several=True)[0], Targets):
         refuse_unless_default(vars(outputs), "takes one response, so it cannot go with cbind()")
         found: dict[str, Any] = {}
@@ -122,13 +127,10 @@ def fit(
             raise click.UsageError("--save and --state need a file each")
         with accumulated(state, formula, data, **shared) as total:
             result = total.fit(**{name: options[name] for name in _FOR_SOLVING})
-            answers(result, test, combine, anova, level)  # A run that fails must add nothing.
-            outputs.keep(result)
-    else:
-        source = open_source(data)
-        result = legendre.fit(formula, source, **options)
-        outputs.keep(result)
-    if values := report(result):
-        print_answers(values, as_json=True)
-    if state is None:
-        outputs.draw(result, source, level)
+            answers(result, test, combine, anova, level)  # A refusal comes before any output.
+            deliver(result)
+        return
+    source = open_source(data)
+    result = legendre.fit(formula, source, **options)
+    deliver(result)
+    outputs.draw(result, source, level)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -9,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from legendre._data.file import expanded
+from legendre._data.paths import as_files, discover_files
 from legendre._data.writing import require_folder, require_other_file
-from legendre._messages import remark
+from legendre._messages import listing, remark, warn
 from legendre.errors import ModelError
 
 if TYPE_CHECKING:
@@ -21,8 +23,11 @@ if TYPE_CHECKING:
 def accumulated(
     path: str, formula: str, data: Any, *, threads: int | None, **options: Any
 ) -> Iterator[Accumulator]:
-    """The state with `data` added. It is saved only if the block ends without an error."""
-    from legendre._api.accumulator import Accumulator, state_of
+    """Yield the state with `data` added, and then save it, unless the block ends in an error.
+
+    The block must do all else that can fail, printing too, so that a failed run can be repeated.
+    """
+    from legendre._api.accumulator import Accumulator, record_files, state_of
 
     target = expanded(path)
     if path == "-" or (target.exists() and not target.is_file()):
@@ -37,8 +42,30 @@ def accumulated(
                 raise ModelError(f"{path} has {difference}; give the same, or another --state")
         else:
             remark(f"{path} does not exist yet, so it starts with these rows")
-        yield total.update(data, threads=threads)
+        before = state_of(total)
+        total.update(data, threads=threads)
+        digests = dict(_digests(data))
+        record_files(total, digests.values())
+        repeats = [name for name, digest in digests.items() if digest in before.files]
+        if repeats and total.nobs > before.tally.nobs:
+            warn(f"{path} already held the rows of {listing(repeats)}, which now count twice")
+        try:
+            yield total
+        except BrokenPipeError:  # The reader has seen enough, as `head` does, and the run succeeds.
+            total.save(path)
+            raise
         total.save(path)
+
+
+def _digests(data: Any) -> Iterator[tuple[str, str]]:
+    """Yield each regular file's name, and a hash of its bytes and of what selects its rows."""
+    for found in discover_files(as_files(data) or ()):
+        file, path = found.file, expanded(found.file.path)
+        if file.path != "-" and path.is_file():
+            with path.open("rb") as stream:
+                digest = hashlib.file_digest(stream, "sha256")
+            digest.update(ascii([file.sheet, file.skip or 0, sorted(found.keys.items())]).encode())
+            yield str(file.path), digest.hexdigest()[:32]
 
 
 @contextmanager

@@ -81,6 +81,8 @@ class AccumulatorState:
     """None until a row has been used, since only then does every column show its type."""
     dropped: Mapping[str, int] = field(default_factory=dict)
     """The rows left out, for as long as there are no moments to count them."""
+    files: frozenset[str] = frozenset()
+    """The digests of the files that `legendre fit --state` has added."""
 
     @staticmethod
     def of(
@@ -107,16 +109,17 @@ class AccumulatorState:
     def merge(self, other: AccumulatorState) -> AccumulatorState:
         if difference := self.spec.difference(other.spec):
             raise ModelError(f"only like accumulators merge, and this one has {difference}")
-        tally = self.tally.merge(other.tally)
+        tally, files = self.tally.merge(other.tally), self.files | other.files
         if self.moments is None or other.moments is None:
             moments = self.moments or other.moments
             if moments is None:
-                return AccumulatorState(self.spec, None, tally.dropped)
-            return AccumulatorState(self.spec, replace(moments, tally=tally))
+                return AccumulatorState(self.spec, None, tally.dropped, files)
+            return AccumulatorState(self.spec, replace(moments, tally=tally), files=files)
         encoder = _common(
             cast(FormulaEncoder, self.moments.plan), cast(FormulaEncoder, other.moments.plan)
         )
-        return AccumulatorState(self.spec, replace(self.moments.merge(other.moments), plan=encoder))
+        moments = replace(self.moments.merge(other.moments), plan=encoder)
+        return AccumulatorState(self.spec, moments, files=files)
 
 
 def _common(ours: FormulaEncoder, theirs: FormulaEncoder) -> FormulaEncoder:

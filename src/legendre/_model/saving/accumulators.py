@@ -18,7 +18,7 @@ from legendre._problem.moments import Moments
 def write_accumulated(state: AccumulatorState) -> dict[str, Any]:
     options = ("formula", "weights", "frequency", "missing")
     content = {name: getattr(state.spec, name) for name in options}
-    content["tally"] = write_tally(state.tally)
+    content |= {"files": sorted(state.files), "tally": write_tally(state.tally)}
     moments, encoder = state.moments, state.encoder
     if moments is None or encoder is None:
         return content | {"schema": None, "moments": None}
@@ -37,16 +37,17 @@ def read_accumulated(root: Field) -> AccumulatorState:
     weights, frequency = (root[role].optional(Field.text) for role in ("weights", "frequency"))
     missing = root["missing"].choice(get_args(Missing))
     spec = AccumulatorSpec.of(root["formula"].text(), weights, frequency, missing)
+    files = frozenset(root["files"].texts())
     if root["moments"].value is None:
         root["tally"]["rows"].integer(0, 0)
-        dropped = root["tally"]["dropped"].members()
-        return AccumulatorState(spec, None, {reason: n.integer() for reason, n in dropped.items()})
+        dropped = {why: n.integer() for why, n in root["tally"]["dropped"].members().items()}
+        return AccumulatorState(spec, None, dropped, files)
     encoder = read_encoder(root["schema"])
     if not isinstance(encoder, FormulaEncoder) or encoder.keys or encoder.time is not None:
         root["schema"].refuse("is not that of an accumulator")
     own = AccumulatorSpec(encoder.formula.text, encoder.weights, encoder.frequency, encoder.missing)
     root["schema"].require(own == spec, "does not agree with the formula and the options")
-    return AccumulatorState(spec, _read_moments(root, encoder))
+    return AccumulatorState(spec, _read_moments(root, encoder), files=files)
 
 
 def _read_moments(root: Field, encoder: FormulaEncoder) -> Moments:

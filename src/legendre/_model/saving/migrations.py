@@ -40,7 +40,7 @@ def _model_2(members: Members) -> Members:
 
 
 def _accumulator_2(members: Members) -> Members:
-    return members
+    return members | {"files": []}  # Those that were added before are not known.
 
 
 MODEL = Format("model", "--save", (_model_2,))
