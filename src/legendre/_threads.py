@@ -16,7 +16,7 @@ from legendre._kernels.interrupt import abandoned
 T = TypeVar("T")
 U = TypeVar("U")
 
-LIMIT_VARIABLES = (
+_LIMIT_VARIABLES = (
     "OMP_NUM_THREADS",
     "OMP_THREAD_LIMIT",
     "OPENBLAS_NUM_THREADS",
@@ -31,12 +31,26 @@ _MEMBERSHIPS, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 def processors() -> int:
     """Count the threads to use by default: the least that the system and the environment allow."""
-    affinity = getattr(os, "sched_getaffinity", None)
-    limits = [len(affinity(0)) if affinity else os.cpu_count() or 1, *_cpu_quotas()]
-    for name in LIMIT_VARIABLES:
+    limits = [_system_limit()]
+    for name in _LIMIT_VARIABLES:
         with suppress(KeyError, ValueError):
             limits.append(int(os.environ[name].partition(",")[0]))  # OpenMP lists nested levels.
     return min(limit for limit in limits if limit > 0)
+
+
+def may_use_arrow_pool() -> bool:
+    """Whether Arrow's own pool of threads is within our limit, so that a reader may use it."""
+    import pyarrow as pa
+
+    # The pool is the whole program's. So it is cut only to the processors that it could ever get.
+    if pa.cpu_count() > (limit := _system_limit()):
+        pa.set_cpu_count(limit)
+    return bool(pa.cpu_count() <= processors())
+
+
+def _system_limit() -> int:
+    affinity = getattr(os, "sched_getaffinity", None)
+    return min([len(affinity(0)) if affinity else os.cpu_count() or 1, *_cpu_quotas()])
 
 
 @cache
@@ -55,7 +69,7 @@ def _cpu_quotas() -> list[int]:
             with suppress(OSError, ValueError):
                 quota, period = " ".join((tree / folder / n).read_text() for n in names).split()
                 quotas.append(math.ceil(int(quota) / int(period)))
-    return quotas
+    return [quota for quota in quotas if quota > 0]  # Version 1 says -1 for no limit.
 
 
 def map_ahead(function: Callable[[T], U], items: Iterable[T], threads: int) -> Iterator[U]:

@@ -1,11 +1,16 @@
 """By default a pass starts no more threads than the environment and the system allow."""
 
 import os
+import subprocess
+import sys
 import threading
+from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from joblib import Parallel, delayed, parallel_config
+from pyarrow import feather, parquet
 
 import legendre as lg
 
@@ -100,3 +105,36 @@ PERIOD = {"cpu/cpu.cfs_period_us": 100_000}
 )
 def test_the_least_quota_of_the_control_groups_counts(processors, memberships, files, expected):
     assert processors(memberships, files) == expected
+
+
+def test_arrows_pool_is_cut_to_a_quota_but_not_to_a_variable(processors, monkeypatch, tmp_path):
+    parquet.write_table(pa.table({"x": [0, 1, 2], "y": [1, 3, 4]}), tmp_path / "t.parquet")
+    processors("0::/\n", {"cpu.max": "300000 100000"})
+    monkeypatch.setenv("MKL_NUM_THREADS", "1")
+    before = pa.cpu_count()
+    pa.set_cpu_count(64)
+    try:
+        lg.fit("y ~ x", tmp_path / "t.parquet")
+        assert pa.cpu_count() == 3
+    finally:
+        pa.set_cpu_count(before)
+
+
+@pytest.mark.skipif(not Path("/proc/self/task").is_dir(), reason="threads are counted in /proc")
+@pytest.mark.parametrize("write", [parquet.write_table, feather.write_feather])
+def test_arrow_starts_no_thread_under_a_limit_that_it_does_not_know(tmp_path, write):
+    x, y = np.random.default_rng(0).normal(size=(2, 10_000))
+    write(pa.table({"x": x, "y": y}), tmp_path / "table", compression="zstd")
+    feather.write_feather(pa.table({"x": [0]}), tmp_path / "other")
+    script = """
+import os, legendre as lg, pyarrow as pa
+pa.set_io_thread_count(1)
+pa.ipc.open_file(pa.OSFile("other"))  # It starts the thread that only waits for the disk.
+lg.fit("y ~ x", pa.table({"x": [0, 1, 2], "y": [1, 3, 4]}))
+before = set(os.listdir("/proc/self/task"))
+lg.fit("y ~ x", "table")
+print(len(set(os.listdir("/proc/self/task")) - before))
+"""
+    environment = os.environ | {"MKL_NUM_THREADS": "1"}
+    command = [sys.executable, "-c", script]
+    assert subprocess.check_output(command, cwd=tmp_path, env=environment) == b"0\n"

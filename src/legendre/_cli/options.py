@@ -56,7 +56,7 @@ def reads_data(command: Command) -> Command:
 
 
 threads_option = click.option(
-    "--threads", type=click.IntRange(1), metavar="N", help="By default, all."
+    "--threads", type=click.IntRange(1), metavar="N", help="By default, all that are allowed."
 )
 
 MODEL_OPTIONS = ("weights", "frequency", "missing", "threads")

@@ -37,7 +37,7 @@ from legendre._data.text.context import AmbiguityError, ReadContext, TextColumn
 from legendre._data.text.type_inference import infer_converter
 from legendre._data.unify_schemas import EarlierColumn, map_batches, open_ended, type_checker
 from legendre._messages import counted, listing, remark
-from legendre._threads import map_ahead
+from legendre._threads import map_ahead, processors
 from legendre.errors import DataError, LegendreError
 
 _MOST_OPENING = 8
@@ -117,7 +117,7 @@ class MultiFileSource(Source):
         self._fragments = _nonempty_fragments(discover_files(files))
         headers: dict[tuple[str, ...], tuple[str, ...]] = {}
         # Files are opened ahead in threads, since opening a small one takes longer than parsing it.
-        self._ahead = min(pa.cpu_count(), _MOST_OPENING)
+        self._ahead = min(processors(), _MOST_OPENING)
         found = map_ahead(lambda fragment: fragment.open().names, self._fragments, self._ahead)
         self._headers = [headers.setdefault(names, names) for names in found]
         stored = dict.fromkeys(name for names in headers for name in names)

@@ -9,6 +9,7 @@ from legendre._data import typed
 from legendre._data.columns import labels
 from legendre._data.source import Partition, Replayable, Source, Want, locate
 from legendre._data.storage import Stored
+from legendre._threads import may_use_arrow_pool
 
 _POLARS_ENUM = b"_PL_ENUM_VALUES2"
 
@@ -84,7 +85,8 @@ def open_parquet(stored: Stored) -> ColumnarSource:
         with parquet.ParquetFile(
             stored.path, metadata=metadata, pre_buffer=False, buffer_size=2**18
         ) as file:
-            for batch in file.iter_batches(typed.rows_at_once(len(names)), columns=names):
+            rows = typed.rows_at_once(len(names))
+            for batch in file.iter_batches(rows, columns=names, use_threads=may_use_arrow_pool()):
                 yield batch.select(names)
 
     return ColumnarSource(tuple(schema.names), stored, schema, metadata.num_rows, read)
@@ -98,7 +100,8 @@ def open_ipc(stored: Stored, *, stream: bool) -> ColumnarSource:
     def read(positions: Sequence[int]) -> Iterator[pa.RecordBatch]:
         in_order = sorted(positions) or [0]
         with pa.OSFile(stored.path) as file:
-            reader = opener(file, options=pa.ipc.IpcReadOptions(included_fields=in_order))
+            options = {"included_fields": in_order, "use_threads": may_use_arrow_pool()}
+            reader = opener(file, options=pa.ipc.IpcReadOptions(**options))
             batches = reader if stream else map(reader.get_batch, range(reader.num_record_batches))
             for batch in batches:
                 yield batch.select([schema.names[i] for i in positions])
