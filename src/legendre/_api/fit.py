@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from inspect import signature
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -46,13 +46,15 @@ def fit(
     cv: Validation | None = None,
     folds: str | None = None,
     missing: Missing = "drop",
+    singletons: Literal["drop", "keep"] = "drop",
     threads: int | None = None,
     progress: bool = True,
 ) -> Fit | Any:
     """Fit a linear model to a table by least squares.
 
     Args:
-        formula: The model, as in R: ``"y ~ x + I(x^2) + g"``. Factors after a ``|`` are absorbed.
+        formula: The model, as in R: ``"y ~ x + I(x^2) + g"``. Factors after a ``|`` are absorbed,
+            and ``| firm[year]`` gives each level a slope too.
             ``"cbind(y1, y2) ~ x"`` gives a dict with a `Fit` for each response.
         data: A path, a `File`, ``"example:marathon"``, a dict of arrays, a pandas, Polars or
             Arrow table, or any Arrow stream. Files are read in batches, never whole.
@@ -71,6 +73,8 @@ def fit(
         folds: In place of `cv`, the column whose values are the folds.
         missing: ``"drop"`` leaves out and counts the rows that lack a value that the model uses;
             ``"error"`` refuses them.
+        singletons: Whether a row that is alone at a level of an absorbed factor is left out and
+            counted, which is ``"drop"``, or stays among the observations.
         threads: How many to use; by default, one per processor. It cannot change the result.
         progress: Whether long work shows a bar, which it does only on a terminal.
     """
@@ -98,16 +102,12 @@ def fit(
         progress=progress,
         replay=spec.robust or needs.rows or needs.leverage or not isinstance(algorithm, Default),
         several=True,
+        singletons=singletons,
     )
     if (needs.folds or needs.leverage) and frame.encoder.formula.absorbed:
         raise ModelError(
             "absorbed effects are fitted to all rows, which would leak into cross-validation; "
             "give a single alpha, or write the factors as C() terms"
-        )
-    if spec.kind in ("HC2", "HC3") and len(frame.encoder.formula.absorbed) > 1:
-        raise ModelError(
-            f"{spec.kind} needs each row's leverage, which is not known with several absorbed "
-            "factors; use HC1, or write all but the largest as C() terms"
         )
     states = fit_states(frame, estimator, algorithm, spec)
     several = isinstance(frame.encoder.formula.response, Targets)

@@ -1,5 +1,6 @@
 """`legendre diagnose`."""
 
+from contextlib import suppress
 from typing import Any
 
 import click
@@ -31,8 +32,9 @@ def diagnose(model: str, data: Any, output: str | None, dfbetas: bool, as_json: 
       legendre diagnose model.json houses.csv -o rows.csv
     """
     from legendre._data.output import table_format, write_tables
-    from legendre._model.diagnostics import diagnostic_tables, has_leverage, influential_rows
+    from legendre._model.diagnostics import diagnostic_tables, influential_rows
     from legendre._model.result import load, state_of
+    from legendre._problem.absorb.leverage import TooCostlyError
 
     if dfbetas and output is None:
         raise click.UsageError("--dfbetas needs --output")
@@ -46,7 +48,7 @@ def diagnose(model: str, data: Any, output: str | None, dfbetas: bool, as_json: 
     if fit.formula is None:
         raise click.UsageError("this model was fitted to arrays; use its diagnostics() in Python")
     found: dict[str, Any] = {"checks": fit.checks(source)}
-    if has_leverage(state_of(fit)):
+    with suppress(TooCostlyError):  # The checks have warned of it.
         found["influential"] = influential_rows(state_of(fit), source)
     if not state_of(fit).solution.unidentified.any():
         found["vif"] = fit.vif()

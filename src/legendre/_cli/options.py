@@ -74,6 +74,12 @@ model_options = together(
 
 error_options = together(
     click.option(
+        "--singletons",
+        type=click.Choice(["drop", "keep"]),
+        default="drop",
+        help="Drop and count rows that are alone at an absorbed level (the default), or keep them.",
+    ),
+    click.option(
         "--cov",
         type=click.Choice(KINDS, case_sensitive=False),
         metavar="KIND",

@@ -106,6 +106,8 @@ class Block:
     frequency: Floats | None = None
     keys: Mapping[str, Key] = field(default_factory=dict)
     """The clusters, absorbed factors and groups, by column."""
+    slopes: Mapping[str, DoubleDouble] = field(default_factory=dict)
+    """The variables on which absorbed factors have slopes, by column."""
     time: DoubleDouble | None = None
     explain: Callable[[], object] | None = None
     """Raises the error about a value that is not finite, if none was looked for at first."""
@@ -193,6 +195,7 @@ class Block:
             weights=None if self.weights is None else self.weights[rows],
             frequency=None if self.frequency is None else self.frequency[rows],
             keys={name: key[rows] for name, key in self.keys.items()},
+            slopes={name: values[rows] for name, values in self.slopes.items()},
             time=None if self.time is None else self.time[rows],
             explain=self.explain,
             sparse=None if self.sparse is None else self.sparse[rows],

@@ -115,7 +115,14 @@ class FormulaEncoder:
         """The encoder of one of the responses in a `cbind`."""
         right = self.formula.text.removeprefix(self.formula.response.text)
         formula = restored(target.text + right, self.formula.dot)
-        roles = self.weights, self.frequency, self.time, *self.keys, *formula.absorbed_columns
+        roles = (
+            self.weights,
+            self.frequency,
+            self.time,
+            *self.keys,
+            *formula.absorbed_columns,
+            *formula.slope_columns,
+        )
         used, calls = {*column_uses(formula, self.types), *roles}, transforms_in(formula)
         types = {name: column for name, column in self.types.items() if name in used}
         learned = {text: values for text, values in self.learned.items() if text in calls}
@@ -235,6 +242,7 @@ class FormulaEncoder:
             weights=_column(rows, self.weights),
             frequency=_column(rows, self.frequency),
             keys=rows.keys,
+            slopes={name: rows.numbers[name] for name in formula.slope_columns},
             time=rows.numbers.get(self.time) if self.time is not None else None,
         )
 
@@ -255,7 +263,11 @@ class FormulaEncoder:
                 # A level that is spelled like a missing value must stay a level.
                 types[category.column] = replace(category.type, levels=levels)
         numbers = (*formula.offsets, *([formula.response] if response else []))
-        used = [*uses_in(numbers, formula.variables, types), *formula.absorbed_columns]
+        used = [
+            *uses_in(numbers, formula.variables, types),
+            *formula.absorbed_columns,
+            *formula.slope_columns,
+        ]
         wanted = {name: types[name] for name in used}
 
         weights = (weights or self.weights) if weighted else None

@@ -13,6 +13,7 @@ from legendre._backends.matrix_free.backend import open_matrix_free
 from legendre._backends.mixed_precision import open_mixed_precision
 from legendre._backends.select import BackendName, select_backend
 from legendre._design.bases import quantiles
+from legendre._estimators.absorbed import with_effects
 from legendre._estimators.estimator import Estimator
 from legendre._estimators.fit_state import FitState
 from legendre._frames.frame import ModelFrame
@@ -34,12 +35,6 @@ _BACKENDS: Mapping[BackendName, Callable[[Any, Needs, Solver], Iterator[Backend]
 _DEFAULT = Default()
 _QUARTERS = np.linspace(0, 1, 5)
 _QUARTILE_VALUES = 1_000_000  # Up to this many rows × columns, another pass goes unnoticed.
-
-_UNCONVERGED = Notice(
-    "convergence",
-    "the absorbed effects did not converge, so the coefficients may be far off; the factors are "
-    "too thinly connected, so absorb the largest and write the others as C() terms if they are few",
-)
 
 
 def fit_states(
@@ -66,12 +61,11 @@ def fit_state(backend: Backend, estimator: Estimator, spec: CovarianceSpec = CLA
     """The second half: estimate one response, and add its effects, covariance and warnings."""
     estimate = estimator.estimate(backend)
     equation, solution = estimate.equation, estimate.solution
-    notices, effects, leverage = list(solution.notices), None, None
-    if absorption := equation.absorption:
-        effects, leverage = absorption.effects(solution.coef), absorption.leverage
-        if not absorption.demeaning.converged:
-            solution = replace(solution, converged=False, digits=0.0)
-            notices.append(_UNCONVERGED)
+    effects, absorption = None, equation.absorption
+    if absorption:
+        classical = isinstance(estimate.scores, Problem) and not spec.robust
+        solution, effects = with_effects(solution, absorption, intervals=classical)
+    notices = list(solution.notices)
     categories = equation.encoder.categories.values()
     for category, levels in zip(categories, equation.design.levels, strict=True):
         if len(levels) == 1:
@@ -82,7 +76,7 @@ def fit_state(backend: Backend, estimator: Estimator, spec: CovarianceSpec = CLA
         covariance: Covariance | Unavailable = estimate.scores
     else:
         statistics = FitStatistics(solution, equation.tally, effects)
-        covariance = estimate_covariance(estimate.scores, statistics, spec, leverage, notices)
+        covariance = estimate_covariance(estimate.scores, statistics, spec, absorption, notices)
     problem = equation.problem
     return FitState(
         encoder=equation.encoder,

@@ -15,6 +15,7 @@ from legendre._formula.syntax import (
     Node,
     Number,
     Parentheses,
+    Slopes,
     Span,
     Targets,
     Text,
@@ -180,7 +181,11 @@ class Parser:
         if self.accept("("):
             return self._call(text, span)
         name = text[1:-1].replace("``", "`") if text.startswith("`") else text
-        return Name(quoted(name), span, name)
+        column = Name(quoted(name), span, name)
+        if not self.accept("["):
+            return column
+        items = self._items("]")
+        return Slopes(f"{column.text}[{', '.join(i.text for i in items)}]", span, (column, *items))
 
     def _items(self, closing: str) -> tuple[Node, ...]:
         items = [self.expression()]

@@ -110,6 +110,11 @@ class Targets(Compound):
 
 
 @dataclass(frozen=True, eq=False)
+class Slopes(Compound):
+    """An absorbed factor and then the variables that it has slopes on, written firm[year]."""
+
+
+@dataclass(frozen=True, eq=False)
 class Unary(Compound):
     operator: str
 

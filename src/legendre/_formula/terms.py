@@ -18,8 +18,10 @@ from legendre._formula.syntax import (
     Node,
     Number,
     Parentheses,
+    Slopes,
     Targets,
     Unary,
+    Vector,
     is_call,
     label,
 )
@@ -30,6 +32,7 @@ MAX_COLUMNS = 5_000
 _MAX_RESPONSES = 1_000
 _MAX_WORK = 2_000_000  # pairs of terms multiplied, which keeps any formula's expansion brief
 
+Names = tuple[str, ...]
 Term = tuple[int, ...]
 """A product of variables, by their places in `Formula.variables`. The intercept is ()."""
 
@@ -47,6 +50,8 @@ class Formula:
     """The columns that '.' stood for."""
     absorbed: tuple[tuple[str, ...], ...] = ()
     """The factors after the '|': each a column, or several that are crossed."""
+    slopes: tuple[tuple[str, ...], ...] = ()
+    """For each of those, the columns on which each of its levels has a slope."""
 
     @property
     def intercept(self) -> bool:
@@ -56,6 +61,10 @@ class Formula:
     @property
     def absorbed_columns(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(name for factor in self.absorbed for name in factor))
+
+    @property
+    def slope_columns(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(name for names in self.slopes for name in names))
 
     def term_label(self, term: Term) -> str:
         return ":".join(label(self.variables[v]) for v in term) or "Intercept"
@@ -74,8 +83,11 @@ def expand(
             raise FormulaError(f"there is no column {node.name!r}{hint}")
 
     predictors, absorbed = _split(right, columns)
+    for node in (*response.walk(), *predictors.walk()):
+        if isinstance(node, Slopes):
+            node.span.refuse("a factor with slopes goes after a '|', as in 'y ~ x | firm[year]'")
     taken = {node.name for node in response.walk() if isinstance(node, Name)}
-    taken.update(reserved, *absorbed)
+    taken.update(reserved, *absorbed, *absorbed.values())
     uses_dot = any(isinstance(node, Dot) for node in predictors.walk())
     expansion = _Expansion([name for name in columns if uses_dot and name not in taken])
     products = sorted(expansion.terms(predictors), key=int.bit_count)
@@ -102,7 +114,8 @@ def expand(
         terms=((), *terms) if expansion.intercept or absorbed else tuple(terms),
         offsets=tuple(expansion.offsets.values()),
         dot=tuple(expansion.dot),
-        absorbed=absorbed,
+        absorbed=tuple(absorbed),
+        slopes=tuple(absorbed.values()),
     )
 
 
@@ -114,10 +127,10 @@ def restored(text: str, dot: Sequence[str]) -> Formula:
     return expand(sides, [*dot, *others], reserved=others)
 
 
-def _split(right: Node, columns: Collection[str]) -> tuple[Node, tuple[tuple[str, ...], ...]]:
-    """What stands before the '|', and the factors after it."""
+def _split(right: Node, columns: Collection[str]) -> tuple[Node, dict[Names, Names]]:
+    """What stands before the '|', and the factors after it with the columns of their slopes."""
     if not (isinstance(right, Chain) and right.operators[0] == "|"):
-        return right, ()
+        return right, {}
     if len(right.operands) > 2:
         right.operands[2].span.refuse("a formula has one '|' at most; join factors with '+'")
 
@@ -129,14 +142,30 @@ def _split(right: Node, columns: Collection[str]) -> tuple[Node, tuple[tuple[str
         if is_call(node, "C"):
             node = node.children[0]
         if not (isinstance(node, Name) and node.name in columns):
-            node.span.refuse("only columns can be absorbed, as in '| firm + state:year'")
+            node.span.refuse("only columns can be absorbed, as in '| firm[year] + state:year'")
         return node.name
 
-    factors: dict[frozenset[str], tuple[str, ...]] = {}
+    spellings: dict[frozenset[str], Names] = {}
+    factors: dict[Names, Names] = {}
     for factor in parts(right.operands[1], "+"):
-        names = tuple(dict.fromkeys(map(column, parts(factor, ":"))))
-        factors.setdefault(frozenset(names), names)
-    return right.operands[0], tuple(factors.values())
+        *crossed, last = _crossed(factor)
+        last, *slopes = last.operands if isinstance(last, Slopes) else [last]
+        if slopes and isinstance(slopes[0], Vector):
+            written = last.text + slopes[0].text
+            slopes[0].span.refuse(
+                f"a slope is absorbed only with an effect for each level, as in {written}"
+            )
+        names = tuple(dict.fromkeys(map(column, [*crossed, last])))
+        names = spellings.setdefault(frozenset(names), names)
+        factors[names] = tuple(dict.fromkeys([*factors.get(names, ()), *map(column, slopes)]))
+    return right.operands[0], factors
+
+
+def _crossed(node: Node) -> list[Node]:
+    """The columns of an absorbed factor, which ':' joins, or '^' as in R's fixest."""
+    if isinstance(node, Chain) and set(node.operators) <= {":", "^"}:
+        return [part for operand in node.operands for part in _crossed(operand)]
+    return [node]
 
 
 def _bits(product: int) -> Iterator[int]:

@@ -21,8 +21,11 @@ from legendre._formula.parser import parse
 from legendre._formula.syntax import Targets
 from legendre._formula.terms import expand
 from legendre._frames.frame import Equation, check_options
-from legendre._problem.absorb.effects import Absorption
-from legendre._problem.absorb.levels import FactorLevels
+from legendre._messages import require_choice
+from legendre._problem.absorb.absorption import Absorption
+from legendre._problem.absorb.cells import Cells
+from legendre._problem.absorb.demeaning import Demeaner
+from legendre._problem.absorb.schur import SchurComplement
 from legendre._problem.folds import FoldAssignment, Folds
 from legendre._problem.problem import Problem, no_rows
 from legendre._problem.responses import read_responses
@@ -38,6 +41,7 @@ class FormulaFrame:
     source: Source
     selection: Selection
     batches: Stream[Batch]
+    keep_singletons: bool = False
     shape: None = None
 
     def learned(self) -> FormulaFrame:
@@ -56,11 +60,13 @@ class FormulaFrame:
             for encoder, problem in self._problems(self.learned().encoder, folds):
                 yield Equation(encoder, problem.design, problem.tally, problem)
             return
-        levels = FactorLevels.take(self.encoder, self.batches)
-        singletons = tuple(factor for factor in levels.factors if factor.used < len(factor))
+        cells = Cells.read(self.encoder, self.batches, keep_singletons=self.keep_singletons)
+        singletons = tuple(factor for factor in cells.factors if factor.used < len(factor))
         joint = replace(self, encoder=replace(self.encoder, singletons=singletons)).learned()
+        demeaner = None
         for encoder, whole in self._problems(joint.encoder, folds):
-            absorption, encoder = Absorption.of(whole, levels), _with_na_levels(encoder, levels)
+            demeaner = demeaner or Demeaner(SchurComplement.of(cells, self.batches.threads))
+            absorption, encoder = Absorption.of(whole, demeaner), _with_na_levels(encoder, cells)
             yield Equation(encoder, whole.design, whole.tally, absorption.problem, absorption)
 
     def _problems(
@@ -73,11 +79,11 @@ class FormulaFrame:
         return zip(encoders, read_responses(encoders, *reading), strict=True)
 
 
-def _with_na_levels(encoder: FormulaEncoder, levels: FactorLevels) -> FormulaEncoder:
+def _with_na_levels(encoder: FormulaEncoder, cells: Cells) -> FormulaEncoder:
     """The encoder for new data, in which an absorbed level spelled like NA stays a level."""
     types = dict(encoder.types)
     categories = {category.column for category in encoder.categories.values()}
-    for factor in levels.factors:
+    for factor in cells.factors:
         for name, key in zip(factor.columns, factor.levels, strict=True):
             if types[name].kind == "text" and name not in categories:
                 spelled = marks.USUAL.intersection(key.labels or ())
@@ -98,12 +104,14 @@ def formula_frame(
     progress: bool = False,
     replay: bool = False,
     several: bool = False,
+    singletons: str = "drop",
 ) -> FormulaFrame:
     """Parse the formula, open the data and settle the types of the columns that it uses.
 
     With `replay`, the batches can be read again whatever the source. `several` allows `cbind`.
     """
     check_options(missing, threads)
+    require_choice("singletons", singletons, ("drop", "keep"))
     require_names(weights=weights, frequency=frequency, time=time)
     sides = parse(formula, several=several)
     source = open_source(data)
@@ -112,7 +120,7 @@ def formula_frame(
 
     uses = column_uses(expanded, set(source.names))
     uses = {name: {"category"} for name in (*keys, *expanded.absorbed_columns)} | uses
-    uses |= {name: {"number"} for name in numbers}
+    uses |= {name: {"number"} for name in (*numbers, *expanded.slope_columns)}
     wanted = {name: next(w for w in _PRECEDENCE if w in ways) for name, ways in uses.items()}
     learns = any(transform.size for _, transform in transforms_in(expanded).values())
     selection = source.select(wanted, replay=replay or learns or bool(expanded.absorbed))
@@ -123,7 +131,7 @@ def formula_frame(
     )
     encoder.require_within_limit([1] * len(encoder.categories))
     stream = batches(selection, threads, progress, encoder.layout.dense)
-    return FormulaFrame(encoder, source, selection, stream)
+    return FormulaFrame(encoder, source, selection, stream, singletons == "keep")
 
 
 _Pass = tuple[int, Counter[str], Mapping[str, Summary]]

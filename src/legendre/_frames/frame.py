@@ -12,7 +12,7 @@ from legendre._design.encoder import Encoder
 from legendre._design.screening import Missing
 from legendre._engine.stream import Stream
 from legendre._messages import require_choice
-from legendre._problem.absorb.effects import Absorption
+from legendre._problem.absorb.absorption import Absorption
 from legendre._problem.folds import Folds
 from legendre._problem.moments import Moments
 from legendre._problem.problem import Problem

@@ -30,7 +30,8 @@ class CovarianceSpec:
     ) -> CovarianceSpec:
         """Check the user's options. The flags say whether `time` and `frequency` were given."""
         implied = "CR1" if clusters else "NW" if timed or lags is not None else "classical"
-        kind = implied if cov is None else cov
+        spellings = {known.lower(): known for known in KINDS}
+        kind = implied if cov is None else spellings.get(str(cov).lower(), cov)
         require_choice("cov", kind, KINDS)
         if clusters and not kind.startswith("CR"):
             raise OptionError(f"cov={kind!r} takes no cluster; clustered errors are CR1 or CR3")

@@ -13,6 +13,7 @@ from legendre._inference.whitening import WhitenedRows, Whitening
 from legendre._kernels.double_double import DoubleDouble, Floats
 from legendre._kernels.gram import gram
 from legendre._kernels.ldl import inverse_ldl
+from legendre._problem.absorb.absorption import Absorption
 from legendre._problem.problem import Problem
 
 S = TypeVar("S")
@@ -25,6 +26,8 @@ class Scores:
     problem: Problem
     statistics: FitStatistics
     whitening: Whitening
+    absorption: Absorption | None = None
+    """If there is one, the rows are those of its within problem."""
 
     def fold(
         self, summarise: Callable[[WhitenedRows], S], merge: Callable[[S, S], S], width: int = 0

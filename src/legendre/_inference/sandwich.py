@@ -5,22 +5,23 @@ from dataclasses import replace
 
 import numpy as np
 
-from legendre._design.block import Block
 from legendre._inference.clustered import clustered
 from legendre._inference.covariance import Covariance
 from legendre._inference.covariance_spec import CovarianceSpec
 from legendre._inference.heteroskedastic import heteroskedastic
+from legendre._inference.jackknife import jackknife
 from legendre._inference.meat import Meat, Scores
 from legendre._inference.newey_west import newey_west
 from legendre._inference.statistics import FitStatistics
 from legendre._inference.whitening import Whitening
-from legendre._kernels.double_double import Floats
 from legendre._messages import Notice, counted, listing
+from legendre._problem.absorb.absorption import Absorption
 from legendre._problem.problem import Problem
 
 MEATS: Mapping[str, Callable[[Scores, CovarianceSpec], Meat]] = {
     **dict.fromkeys(("HC0", "HC1", "HC2", "HC3"), heteroskedastic),
-    **dict.fromkeys(("CR1", "CR3"), clustered),
+    "CR1": clustered,
+    "CR3": jackknife,
     "NW": newey_west,
 }
 
@@ -29,7 +30,7 @@ def estimate_covariance(
     problem: Problem,
     statistics: FitStatistics,
     spec: CovarianceSpec,
-    absorbed_leverage: Callable[[Block], Floats] | None,
+    absorption: Absorption | None,
     notices: list[Notice],
 ) -> Covariance:
     """Estimate it from the problem of the scores, and add to `notices` what it cannot say."""
@@ -45,8 +46,7 @@ def estimate_covariance(
     if not (spec.robust and solution.rank and float(found.sigma) > 0):
         return found  # Without residuals, or without coefficients, all kinds agree.
 
-    leverage = absorbed_leverage if spec.kind.startswith("HC") else None
-    scores = Scores(problem, statistics, Whitening.of(problem.design, statistics, leverage))
+    scores = Scores(problem, statistics, Whitening.of(problem.design, statistics), absorption)
     meat = MEATS[spec.kind](scores, spec)
     found = replace(
         found,

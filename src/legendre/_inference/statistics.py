@@ -60,7 +60,10 @@ class FitStatistics:
     @property
     def perfect(self) -> bool:
         """Whether the residuals are no more than the data's rounding."""
-        return float(self.solution.residual_norm) <= 1e-14 * float(self.solution.total_norm)
+        between = float(self.effects.between_norm) if self.effects else 0.0
+        return float(self.solution.residual_norm) <= 1e-14 * math.hypot(
+            float(self.solution.total_norm), between
+        )
 
     @property
     def rss(self) -> float:

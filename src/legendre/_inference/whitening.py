@@ -32,11 +32,11 @@ class WhitenedRows:
     """z = Fx, with a column per row."""
     residuals: DoubleDouble
     """The residuals in units of σ."""
-    absorbed_leverage: Floats | float
+    absorbed_leverage: DoubleDouble
 
     def leverage(self) -> Floats:
         leverage: Floats = np.einsum("ij,ij->j", self.rows.high, self.rows.high)
-        return leverage + self.absorbed_leverage
+        return leverage + self.absorbed_leverage.high
 
     @property
     def repeats(self) -> Floats | float:
@@ -52,12 +52,14 @@ class Whitening:
     coef: DoubleDouble
     sigma: DoubleDouble
     exact: bool
-    absorbed_leverage: Callable[[Block], Floats] | None = None
+    absorbed_leverage: Callable[[Block], DoubleDouble] | None = None
     """The part of each row's leverage that is due to absorbed effects."""
 
     @staticmethod
     def of(
-        design: Design, statistics: FitStatistics, leverage: Callable[[Block], Floats] | None = None
+        design: Design,
+        statistics: FitStatistics,
+        leverage: Callable[[Block], DoubleDouble] | None = None,
     ) -> Whitening:
         solution = statistics.solution
         growth = (np.abs(solution.whitener.high) @ solution.norms).max(initial=0)
@@ -75,5 +77,9 @@ class Whitening:
                 roots = DoubleDouble(piece.weights).sqrt()
                 rows = rows * roots if self.exact else DoubleDouble(rows.high * roots.high)
                 residuals = residuals * roots
-            extra = 0.0 if self.absorbed_leverage is None else self.absorbed_leverage(piece)
+            extra = (
+                DoubleDouble.of(0.0)
+                if self.absorbed_leverage is None
+                else self.absorbed_leverage(piece)
+            )
             yield WhitenedRows(piece, rows, residuals, extra)

@@ -83,12 +83,11 @@ def _sum(columns: Floats, columns_low: Floats, codes: Integers, high: Floats, lo
             high[i, j], low[i, j] = add((high[i, j], low[i, j]), value)
 
 
-def subtract_by_code(columns: DoubleDouble, table: DoubleDouble, codes: Integers) -> DoubleDouble:
-    """The columns, with the row of `table` that each row's code picks taken away from that row."""
+def subtract_by_code(columns: DoubleDouble, table: DoubleDouble, codes: Integers) -> None:
+    """Take from each row of the `columns`, in place, the row of `table` that its code picks."""
     assert columns.shape == (table.shape[1], len(codes)), "the kernel does not check its indices"
-    high, low = np.array(columns.high, order="C"), np.array(columns.remainder, order="C")
-    _subtract(*table.parts(), frozen(codes), high, low)
-    return DoubleDouble(high, low)
+    assert columns.low is not None, "a difference needs room for its low part"
+    _subtract(*table.parts(), frozen(codes), columns.high, columns.low)
 
 
 @kernel

@@ -128,6 +128,18 @@ def add_abs_product(a: Pair, b: Pair, c: Pair) -> Pair:
 
 
 @_lanewise
+def rounded_multiply_add(a: Pair, b: Pair, c: Pair) -> Pair:
+    """a·b + c in plain float64."""
+    return _exact(fma(a[0], b[0], c[0]))
+
+
+@_lanewise
+def in_all_lanes(like: Pair, high: Pair, low: Pair) -> Pair:
+    """One double-double number in every lane. `like` is any value that has lanes."""
+    return high[0], low[0]
+
+
+@_lanewise
 def max_abs(a: Pair, b: Pair) -> Pair:
     """max(|a|, |b|) in plain float64."""
     return _exact(a[0].call("fabs").call("maxnum", b[0].call("fabs")))

@@ -1,132 +1,108 @@
-"""Sweeps over rows that belong to several factors at once, for absorbing their effects.
+"""The product with the Schur complement of absorbed factors, by a sweep over their cells.
 
-D has a column for each level of the later factors, and D₁ one for each level of the first. With
-the first factor's effects worked out from the others', the normal equations shrink to
-S·v = r, where S = DᵀWD − DᵀWD₁(D₁ᵀWD₁)⁻¹D₁ᵀWD.
+D₁ has the columns of the largest factor, made orthogonal within each level, and D₂ those of all the
+others. The sweep never forms S = D₂ᵀWD₂ − D₂ᵀWD₁(D₁ᵀWD₁)⁻¹D₁ᵀWD₂. It works on `LANES` columns at
+once, and the cells come in the order of the largest factor's levels.
+
+Each pair of arrays `high` and `low` is empty where all of its values would be 1.
 """
 
-from __future__ import annotations
-
-from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from legendre._kernels.arithmetic import add, divide, multiply_add
-from legendre._kernels.compiler import frozen, kernel
-from legendre._kernels.double_double import DoubleDouble, Floats, Integers
-from legendre._kernels.sorting import counting_sort
+from legendre._kernels.compiler import fragment, kernel
+from legendre._kernels.double_double import Floats, Integers
+from legendre._kernels.lanes import get, in_all_lanes, multiply_add, put, rounded_multiply_add
 
-Codes = NDArray[np.uint32]
-
-
-@dataclass(frozen=True)
-class SchurComplement:
-    """The rows, in order of the first factor. Effects have a row per level."""
-
-    ends: Integers
-    """Where the rows of each level of the first factor end."""
-    codes: Codes
-    """For each row, its columns of D."""
-    weights: DoubleDouble
-    """For each row, or empty if all are 1."""
-    totals: DoubleDouble
-    """The weight of each level of the first factor."""
-
-    @staticmethod
-    def of(
-        first: Integers, codes: Codes, weights: DoubleDouble | None, totals: DoubleDouble
-    ) -> SchurComplement:
-        order, counts = counting_sort(first, len(totals))
-        ends = np.cumsum(counts)
-        weights = DoubleDouble.zeros(0) if weights is None else weights[order]
-        weights = DoubleDouble(*weights.parts())
-        return SchurComplement(
-            ends, codes.take(order, axis=0), weights, DoubleDouble(*totals.parts())
-        )
-
-    def product(self, effects: Floats) -> Floats:
-        """S·effects, in float64."""
-        product, spare = np.zeros(effects.shape), np.empty(effects.shape[1])
-        weights = self.weights.high, self.totals.high
-        _product(self.ends, self.codes, *weights, frozen(effects), spare, product)
-        return product
-
-    def residual(
-        self, effects: DoubleDouble, first_sums: DoubleDouble, sums: DoubleDouble
-    ) -> tuple[DoubleDouble, DoubleDouble]:
-        """Given the later factors' `effects`: the first factor's, and what is left of `sums`."""
-        first, left = first_sums + 0.0, sums + 0.0
-        inputs = *self.weights.parts(), *self.totals.parts(), *effects.parts()
-        outputs = first.high, first.remainder, left.high, left.remainder
-        _residual(self.ends, self.codes, *inputs, *outputs)
-        return first, left
+Pair = tuple[Floats, Floats]
 
 
-@kernel
-def _product(
+@fragment
+def _add(exact: bool, multiples: Pair, k: int, value: Any, total: Any) -> Any:
+    """total + multiples[k]·value."""
+    high, low = multiples
+    if not len(high):
+        return total + value if exact else rounded_multiply_add(1.0, value, total)
+    multiple = in_all_lanes(value, high[np.uint64(k)], low[np.uint64(k)])
+    if exact:
+        return multiply_add(multiple, value, total)
+    return rounded_multiply_add(multiple, value, total)
+
+
+@fragment
+def _sweep(
+    exact: bool,
     ends: Integers,
-    codes: Codes,
-    weights: Floats,
-    totals: Floats,
+    columns: NDArray[np.uint32],
+    values: Pair,
+    basis: Pair,
+    weighted_basis: Pair,
+    weights: Pair,
+    inverse_pivots: Pair,
+    start: int,
+    stop: int,
     effects: Floats,
-    mean: Floats,
+    first: Floats,
+    scratch: Floats,
     product: Floats,
 ) -> None:
-    for level in range(len(ends)):
-        rows = range(ends[level - 1] if level else 0, ends[level])
-        for j in range(len(mean)):
-            total = 0.0
-            for r in rows:
-                weight = weights[r] if len(weights) else 1.0
-                for f in range(codes.shape[1]):
-                    total += weight * effects[codes[r, f], j]
-            mean[j] = total / totals[level]
-        for r in rows:
-            weight = weights[r] if len(weights) else 1.0
-            for j in range(len(mean)):
-                deviation = -mean[j]
-                for f in range(codes.shape[1]):
-                    deviation += effects[codes[r, f], j]
-                for f in range(codes.shape[1]):
-                    product[codes[r, f], j] += weight * deviation
+    (cells, entries), levels = columns.shape, len(ends)
+    width = len(inverse_pivots[0]) // levels
+    zero = in_all_lanes(get(effects, 0), 0.0, 0.0)
+    for level in range(start, stop):
+        begin, end = ends[level - 1] if level else 0, ends[level]
+        for j in range(width):
+            total = zero
+            for c in range(begin, end):
+                fitted = zero
+                for e in range(entries):
+                    effect = get(effects, columns[np.uint64(c), np.uint64(e)])
+                    fitted = _add(exact, values, c * entries + e, effect, fitted)
+                put(scratch, width + c - begin, fitted)
+                total = _add(exact, weighted_basis, j * cells + c, fitted, total)
+            place = j * levels + level
+            left = get(first, place) - total if exact else -total
+            put(scratch, j, _add(exact, inverse_pivots, place, left, zero))
+            if exact:
+                put(first, place, get(scratch, j))
+        for c in range(begin, end):
+            fitted = get(scratch, width + c - begin)
+            for j in range(width):
+                fitted = _add(exact, basis, j * cells + c, get(scratch, j), fitted)
+            fitted = _add(exact, weights, c, fitted, zero) if len(weights[0]) else fitted
+            for e in range(entries):
+                column = columns[np.uint64(c), np.uint64(e)]
+                total = _add(exact, values, c * entries + e, fitted, get(product, column))
+                put(product, column, total)
 
 
 @kernel
-def _residual(
+def schur_sweep(
+    exact: bool,
     ends: Integers,
-    codes: Codes,
-    weights: Floats,
-    weights_low: Floats,
-    totals: Floats,
-    totals_low: Floats,
+    columns: NDArray[np.uint32],
+    values: Pair,
+    basis: Pair,
+    weighted_basis: Pair,
+    weights: Pair,
+    inverse_pivots: Pair,
+    start: int,
+    stop: int,
     effects: Floats,
-    effects_low: Floats,
     first: Floats,
-    first_low: Floats,
-    left: Floats,
-    left_low: Floats,
+    scratch: Floats,
+    product: Floats,
 ) -> None:
-    for g in range(len(ends)):
-        rows = range(ends[g - 1] if g else 0, ends[g])
-        for r in rows:
-            less = (-weights[r], -weights_low[r]) if len(weights) else (-1.0, 0.0)
-            for f in range(codes.shape[1]):
-                k = codes[r, f]
-                for j in range(first.shape[1]):
-                    first[g, j], first_low[g, j] = multiply_add(
-                        less, (effects[k, j], effects_low[k, j]), (first[g, j], first_low[g, j])
-                    )
-        for j in range(first.shape[1]):
-            sums = first[g, j], first_low[g, j]
-            first[g, j], first_low[g, j] = divide(sums, (totals[g], totals_low[g]))
-        for r in rows:
-            less = (-weights[r], -weights_low[r]) if len(weights) else (-1.0, 0.0)
-            for j in range(first.shape[1]):
-                fitted = first[g, j], first_low[g, j]
-                for f in range(codes.shape[1]):
-                    fitted = add(fitted, (effects[codes[r, f], j], effects_low[codes[r, f], j]))
-                for f in range(codes.shape[1]):
-                    k = codes[r, f]
-                    rest = left[k, j], left_low[k, j]
-                    left[k, j], left_low[k, j] = multiply_add(less, fitted, rest)
+    """Add S·effects to `product`, over the largest factor's levels from `start` to `stop`.
+
+    D₂ has `values` in `columns`, with a row for each cell, and `basis` holds D₁'s values. `scratch`
+    has room for a level's columns and cells. If `exact`, the sweep is in double-double, and `first`
+    turns from the sums D₁ᵀWy into the effects that go with them; the product then has those too.
+    """
+    given = ends, columns, values, basis, weighted_basis, weights, inverse_pivots, start, stop
+    if exact:
+        _sweep(True, *given, effects, first, scratch, product)
+    else:
+        _sweep(False, *given, effects, first, scratch, product)

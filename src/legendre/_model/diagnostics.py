@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from legendre._design.block import Block
-from legendre._design.encoder import NewData
+from legendre._design.encoder import FixedPlan, NewData
 from legendre._engine.stream import Stream
 from legendre._estimators.fit_state import FitState
 from legendre._inference.influence import Influence
@@ -17,10 +17,14 @@ from legendre._inference.whitening import Whitening
 from legendre._kernels.double_double import Floats
 from legendre._messages import counted, warn
 from legendre._model.prediction import Predictor, RowResults
-from legendre._problem.absorb.effects import LevelLeverage, Within, sums_by_level
-from legendre._problem.problem import fold_same_rows
+from legendre._problem.absorb.absorption import Absorption
+from legendre._problem.absorb.cells import Cells
+from legendre._problem.absorb.demeaning import Demeaner
+from legendre._problem.absorb.leverage import CellLeverage, TooCostlyError
+from legendre._problem.absorb.schur import SchurComplement
+from legendre._problem.problem import Problem
 from legendre._report.table import Table
-from legendre.errors import DataError, ModelError, OptionError
+from legendre.errors import DataError, OptionError
 
 DIAGNOSTICS = ("fitted", "residual", "leverage", "studentized", "cooks_d")
 
@@ -73,32 +77,30 @@ def other_rows_error(fit: FitState) -> DataError:
     return DataError(f"this needs the very {counted(fit.tally.rows, 'row')} that were fitted")
 
 
-def has_leverage(fit: FitState) -> bool:
-    return len(fit.absorbed) < 2
-
-
 def influence_measures(fit: FitState, blocks: Stream[Block]) -> InfluenceMeasures:
-    """Prepare the measures. An absorbed factor takes a pass for the columns' means by level."""
+    """Prepare the measures. With absorbed effects, that takes the passes of a fit."""
     fit.require_covariance()
-    if not has_leverage(fit):
-        raise ModelError(
-            "leverage is not known with several absorbed factors; absorb the largest and write the "
-            "others as C() terms, or use residuals()"
-        )
     design, predictor = fit.design, Predictor(fit)
     if fit.effects is None:
         return InfluenceMeasures(predictor, Whitening.of(design, fit.statistics), None)
-    factors = fit.effects.factors
     known = blocks.map(lambda block: predictor.with_known_levels(block)[0])
-    fold = partial(fold_same_rows, known, fit.tally.rows, other_rows_error(fit))
-    (sums,) = sums_by_level(design, factors, fold)
-    weights = sums[:, -1] + (sums.high[:, -1] == 0).astype(np.float64)
-    nothing = np.zeros(len(design) + 1, dtype=np.bool_)
-    within = Within(design, factors, (sums[:, :-1] / weights[:, None],), nothing)
-    whitening = Whitening.of(
-        design.as_dense(), fit.statistics, LevelLeverage(factors[0], weights.high)
+    whole = Problem.read(FixedPlan(design), known, lambda: True)
+    if whole.tally.rows != fit.tally.rows:
+        raise other_rows_error(fit)
+    demeaner = Demeaner(
+        SchurComplement.of(Cells.of_fitted(fit.effects.factors, whole), blocks.threads)
     )
-    return InfluenceMeasures(predictor, whitening, within)
+    leverage = CellLeverage.of(demeaner, "each row's leverage", "residuals() needs none")
+    whitening = Whitening.of(design.as_dense(), fit.statistics, leverage)
+    return InfluenceMeasures(predictor, whitening, Absorption.of(whole, demeaner).within)
+
+
+def affordable_measures(fit: FitState, blocks: Stream[Block]) -> InfluenceMeasures | None:
+    """`influence_measures`, or None if the absorbed factors make them too costly."""
+    try:
+        return influence_measures(fit, blocks)
+    except TooCostlyError:
+        return None
 
 
 @dataclass(frozen=True)

@@ -5,39 +5,53 @@ from typing import Any, cast
 
 import numpy as np
 
+from legendre._design.absorbed_factor import AbsorbedFactor
 from legendre._design.formula_encoder import FormulaEncoder
 from legendre._design.keys import Key
 from legendre._estimators.fit_state import FitState
+from legendre._kernels.double_double import Floats
 from legendre._messages import did_you_mean, listing, warn
 from legendre._model.output import distinct_headings
-from legendre._problem.absorb.effects import Effects
 from legendre.errors import ModelError
 
 
-def _effects(fit: FitState) -> Effects:
+def _by_factor(fit: FitState) -> list[tuple[AbsorbedFactor, list[Floats]]]:
+    """Each factor, with its levels' effects where its variables are zero, and then their slopes."""
     if fit.effects is None:
         raise ModelError("this fit absorbed nothing; write factors after a '|', as in 'y ~ x | g'")
     if fit.effects.unconnected:
         warn(
-            "the factors do not connect all levels, so effects can be compared only within a "
+            "some effects can be shifted against others, so they can be compared only within a "
             "connected set; the coefficients and the fitted values are not in doubt"
         )
-    return fit.effects
+    values, found = iter(fit.effects.values), []
+    for factor in fit.effects.factors:
+        intercepts, *slopes = (next(values) for _ in range(1 + len(factor.slopes)))
+        for slope, means in zip(slopes, factor.slopes.values(), strict=True):
+            intercepts = intercepts - slope * means
+        found.append((factor, [term.high[factor.counts > 0] for term in (intercepts, *slopes)]))
+    return found
 
 
 def all_effects(fit: FitState) -> Iterator[Any]:
-    """An Arrow batch for each factor, of `factor`, `level`, `effect` and `nobs`."""
+    """An Arrow batch for each factor and each slope: `factor`, `level`, `effect` and `nobs`."""
     import pyarrow as pa
 
     from legendre._data.buffers import strings, wrap
 
-    effects = _effects(fit)
-    for factor, values in zip(effects.factors, effects.values, strict=True):
-        used = np.flatnonzero(factor.counts)
+    for factor, terms in _by_factor(fit):
+        used, name = np.flatnonzero(factor.counts), ":".join(factor.columns)
         levels = [":".join(key.label(level) for key in factor.levels) for level in used.tolist()]
-        labels = strings([factor.name] * len(used)), strings(levels)
-        results = wrap(values.high[used]), wrap(factor.counts[used])
-        yield pa.record_batch([*labels, *results], names=["factor", "level", "effect", "nobs"])
+        for label, values in zip(
+            [name, *(f"{name}[{x}]" for x in factor.slopes)], terms, strict=True
+        ):
+            columns = (
+                strings([label] * len(used)),
+                strings(levels),
+                wrap(values),
+                wrap(factor.counts[used]),
+            )
+            yield pa.record_batch(list(columns), names=["factor", "level", "effect", "nobs"])
 
 
 def effects_table(fit: FitState, name: str | None) -> Any:
@@ -45,12 +59,16 @@ def effects_table(fit: FitState, name: str | None) -> Any:
 
     from legendre._data.buffers import strings, wrap
 
-    effects, known = _effects(fit), list(fit.absorbed)
-    if name not in known and (name is not None or len(known) > 1):
+    found, known = _by_factor(fit), list(fit.absorbed)
+    chosen = [
+        (factor, terms)
+        for factor, terms in found
+        if name is None or name in (factor.name, ":".join(factor.columns), "^".join(factor.columns))
+    ]
+    if len(chosen) != 1:
         hint = did_you_mean(str(name), known) if name else ""
         raise ModelError(f"name one of the absorbed factors, {listing(map(repr, known))}{hint}")
-    place = 0 if name is None else known.index(name)
-    factor, values = effects.factors[place], effects.values[place]
+    ((factor, terms),) = chosen
     used = factor.counts > 0
 
     def column(name: str, key: Key) -> Any:
@@ -61,8 +79,10 @@ def effects_table(fit: FitState, name: str | None) -> Any:
         whole = not any(set(label) & set(".e") for label in key.labels)  # too long for a float
         return labels.cast(pa.float64()) if numeric and not whole else labels
 
-    levels = map(column, factor.columns, factor.levels)
-    results = wrap(values.high[used]), wrap(factor.counts[used])
-    return pa.table(
-        [*levels, *results], names=distinct_headings(factor.columns, ("effect", "nobs"))
-    )
+    columns = [
+        *map(column, factor.columns, factor.levels),
+        *map(wrap, terms),
+        wrap(factor.counts[used]),
+    ]
+    results = "effect", *(f"{variable}_slope" for variable in factor.slopes), "nobs"
+    return pa.table(columns, names=distinct_headings(factor.columns, results))

@@ -52,8 +52,8 @@ def test_nested(one: FitState, other: FitState) -> FTest:
             "the smaller model has columns that the larger lacks, so the test holds only if "
             "those are combinations of the larger's, as x is of poly(x, 2)"
         )
-    unconnected = (fit.effects and fit.effects.unconnected for fit in (larger, smaller))
-    if not same_effects and any(unconnected):
+    uncounted = (fit.effects and not fit.effects.exact for fit in (larger, smaller))
+    if not same_effects and any(uncounted):
         warn(
             "some absorbed effects follow from others, so the test's degrees of freedom are "
             "miscounted; leave out a factor that another contains, or write them as C() terms"

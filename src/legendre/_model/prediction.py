@@ -9,8 +9,10 @@ import numpy as np
 
 from legendre._design.block import Block, positions
 from legendre._estimators.fit_state import FitState
+from legendre._inference.covariance import Contrasts
 from legendre._kernels.double_double import DoubleDouble, Floats
 from legendre._messages import counted, did_you_mean, listing, require_choice, require_level, warn
+from legendre._problem.absorb.effects import MOST_KEPT
 from legendre.errors import DataError, ModelError
 
 Unseen = Literal["error", "nan"]
@@ -41,44 +43,40 @@ class Predictor:
     def __post_init__(self) -> None:
         require_choice("unseen", self.unseen, ("error", "nan"))
 
-    def _with_effects(self, block: Block, values: DoubleDouble, sign: float) -> Floats:
-        if self.fit.effects is not None:
-            for factor, effects in zip(
-                self.fit.effects.factors, self.fit.effects.values, strict=True
-            ):
-                values = values + effects[factor.find(block.keys)] * sign
-        return values.high
-
     def means(self, block: Block) -> Floats:
         means = self.fit.design.combine(block, self.fit.solution.coef[None])[0]
-        return self._with_effects(block, means if block.offset is None else means + block.offset, 1)
+        means = means if block.offset is None else means + block.offset
+        return (means + self.fit.effects.fitted(block) if self.fit.effects else means).high
 
     def residuals(self, block: Block) -> Floats:
-        return self._with_effects(
-            block, self.fit.design.residuals(block, self.fit.solution.coef), -1
-        )
+        residuals = self.fit.design.residuals(block, self.fit.solution.coef)
+        return (residuals - self.fit.effects.fitted(block) if self.fit.effects else residuals).high
 
     def intervals(self, kind: Interval, level: float) -> Callable[[Block], Floats]:
         """The function that gives a block's `INTERVAL_COLUMNS`."""
         require_choice("kind", kind, ("prediction", "confidence"))
         covariance = self.fit.require_covariance("intervals")
-        if self.fit.effects is not None:
-            raise ModelError(
-                "an interval needs the errors of the absorbed effects, which are not estimated; "
-                "write the factors as C() terms for it"
-            )
+        design, variance = self.fit.design, self.fit.effects and self.fit.effects.variance
+        if self.fit.effects and not variance:
+            raise _no_intervals(covariance.kind)
+        width = len(design) + (len(variance.whitener.elimination.others) if variance else 0)
         require_level(level)
 
         def of_piece(piece: Block) -> Floats:
-            contrasts = partial(self.fit.design.combine, piece)
+            contrasts: Contrasts = partial(design.combine, piece)
+            if variance:
+                columns, of_effects = variance.split(design, piece)
+                contrasts = partial(_times, columns)
             means, errors = self.means(piece), covariance.standard_errors(contrasts)
+            if variance:
+                errors = np.hypot(errors, float(covariance.sigma) * of_effects)
             if kind == "prediction":
                 weights = 1.0 if piece.weights is None else piece.weights
                 errors = np.hypot(errors, float(covariance.sigma) / np.sqrt(weights))
             margin = covariance.critical_values(level, contrasts) * errors
             return np.stack([means, errors, means - margin, means + margin])
 
-        return lambda block: np.hstack([*map(of_piece, block.pieces(len(covariance.whitener)))])
+        return lambda block: np.hstack([*map(of_piece, block.pieces(width))])
 
     def evaluate(
         self, compute: Callable[[Block], Floats], block: Block, *, bounded: bool = True
@@ -118,6 +116,23 @@ class Predictor:
                 level = ":".join(block.keys[c].label(int(unseen.argmax())) for c in factor.columns)
                 raise _never_saw(factor.name, level, block, unseen, ";")
         return replace(block, codes=tuple(recoded), levels=self.fit.design.levels), unseen
+
+
+def _times(columns: DoubleDouble, vectors: DoubleDouble) -> DoubleDouble:
+    return vectors @ columns
+
+
+def _no_intervals(kind: str) -> ModelError:
+    if kind != "classical":
+        return ModelError(
+            f"an interval needs the errors of the absorbed effects, and {kind} ones are estimated "
+            "only for the coefficients; fit with classical errors, or give the factors C() terms"
+        )
+    return ModelError(
+        "an interval needs the errors of the absorbed effects, which this fit does not hold: they "
+        f"are kept only up to {MOST_KEPT:,} numbers, about the cells plus the levels times the "
+        "columns, and not in a model that the first release saved"
+    )
 
 
 def _never_saw(name: str, level: str, block: Block, rows: np.ndarray, hint: str) -> DataError:

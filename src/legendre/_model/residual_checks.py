@@ -18,8 +18,7 @@ from legendre._kernels.ldl import inverse_ldl
 from legendre._messages import warn
 from legendre._model.diagnostics import (
     InfluenceMeasures,
-    has_leverage,
-    influence_measures,
+    affordable_measures,
     other_rows_error,
     read_fitted,
     require_frequency,
@@ -111,14 +110,14 @@ def check(fit: FitState, data: Any, y: Any, weights: Any, frequency: Any) -> Che
         raise ModelError("the fit is perfect, so it has no residuals to check")
     require_frequency(fit, frequency)
     blocks = read_fitted(fit, data, y, weights, frequency).blocks
-    measures = influence_measures(fit, blocks) if has_leverage(fit) else None
+    measures = affordable_measures(fit, blocks)
     summarise = partial(_summarise, fit, measures)
     sums = fold_same_rows(blocks, fit.tally.rows, other_rows_error(fit), summarise, _Sums.merge)
     n, (_, m1, m2), (_, m3, m4) = fit.tally.nobs, *(sums.powers.high[[0, 2]] / fit.tally.nobs)
     if not math.isclose(n * m2, fit.statistics.df_resid, rel_tol=1e-6):
         raise other_rows_error(fit)
     if math.isnan(sums.deleted):
-        cause = "a row has leverage 1" if measures else "several factors are absorbed"
+        cause = "a row has leverage 1" if measures else "the leverage would cost too much"
         warn(f"there is no leave-one-out error, since {cause}")
 
     variance = m2 - m1**2

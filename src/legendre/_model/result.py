@@ -76,7 +76,8 @@ class Fit:
     def effects(self, factor: str | None = None) -> Any:
         """An Arrow table of an absorbed factor's levels, with the `effect` and `nobs` of each.
 
-        The first factor's effects include the intercept; each later one's first level has 0.
+        The first factor's effects include the intercept; each later one's first level has 0. For
+        ``firm[year]``, the table also has each level's ``year_slope``.
         """
         return effects_table(self._state, factor)
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from legendre._design.keys import Index, Key
 from legendre._kernels.double_double import DoubleDouble
 from legendre._kernels.hashing import sums_by_code
@@ -17,6 +19,8 @@ _FEW_VALUES = 2**18
 
 @dataclass(frozen=True)
 class Totals:
+    """Sums by key. A key may stand in several of the runs, until `result` merges them."""
+
     runs: tuple[Run, ...]
 
     @staticmethod
@@ -31,6 +35,13 @@ class Totals:
         merged = Totals(self.runs + other.runs)
         first, *later = (sums.high.size for _, sums in merged.runs)
         return Totals((merged.result(),)) if sum(later) > max(2 * first, _FEW_VALUES) else merged
+
+    def by_code(self, count: int) -> DoubleDouble:
+        """A row of sums for each of `count` codes, if the only key is such a code."""
+        codes = np.concatenate([key.values for (key,), _ in self.runs])
+        return sums_by_code(
+            DoubleDouble.concatenate([sums for _, sums in self.runs]).T, codes, count
+        )
 
     def result(self) -> Run:
         """Each combination once, in order of first appearance, and its sums."""

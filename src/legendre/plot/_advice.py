@@ -101,7 +101,7 @@ def _of_rows(fit: Fit, survey: Survey) -> Iterator[Advice]:
     if not survey.has_leverage:
         yield (
             "The influence of single rows was not measured",
-            "That needs each row's leverage, which is not known with several absorbed effects.",
+            "That needs each row's leverage, which costs too much with these absorbed factors.",
         )
 
 

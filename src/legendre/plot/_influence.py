@@ -14,7 +14,7 @@ from legendre._design.block import Block
 from legendre._engine.batches import batches
 from legendre._inference.whitening import FULL_LEVERAGE
 from legendre._kernels.double_double import Floats
-from legendre._model.diagnostics import has_leverage, influence_measures, other_rows_error
+from legendre._model.diagnostics import affordable_measures, other_rows_error
 from legendre._model.prediction import Predictor
 from legendre._model.result import Fit, state_of
 from legendre._problem.problem import fold_same_rows
@@ -62,7 +62,7 @@ class Survey:
     def of(rows: Rows) -> Survey:
         require_noise(rows.fit)
         blocks, fitted = rows.blocks(), rows.state.tally.rows
-        measures = influence_measures(rows.state, blocks) if has_leverage(rows.state) else None
+        measures = affordable_measures(rows.state, blocks)
 
         def diagnose(predictor: Predictor, block: Block) -> Floats:
             if measures:

@@ -90,13 +90,12 @@ def _corrected(problem: Problem, first: Iterate, *, whiten: bool) -> Iterate:
 
 def _misfits(problem: Problem, coef: DoubleDouble) -> bool:
     """Whether a fit that seems perfect misses most rows, each judged by its own size."""
-    if problem.norm_ratio is not None:  # Absorbing has taken the rows' own sizes away.
-        return False
     design = problem.design
 
     def count(piece: Block) -> int:
         with np.errstate(all="ignore"):  # As a decorator, it could not be sent to a cluster.
             sizes = design.combine(piece.magnitudes(), abs(coef)[None], exact=False).high[0]
+            sizes = sizes if piece.offset is None else sizes + np.abs(piece.offset.high)
             return int((np.abs(design.residuals(piece, coef).high) > _MISS * sizes).sum())
 
     missed = problem.fold(lambda block: sum(map(count, block.pieces(len(design)))), int.__add__)

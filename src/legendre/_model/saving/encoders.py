@@ -67,7 +67,10 @@ def read_encoder(field: Field) -> Encoder:
         for name in (node.name for node in root.walk() if isinstance(node, Name)):
             field["types"].require(name in types or name in CONSTANTS, f"lacks {name!r:.80}")
     numeric = {None, *(name for name, column in types.items() if column.kind != "text")}
-    field["types"].require({weights, frequency, time} <= numeric, "lacks numeric weights or times")
+    field["types"].require(
+        {weights, frequency, time, *formula.slope_columns} <= numeric,
+        "lacks numeric weights or times",
+    )
     keys = field["keys"].texts(distinct=True)
     field["types"].require({*keys, *formula.absorbed_columns} <= set(types), "lacks a factor")
     missing = field["missing"].choice(get_args(Missing))

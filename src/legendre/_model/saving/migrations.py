@@ -7,6 +7,8 @@ next. Files and pickles go through the same steps, so a step must accept arrays 
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from legendre.errors import ModelError
 
 Members = dict[str, Any]
@@ -36,7 +38,13 @@ def _model_2(members: Members) -> Members:
     kinds = ["stored"] * len(members["warnings"])
     if kinds and len(members["solution"]["aliased"]):
         kinds[0] = "aliased"
-    return members | {"warning_kinds": kinds}
+    # Absorbed effects gain slopes and intervals, and keep the count that they were given.
+    if effects := members["effects"]:
+        factors = [factor | {"means": []} for factor in effects["factors"]]
+        count = 1 + sum(int(np.count_nonzero(factor["counts"])) - 1 for factor in factors)
+        counted = {"parameters": count, "exact": not effects["unconnected"]}
+        effects = effects | counted | {"factors": factors, "variance": None}
+    return members | {"warning_kinds": kinds, "effects": effects}
 
 
 def _accumulator_2(members: Members) -> Members:

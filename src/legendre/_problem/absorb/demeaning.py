@@ -1,150 +1,223 @@
 """Each column's least-squares fit on the absorbed factors alone, from its sums by level.
 
-For one factor that is the mean by level. For several, the factor with the most levels is solved
-for exactly, and the others by conjugate gradients, in rounds: each starts from a residual worked
-out in double-double, so that together they reach any accuracy.
+It is iterative refinement on the Schur complement S. Each round takes a residual in double-double,
+and corrects it by a sparse factorisation of S if that is cheap, and else by conjugate gradients.
+
+What a round leaves of a column's fit has the squared length rᵀS⁺r. The preconditioner stands in for
+S⁺ there, and a probe shows how far that falls short: a column of zeros, started from random
+effects, whose own error is known. What is left of a probe's effects lies in the null space.
 """
 
-from collections.abc import Sequence
+from __future__ import annotations
+
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from legendre._kernels.double_double import DoubleDouble, Floats
 from legendre._kernels.gram import gram
-from legendre._kernels.ldl import RANK_TOLERANCE, inverse_ldl
-from legendre._kernels.schur import SchurComplement
-from legendre._problem.absorb.levels import FactorLevels
+from legendre._kernels.ldl import inverse_ldl
+from legendre._problem.absorb.elimination import flattened
+from legendre._problem.absorb.schur import FormedSchur, SchurComplement
+from legendre._problem.absorb.sparse_factor import SparseFactor
 
 MOST_ITERATIONS = 20_000
-_TOLERANCE = 1e-11  # The coefficients err by about its square, and residuals by itself.
-_FLOOR = 1e-4 * RANK_TOLERANCE  # Then the rank rule is as sharp as without absorbed effects.
+MOST_WORK = 5e9
+"""The updates that may be spent on forming S. A tenth as many may be spent on factoring it."""
+
+SUM_ERROR = 1e-30
+"""The rounding in a sum by level, relative to the lengths of what was summed."""
+
+_FEW_CELLS = 200_000  # With these, S is formed at once.
+_TOLERANCE = 1e-17
+_QUICK_STEPS = 40
+_REDUCTION = 1e-14  # The most that conjugate gradients gain in float64.
+_SAFETY = 10
+_ROUNDS = 12
 
 
 @dataclass(frozen=True, eq=False)
 class Demeaning:
-    effects: tuple[DoubleDouble, ...]
-    """For each factor, a row per level and a column per column."""
+    """The fit of some columns on the factors, in the units of `SchurComplement`."""
+
+    effects: DoubleDouble
+    """A row for each effect, and a column for each column."""
     gram: DoubleDouble
-    """Of what the effects leave of the columns."""
-    slack: tuple[Floats, ...] = ()
-    """Random effects by level that add up to zero in every row; they are about 1, or else 0."""
-    converged: bool = True
+    """The Gram matrix of what the effects leave of the columns."""
+    errors: Floats
+    """For each column, a bound on the length of the part of its fit that was missed."""
+    tolerances: Floats
+    """The `errors` that would cost no digit."""
+    null_vectors: DoubleDouble
+    """What is left of the probes, in the rows of S."""
+    converged: bool
 
 
-def demean(
-    factor_levels: FactorLevels, sums: Sequence[DoubleDouble], whole: DoubleDouble
-) -> Demeaning:
-    """`whole` is the columns' Gram matrix; `sums` has their sums by level, then the weights'."""
-    # A level that was left out has no rows, so any weight does for it.
-    weights = [s[:, -1] + (s.high[:, -1] == 0).astype(np.float64) for s in sums]
-    sums = [s[:, :-1] for s in sums]
-    if len(sums) > 1:
-        return _crossed(factor_levels, sums, weights, whole)
-    between = gram([sums[0].T], 1 / weights[0].sqrt())
-    return Demeaning((sums[0] / weights[0][:, None],), whole - between)
+class Demeaner:
+    """Solves the equations of the effects, by the cheapest preconditioner that proves to work."""
 
+    def __init__(self, schur: SchurComplement) -> None:
+        self.schur = schur
+        self._diagonal = schur.diagonal[schur.elimination.others]
+        self._factor, self._budget = SparseFactor.of_diagonal(self._diagonal), 0.0
+        self.formed: FormedSchur | None = None
+        cells, weights = len(schur.cells), schur.cells.weights
+        self._tolerance = _TOLERANCE
+        if weights is not None:  # A light row's fitted value counts for little in a length.
+            self._tolerance *= float(weights.high.min() / weights.high.mean()) ** 0.5
+        self._modest = 5e7 + 200 * cells
+        if cells <= _FEW_CELLS:
+            self.factorize(self._modest)
 
-def _crossed(
-    factor_levels: FactorLevels,
-    sums: Sequence[DoubleDouble],
-    weights: Sequence[DoubleDouble],
-    whole: DoubleDouble,
-) -> Demeaning:
-    first, *later = sorted(range(len(sums)), key=lambda f: -len(sums[f]))
-    starts = np.cumsum([0, *(len(sums[f]) for f in later)])
-    codes = np.empty((len(factor_levels.codes[0]), len(later)), dtype=np.uint32)
-    for place, f in enumerate(later):
-        codes[:, place] = factor_levels.codes[f] + starts[place]
-    crossing = SchurComplement.of(
-        factor_levels.codes[first], codes, factor_levels.weights, weights[first]
-    )
+    def factorize(self, budget: float | None = None) -> bool:
+        """Factor S as far as a `budget` allows, by default a modest one. Say if it is complete."""
+        budget = budget or self._modest
+        if budget > self._budget and not self._factor.complete:
+            self._budget, self.formed = budget, self.schur.formed(budget) or self.formed
+            self._factor = self.formed.factor if self.formed else self._factor
+        return self._factor.complete
 
-    # One more column is zero in every row but starts from random effects. What the iteration
-    # leaves of those shows which sums of effects the data do not determine.
-    width, padded = len(whole), [_with_zero_column(s) for s in sums]
-    later_sums = DoubleDouble.concatenate([padded[f] for f in later])
-    all_weights = DoubleDouble.concatenate([weights[f] for f in (first, *later)])
-    later_weights = all_weights.high[len(sums[first]) :]
-    effects = DoubleDouble.zeros(*later_sums.shape)
-    effects[:, -1] = np.random.default_rng(0).normal(size=len(effects))
+    def _escalate(self) -> bool:
+        """Move on to a better preconditioner, if there is one."""
+        more = not self._factor.complete and self._budget < MOST_WORK
+        self.factorize(MOST_WORK if self._budget >= self._modest else None)
+        return more
 
-    budget = MOST_ITERATIONS
-    while True:
-        leading, left = crossing.residual(effects, padded[first], later_sums)
-        every = DoubleDouble.concatenate([leading, effects])
-        reached = DoubleDouble.concatenate([padded[first], later_sums + left])
-        within = whole - _symmetric_product(every[:, :-1], reached[:, :-1], all_weights)
-        allowed = np.append(_allowed(within, whole), _TOLERANCE * later_weights.sum() ** 0.5)
-        converged = bool((_lengths(left.high, later_weights) <= allowed).all())
-        if converged or not budget:
-            break
-        correction, steps = _conjugate_gradients(
-            crossing, left.high, later_weights, allowed / 2, budget
+    def solve(self, sums: DoubleDouble, whole: DoubleDouble, probes: int = 1) -> Demeaning:
+        """Fit columns with these `sums` by effect, whose own Gram matrix is `whole`."""
+        elimination, width = self.schur.elimination, len(whole)
+        padded = DoubleDouble.zeros(len(sums), width + probes)
+        padded[:, :width] = sums
+        own = elimination.orthogonal(elimination.by_term(padded[elimination.span]), np.s_[:, None])
+        padded[elimination.span] = DoubleDouble.concatenate(own)
+        if width:
+            roots = flattened(elimination.inverse_pivots).sqrt()
+            whole_left = whole - gram([padded[elimination.span, :width].T], roots)
+        effects = DoubleDouble.zeros(self.schur.size, width + probes)
+        effects[:, width:] = self._random_effects(probes)
+        sizes = np.sqrt(
+            np.append(whole.high.diagonal(), self._diagonal @ effects.high[:, width:] ** 2)
         )
-        effects, budget = effects + correction, budget - steps
+        first, residual = self.schur.residual(padded, effects)
+        reduced, shortfall, before = residual[:, :width], 1.0, np.inf
 
-    found = {first: leading} | {f: effects[starts[k] : starts[k + 1]] for k, f in enumerate(later)}
-    ordered = [found[f] for f in range(len(sums))]
-    slack = tuple(part.high[:, width] for part in ordered)
-    return Demeaning(tuple(part[:, :width] for part in ordered), within, slack, converged)
+        for rounds_left in range(_ROUNDS, -1, -1):
+            within = whole
+            if width:  # This form errs only by the square of the effects' errors.
+                within = whole_left - self._symmetric(
+                    effects[:, :width], reduced + residual[:, :width]
+                )
+            squares = np.einsum("ij,ij->j", residual.high, self._factor.precondition(residual.high))
+            missed = self._probe_errors(effects[:, width:], residual[:, width:], sizes[width:])
+            if self._factor.complete:
+                shortfall = 1.0
+            elif rounds_left < _ROUNDS:
+                shortfall = max(
+                    shortfall, float((missed**2 / np.maximum(squares[width:], 1e-300)).max())
+                )
+            tolerances = np.append(self._tolerance * _sensitivities(within), 1e-13 * sizes[width:])
+            amplification = max(shortfall, self.formed.matrix.amplification if self.formed else 1)
+            floor = SUM_ERROR * sizes * amplification**0.5
+            errors = np.append(_SAFETY * np.sqrt(shortfall * np.abs(squares[:width])), missed)
+            excess = errors / np.maximum(np.maximum(tolerances, floor), 1e-300)
+            if excess.max() <= 1 or not rounds_left:
+                break
+            if excess.max() > before / 2 and not self._escalate():
+                break
+            before = float(excess.max())
+            reductions = np.where(excess > 1, 0.1 / np.maximum(excess, 1), 1.0)
+            effects = effects + self._correction(residual, reductions * (rounds_left < _ROUNDS))
+            first, residual = self.schur.residual(padded, effects)
+
+        every = DoubleDouble.zeros(len(sums), width)
+        every[elimination.span] = elimination.original(first[:, :width])
+        every[elimination.others] = effects[:, :width]
+        trusted = bool((excess[width:] <= 1e3).all())
+        errors = errors[:width] + floor[:width] if trusted else np.full(width, np.inf)
+        converged = bool(excess.max() <= 1e3)
+        return Demeaning(every, within, errors, tolerances[:width], effects[:, width:], converged)
+
+    def _random_effects(self, probes: int) -> Floats:
+        """Effects in the rows of S that each move their own fitted values by about 1."""
+        scales = self.schur.scales()[self.schur.elimination.others]
+        return np.random.default_rng(probes).normal(size=(len(scales), probes)) / scales[:, None]
+
+    @staticmethod
+    def _probe_errors(effects: DoubleDouble, residual: DoubleDouble, sizes: Floats) -> Floats:
+        """The length of each probe's fit, which should be zero, unless that is only rounding."""
+        squares = -(DoubleDouble(np.ones(len(effects))) @ (effects * residual)).high
+        return np.sqrt(np.where(squares > 1e-28 * sizes**2, squares, 0.0))
+
+    def _symmetric(self, effects: DoubleDouble, sums: DoubleDouble) -> DoubleDouble:
+        """(AᵀB + BᵀA)/2, with both scaled by the diagonal so that they round as the columns do."""
+        width = effects.shape[1]
+        if not len(effects):
+            return DoubleDouble.zeros(width, width)
+        units = np.ldexp(1.0, np.frexp(np.sqrt(self._diagonal))[1])
+        product = gram([effects.T * units, sums.T / units])[:width, width:]
+        return (product + product.T) * 0.5
+
+    def _correction(self, residual: DoubleDouble, reductions: Floats) -> DoubleDouble:
+        """An approximate solution of S·v = residual, which shrinks each column by its reduction."""
+        reductions = np.maximum(reductions, _REDUCTION)
+        while not self._factor.complete:
+            last = self._budget >= MOST_WORK
+            steps = MOST_ITERATIONS if last else 1000 if self._budget else _QUICK_STEPS
+            found, done = _conjugate_gradients(
+                self.schur.times, self._factor, self._diagonal, residual.high, reductions, steps
+            )
+            if done or last:
+                return DoubleDouble(found)
+            self._escalate()
+        return self._factor.solve(residual)
 
 
-def _with_zero_column(matrix: DoubleDouble) -> DoubleDouble:
-    wider = DoubleDouble.zeros(len(matrix), matrix.shape[1] + 1)
-    wider[:, :-1] = matrix
-    return wider
-
-
-def _symmetric_product(
-    effects: DoubleDouble, sums: DoubleDouble, weights: DoubleDouble
-) -> DoubleDouble:
-    """(AᵀB + BᵀA)/2. The weights bring both to the size of the columns, and errors with them."""
-    width = effects.shape[1]
-    product = gram([effects.T, sums.T / weights], weights.sqrt())[:width, width:]
-    return (product + product.T) * 0.5
-
-
-def _allowed(within: DoubleDouble, whole: DoubleDouble) -> Floats:
-    """How far each column may err, so that what is left of any on the others is still right."""
-    combinations, squares, _ = inverse_ldl(within, len(within), RANK_TOLERANCE)
+def _sensitivities(within: DoubleDouble) -> Floats:
+    """How much each column may change before some column's residual on the others doubles."""
+    if not len(within):
+        return np.zeros(0)
+    combinations, squares, _ = inverse_ldl(within, len(within))
     with np.errstate(all="ignore"):
         limits = np.sqrt(np.maximum(squares.high, 0))[:, None] / np.abs(combinations.high)
-    least = np.nan_to_num(np.where(combinations.high == 0, np.inf, limits).min(axis=0))
-    allowed: Floats = np.maximum(_TOLERANCE * least, _FLOOR * np.sqrt(whole.high.diagonal()))
-    return allowed
-
-
-def _lengths(residuals: Floats, weights: Floats) -> Floats:
-    """The length, over the rows, of the part of each column that these sums leave unexplained."""
-    lengths: Floats = np.linalg.norm(residuals / np.sqrt(weights)[:, None], axis=0)
-    return lengths
+    least: Floats = np.where(combinations.high == 0, np.inf, limits).min(axis=0)
+    return np.nan_to_num(least)
 
 
 def _conjugate_gradients(
-    crossing: SchurComplement, right: Floats, weights: Floats, allowed: Floats, most: int
-) -> tuple[Floats, int]:
-    """Solve S·v = `right`, each column on its own, as far as float64 safely goes."""
-    solution = np.zeros(right.shape)
-    squares = _lengths(right, weights) ** 2
-    goals = np.maximum(allowed**2, _TOLERANCE**2 * squares)
-    active = np.flatnonzero(squares > goals)
-    residual, squares = right[:, active], squares[active]
-    direction, found = residual / weights[:, None], np.zeros(residual.shape)
-    steps = 0
-    while len(active) and steps < most:
-        steps += 1
-        product = crossing.product(direction)
-        curvature = np.einsum("ij,ij->j", direction, product)
-        step = np.divide(squares, curvature, out=np.zeros(len(active)), where=curvature > 0)
-        found += step * direction
-        residual -= step * product
-        scaled = residual / weights[:, None]
-        squares, before = np.einsum("ij,ij->j", residual, scaled), squares
-        direction = scaled + squares / before * direction
-        going = (squares > goals[active]) & (curvature > 0) & (steps < most)
-        if not going.all():
-            solution[:, active[~going]] = found[:, ~going]
-            active, squares = active[going], squares[going]
-            residual, direction, found = residual[:, going], direction[:, going], found[:, going]
-    return solution, max(steps, 1)
+    product: Callable[[Floats], Floats],
+    factor: SparseFactor,
+    diagonal: Floats,
+    right: Floats,
+    reductions: Floats,
+    most: int,
+) -> tuple[Floats, bool]:
+    """Solve S·v = `right` for each column. Give up early if `most` steps will clearly not do."""
+    exponents = np.frexp(np.abs(right).max(axis=0))[1]
+    residual = np.ldexp(right, -exponents)
+    direction, solution = factor.precondition(residual), np.zeros(right.shape)
+    squares = start = np.einsum("ij,ij->j", residual, direction)
+    noise = 1e-30 * diagonal**2 * factor.inverse_pivots.high
+    for step in range(most):
+        # Below the rounding of the products, the residual has a part that no step can remove.
+        goals = np.maximum(
+            reductions**2 * start, np.einsum("i,ij,ij->j", noise, solution, solution)
+        )
+        active = squares > goals
+        if not active.any():
+            return np.ldexp(solution, exponents), True
+        gains = np.log(squares[active] / start[active]) / np.log(goals[active] / start[active])
+        if step > most // 8 and gains.min() < step / most / 2:
+            break
+        image = product(direction)
+        curvature = np.einsum("ij,ij->j", direction, image)
+        active &= curvature > 0
+        length = np.divide(squares, curvature, out=np.zeros(len(active)), where=active)
+        solution += length * direction
+        residual -= length * image
+        scaled = factor.precondition(residual)
+        squares, before = np.einsum("ij,ij->j", residual, scaled) * active, squares
+        direction = (
+            scaled + np.divide(squares, before, out=np.zeros(len(active)), where=active) * direction
+        )
+    return np.ldexp(solution, exponents), False

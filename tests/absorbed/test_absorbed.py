@@ -32,7 +32,7 @@ def test_the_answer_is_that_of_the_model_with_dummies(factors, weights, offset):
     assert exact.digits(fit.coef, solved.coef[1:3]) >= max(14, fit.digits)
     assert exact.digits(fit.stderr, solved.stderr[1:3]) >= 14
     assert exact.digits(fit.r2, 1 - solved.rss / solved.tss) >= 14
-    assert exact.digits(fit.predict(table), solved.fitted) >= (14 if len(factors) == 1 else 9)
+    assert exact.digits(fit.predict(table), solved.fitted) >= 14
 
 
 def test_the_effects_are_the_coefficients_of_the_dummies():
@@ -41,8 +41,8 @@ def test_the_effects_are_the_coefficients_of_the_dummies():
     firms, years = fit.effects("firm"), fit.effects("year")
     levels, counts = np.unique(FIRM, return_counts=True)
     assert (firms["firm"].to_pylist(), firms["nobs"].to_pylist()) == ([*levels], [*counts])
-    assert exact.digits(firms["effect"], [coef[0], *coef[0] + coef[2 : len(levels) + 1]]) >= 9
-    assert exact.digits(years["effect"], [0, *coef[len(levels) + 1 :]]) >= 9
+    assert exact.digits(firms["effect"], [coef[0], *coef[0] + coef[2 : len(levels) + 1]]) >= 14
+    assert exact.digits(years["effect"], [0, *coef[len(levels) + 1 :]]) >= 14
     with pytest.raises(ModelError, match="'firm' and 'year'"):
         fit.effects()
 
@@ -138,8 +138,6 @@ def test_effects_that_lie_within_other_clusters_cost_no_degrees_of_freedom():
     table = TABLE | {"same": FIRM * 2, "industry": FIRM // 4}
     by_name, by_value = (lg.fit("y ~ z | firm", table, cluster=c) for c in ("firm", "same"))
     assert by_name.stderr == by_value.stderr
-    with pytest.raises(ModelError, match="would change the absorbed effects of firm"):
-        lg.fit("y ~ z | firm", table, cluster="year", cov="CR3")
 
 
 def chain(links):
@@ -159,21 +157,11 @@ def test_a_thinly_connected_design_converges():
     np.testing.assert_allclose([fit.coef, fit.stderr], [by_cell.coef, by_cell.stderr], rtol=1e-14)
 
 
-def test_failure_to_converge_is_reported(monkeypatch):
+def test_failure_to_converge_is_reported(iterating, monkeypatch):
     monkeypatch.setattr(demeaning, "MOST_ITERATIONS", 20)
     with pytest.warns(LegendreWarning, match="did not converge"):
         fit = lg.fit("y ~ x | firm + year", chain(1000))
     assert (fit.converged, fit.digits) == (False, 0)
-
-
-def test_what_needs_the_effects_errors_or_leverage_is_refused():
-    fit = lg.fit("y ~ z | firm + year", TABLE)
-    with pytest.raises(ModelError, match="errors of the absorbed effects"):
-        fit.predict_interval(TABLE)
-    with pytest.raises(ModelError, match="leverage is not known"):
-        fit.diagnostics(TABLE)
-    with pytest.raises(ModelError, match="HC3 needs each row's leverage"):
-        lg.fit("y ~ z | firm + year", TABLE, cov="HC3")
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,105 @@
+"""What the cluster-robust covariances share: sums by cluster, and the combining of clusterings.
+
+Several clusterings are combined by inclusion and exclusion, after Cameron, Gelbach and Miller.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+import numpy as np
+
+from legendre._design.absorbed_factor import AbsorbedFactor
+from legendre._design.block import Block
+from legendre._design.keys import Index
+from legendre._inference.meat import Meat, outer, stacked
+from legendre._kernels.double_double import DoubleDouble, Floats
+from legendre._problem.totals import Totals
+
+
+@dataclass(frozen=True)
+class ClusterSums:
+    """Sums by cluster, and which absorbed factors have each of their levels in a single cluster."""
+
+    names: tuple[str, ...]
+    totals: list[Totals]
+    """The sums for each of the `crossings` of the clusterings."""
+    memberships: list[Totals | None]
+    """For each absorbed factor and clustering, the pairs seen; None once a level has straddled."""
+
+    @staticmethod
+    def of(
+        names: tuple[str, ...], factors: Sequence[AbsorbedFactor], block: Block, columns: Floats
+    ) -> ClusterSums:
+        totals = [
+            Totals.of([block.keys[n] for n in c], DoubleDouble(columns)) for c in crossings(names)
+        ]
+        return ClusterSums(
+            names, totals, [_membership(block, *pair) for pair in _in_doubt(names, factors)]
+        )
+
+    def merge(self, other: ClusterSums) -> ClusterSums:
+        pairs = zip(self.memberships, other.memberships, strict=True)
+        totals = list(map(Totals.merge, self.totals, other.totals))
+        return ClusterSums(self.names, totals, [a and b and a.merge(b) for a, b in pairs])
+
+    def nested(self, factors: Sequence[AbsorbedFactor]) -> list[AbsorbedFactor]:
+        """The factors that are nested in some clustering."""
+        seen = zip(_in_doubt(self.names, factors), self.memberships, strict=True)
+        found = [f for (f, _), pairs in seen if pairs and len(pairs.result()[1]) == f.used]
+        return [f for f in factors if f in found or set(self.names) & set(f.columns)]
+
+
+def crossings(names: Sequence[str]) -> list[tuple[str, ...]]:
+    """Each clustering alone, then each pair of them crossed, and so on."""
+    return [crossing for size in range(len(names)) for crossing in combinations(names, size + 1)]
+
+
+def _in_doubt(
+    names: Sequence[str], factors: Sequence[AbsorbedFactor]
+) -> list[tuple[AbsorbedFactor, str]]:
+    return [(f, name) for f in factors if not set(names) & set(f.columns) for name in names]
+
+
+def _membership(block: Block, factor: AbsorbedFactor, cluster: str) -> Totals | None:
+    keys = [block.keys[name] for name in (*factor.columns, cluster)]
+    for rows in slice(2048), slice(None):  # A few rows most often show that a level straddles.
+        some = [key[rows] for key in keys]
+        pairs = Totals.of(some, DoubleDouble(np.ones((1, len(some[0])))))
+        *levels, clusters = pairs.result()[0]
+        if len(Index(levels)) < len(clusters):
+            return None
+    return pairs
+
+
+def with_clusters(names: Sequence[str], counts: Sequence[int], meats: Sequence[Meat]) -> Meat:
+    """The meat of all clusterings, from that of each crossing and its number of clusters."""
+    clusters = dict(zip(names, counts, strict=False))
+    fewest, rank = min(clusters, key=clusters.__getitem__), len(meats[0].matrix)
+    meat = _combined(meats, [len(crossing) % 2 == 1 for crossing in crossings(names)])
+    if clusters[fewest] < 2:
+        warning = f"there are no standard errors: all rows lie in a single cluster of {fewest}"
+        meat = Meat(DoubleDouble.zeros(rank, rank), np.eye(rank), (warning,))
+    return replace(meat, df=clusters[fewest] - 1, clusters=clusters)
+
+
+def _combined(meats: Sequence[Meat], added: Sequence[bool]) -> Meat:
+    if len(meats) == 1:
+        return meats[0]
+    matrix = DoubleDouble.zeros(*meats[0].matrix.shape)
+    for meat, add in zip(meats, added, strict=True):
+        matrix = matrix + meat.matrix if add else matrix - meat.matrix
+    warnings = [warning for meat in meats for warning in meat.warnings]
+    values, vectors = np.linalg.eigh(matrix.high)
+    if values.min(initial=0) < -1e-12 * np.abs(values).max(initial=0):
+        warnings.append(
+            "clustering in several ways gave some combination of the coefficients a negative "
+            "variance, as happens with few clusters; it was repaired by setting that to zero"
+        )
+    if values.min(initial=1) <= 1e-12 * values.max(initial=0):
+        positive = values > 1e-12 * values.max()
+        matrix = outer(vectors[:, positive] * np.sqrt(values[positive]))
+    undefined = stacked([m.undefined for m in meats if m.undefined is not None], len(matrix))
+    return Meat(matrix, undefined, tuple(warnings))

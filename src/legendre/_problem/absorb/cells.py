@@ -1,0 +1,194 @@
+"""The cells of the absorbed factors: the combinations of their levels that occur, with weights.
+
+Cells merge, so finding them is a fold. They are all that the effects' equations need of the rows.
+A variable with a slope counts as part of a cell.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from legendre._data.source import Batch
+from legendre._design.absorbed_factor import AbsorbedFactor, AbsorbedTerm
+from legendre._design.block import Block
+from legendre._design.formula_encoder import FormulaEncoder
+from legendre._design.keys import Index, Key
+from legendre._engine.stream import Stream
+from legendre._kernels.double_double import DoubleDouble, Floats, Integers
+from legendre._kernels.graphs import peel_singletons
+from legendre._kernels.hashing import sums_by_code
+from legendre._problem.problem import Problem, no_rows
+
+_FEW_CELLS = 2**21  # Up to this many, to find those that repeat costs more than to keep them twice.
+
+
+@dataclass(frozen=True)
+class _Run:
+    """Some rows, or the cells that they fall in, by the values of their columns."""
+
+    keys: Mapping[str, Key]
+    variables: Mapping[str, DoubleDouble]
+    counts: Floats | None
+    weights: DoubleDouble | None
+    """The weights times the `counts`. Either is None where all its values are 1."""
+
+    def __len__(self) -> int:
+        return len(next(iter(self.keys.values())))
+
+    def distinct(self) -> _Run:
+        index = Index([*self.keys.values(), *as_keys(self.variables)])
+        if len(index) == len(self):
+            return self
+        counts = np.bincount(index.codes, self.counts).astype(np.float64)
+        weights = DoubleDouble(counts)
+        if self.weights is not None:
+            weights = sums_by_code(self.weights[None], index.codes, len(index))[:, 0]
+        keys = {name: key[index.firsts] for name, key in self.keys.items()}
+        return _Run(keys, {n: v[index.firsts] for n, v in self.variables.items()}, counts, weights)
+
+    @staticmethod
+    def concatenate(runs: Sequence[_Run]) -> _Run:
+        keys = {name: Key.concatenate([run.keys[name] for run in runs]) for name in runs[0].keys}
+        variables = {
+            name: DoubleDouble.concatenate([run.variables[name] for run in runs])
+            for name in runs[0].variables
+        }
+        if all(run.weights is None for run in runs):
+            return _Run(keys, variables, None, None)
+        counts = [np.ones(len(run)) if run.counts is None else run.counts for run in runs]
+        weights = [
+            DoubleDouble(n) if r.weights is None else r.weights
+            for r, n in zip(runs, counts, strict=True)
+        ]
+        return _Run(keys, variables, np.concatenate(counts), DoubleDouble.concatenate(weights))
+
+
+def as_keys(variables: Mapping[str, DoubleDouble]) -> list[Key]:
+    """Keys that are equal where the variables are."""
+    parts = (part for values in variables.values() for part in (values.high, values.remainder))
+    return [Key((part + 0.0).view(np.int64)) for part in parts]
+
+
+def _runs(
+    columns: Sequence[str],
+    keys: Mapping[str, Key],
+    variables: Mapping[str, DoubleDouble],
+    weights: Floats | None,
+    frequency: Floats | None,
+) -> list[_Run]:
+    total = None if weights is None else DoubleDouble(weights)
+    if frequency is not None:
+        total = DoubleDouble(frequency) if total is None else total * frequency
+    return [_Run({name: keys[name] for name in columns}, variables, frequency, total).distinct()]
+
+
+def _merge(ours: list[_Run], theirs: list[_Run]) -> list[_Run]:
+    """Runs wait until they outweigh the first, so that all merging takes linear time."""
+    runs = ours + theirs
+    first, *later = map(len, runs)
+    return [_Run.concatenate(runs).distinct()] if sum(later) > max(2 * first, _FEW_CELLS) else runs
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """The cells that are fitted. One may stand twice, with its weight shared between the two."""
+
+    factors: tuple[AbsorbedFactor, ...]
+    codes: tuple[Integers, ...]
+    """For each factor, each cell's level."""
+    variables: Mapping[str, DoubleDouble]
+    weights: DoubleDouble | None
+
+    @staticmethod
+    def read(encoder: FormulaEncoder, batches: Stream[Batch], *, keep_singletons: bool) -> Cells:
+        """Make a pass that finds the factors' levels too."""
+        formula = encoder.formula
+
+        def summarise(batch: Batch) -> tuple[Counter[str], list[_Run]]:
+            rows = encoder.rows(batch)
+            variables = {name: rows.numbers[name] for name in formula.slope_columns}
+            roles = encoder.weights, encoder.frequency
+            weights, frequency = (rows.numbers[name].high if name else None for name in roles)
+            runs = _runs(formula.absorbed_columns, rows.keys, variables, weights, frequency)
+            return Counter(rows.origin.dropped), runs
+
+        found = batches.map(summarise).fold(lambda a, b: (a[0] + b[0], _merge(a[1], b[1])))
+        if found is None or not len(run := _Run.concatenate(found[1])):
+            raise no_rows(found[0] if found else {})
+        tasks = [(partial(_levels, run, names, encoder), None) for names in formula.absorbed]
+        levels, codes = zip(*Stream(lambda: tasks, batches.threads), strict=True)
+        counts = [np.bincount(each, run.counts).astype(np.int64) for each in codes]
+        cells = Cells((), codes, run.variables, run.weights)
+        if not keep_singletons and any((count == 1).any() for count in counts):
+            cells = cells.take(_without_singletons(codes, counts))
+        slopes = map(cells.means, cells.codes, counts, formula.slopes)
+        return replace(
+            cells, factors=tuple(map(AbsorbedFactor, formula.absorbed, levels, counts, slopes))
+        )
+
+    @staticmethod
+    def of_fitted(factors: tuple[AbsorbedFactor, ...], problem: Problem) -> Cells:
+        """Make a pass over the rows that were fitted with these factors."""
+        columns = list(dict.fromkeys(name for factor in factors for name in factor.columns))
+
+        def summarise(block: Block) -> list[_Run]:
+            return _runs(columns, block.keys, block.slopes, block.weights, block.frequency)
+
+        run = _Run.concatenate(problem.fold(summarise, _merge))
+        return Cells(factors, tuple(f.find(run.keys) for f in factors), run.variables, run.weights)
+
+    def __len__(self) -> int:
+        return len(self.codes[0])
+
+    def take(self, cells: Integers) -> Cells:
+        variables = {name: values[cells] for name, values in self.variables.items()}
+        weights = None if self.weights is None else self.weights[cells]
+        return Cells(self.factors, tuple(each[cells] for each in self.codes), variables, weights)
+
+    def terms(self) -> list[AbsorbedTerm]:
+        pairs = zip(self.factors, self.codes, strict=True)
+        return [term for factor, codes in pairs for term in factor.terms(codes, self.variables)]
+
+    def means(
+        self, codes: Integers, counts: Integers, names: Sequence[str]
+    ) -> dict[str, DoubleDouble]:
+        """Some variables' means by level, roughly; but exactly where one is constant in a level."""
+        weights = np.ones(len(self)) if self.weights is None else self.weights.high
+        means = {}
+        for name in names:
+            values, some = self.variables[name], DoubleDouble.zeros(len(counts))
+            some[codes] = values
+            shares = weights / np.bincount(codes, weights)[codes]
+            shifts = np.bincount(codes, shares * (values - some[codes]).high, len(counts))
+            means[name] = some + shifts.astype(np.float64)
+        return means
+
+
+def _levels(
+    run: _Run, columns: Sequence[str], encoder: FormulaEncoder
+) -> tuple[tuple[Key, ...], Integers]:
+    """A factor's levels in order, and the level of each cell."""
+    index = Index([run.keys[name] for name in columns])
+    distinct = [run.keys[name][index.firsts] for name in columns]
+    numeric = (encoder.types[name].kind in ("number", "boolean") for name in columns)
+    ranks = [key.ranks(numeric=n) for key, n in zip(distinct, numeric, strict=True)]
+    order = np.lexsort(ranks[::-1])
+    return tuple(key[order] for key in distinct), np.argsort(order)[index.codes]
+
+
+def _without_singletons(codes: Sequence[Integers], counts: list[Integers]) -> Integers:
+    """The cells that remain, whose `counts` by level take the place of those of all cells.
+
+    A row that is alone at its level is fitted exactly by that level's effect, and says nothing of
+    the coefficients. Dropping one can create another.
+    """
+    starts, kept = np.cumsum([0, *map(len, counts)]), np.ones(len(codes[0]), dtype=np.bool_)
+    every = np.concatenate(counts)
+    peel_singletons(np.column_stack(codes) + starts[:-1], every, kept)
+    counts[:] = np.split(every, starts[1:-1])
+    return np.flatnonzero(kept)

@@ -1,0 +1,186 @@
+"""A sparse semidefinite matrix, and its factorisation in order of minimum degree.
+
+Rows are eliminated for as long as a budget of work lasts. Chains, trees and rings go entirely,
+which gives a direct solver. Where a well-connected core would fill in, it is left with its
+diagonal, which gives a preconditioner: on such a core, conjugate gradients are quick.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from legendre._kernels import sparse_ldl
+from legendre._kernels.double_double import DoubleDouble, Floats, Integers
+from legendre._kernels.interrupt import bursts
+from legendre._kernels.sorting import counting_sort
+from legendre._kernels.sparse_ldl import PIVOT_TOLERANCE, Entries
+
+_PROBES = 4
+_CHEAP_DEGREE = 48  # Rows of up to this degree are eliminated whatever the budget.
+
+
+def _side_by_side(values: DoubleDouble) -> Floats:
+    return np.column_stack([values.high, values.remainder])
+
+
+@dataclass(frozen=True, eq=False)
+class SparseVectors:
+    """Vector v has `values[starts[v]:starts[v + 1]]` in those `rows`, which are distinct."""
+
+    starts: Integers
+    rows: Integers
+    values: DoubleDouble
+
+    @property
+    def owners(self) -> Integers:
+        """The vector that each entry belongs to."""
+        return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
+
+
+@dataclass(frozen=True, eq=False)
+class SparseFactor:
+    """LDLᵀ, where L is 1 on its diagonal and has its other entries in the order of elimination."""
+
+    rows: Integers
+    columns: Integers
+    multipliers: DoubleDouble
+    inverse_pivots: DoubleDouble
+    """D⁺, which is 0 for a dependent row."""
+    complete: bool = True
+    """Whether every row was eliminated, so that LDLᵀ is the matrix itself."""
+
+    @staticmethod
+    def of_diagonal(diagonal: Floats) -> SparseFactor:
+        none, inverse = np.empty(0, np.int64), 1 / np.where(diagonal > 0, diagonal, np.inf)
+        return SparseFactor(
+            none, none, DoubleDouble.zeros(0), DoubleDouble(inverse), complete=False
+        )
+
+    def forward(self, right: DoubleDouble) -> DoubleDouble:
+        """L⁻¹·right."""
+        return self._substituted(right, self.rows, self.columns, self.multipliers)
+
+    def solve(self, right: DoubleDouble) -> DoubleDouble:
+        scaled = self.forward(right) * self.inverse_pivots[:, None]
+        return self._substituted(
+            scaled, self.columns[::-1], self.rows[::-1], self.multipliers[::-1]
+        )
+
+    def precondition(self, right: Floats) -> Floats:
+        """`solve`, for float64 columns."""
+        if not len(self.rows):
+            return right * self.inverse_pivots.high[:, None]
+        return self.solve(DoubleDouble(right)).high
+
+    @staticmethod
+    def _substituted(
+        right: DoubleDouble, targets: Integers, sources: Integers, multipliers: DoubleDouble
+    ) -> DoubleDouble:
+        high, low = np.array(right.high, order="C"), np.array(right.remainder, order="C")
+        for start, stop in bursts(len(targets), high.shape[1]):
+            steps = np.array(targets[start:stop]), np.array(sources[start:stop])
+            sparse_ldl.substitute(*steps, _side_by_side(multipliers[start:stop]), high, low)
+        return DoubleDouble(high, low)
+
+
+class SparseSymmetric:
+    """A sum of outer products. Factoring it, and then inverting it, overwrite its entries."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        nothing = np.zeros((0, 4), np.int32), np.zeros((0, 2))
+        rows = np.zeros((size, 2), np.int32)
+        self._entries = Entries(np.zeros(0, np.int32), *nothing, rows, np.array([size]))
+        self._reserve(size)
+        self._steps = np.full(size, -1)
+        self.amplification = 1.0
+        """The most by which a pivot is smaller than the sums whose rounding it holds."""
+
+    def _reserve(self, more: int) -> None:
+        """Make room for that many `more` entries."""
+        old = self._entries
+        if old.used[0] + more > len(old.links):
+            room = 2 << int(old.used[0] + more).bit_length()
+            links, values = np.zeros((room, 4), np.int32), np.zeros((room, 2))
+            links[: len(old.links)], values[: len(old.links)] = old.links, old.values
+            self._entries = Entries(np.zeros(2 * room, np.int32), links, values, old.rows, old.used)
+            sparse_ldl.rehash(self._entries)
+
+    def add(self, vectors: SparseVectors, scales: DoubleDouble, most_entries: float) -> bool:
+        """Add Σ scale·vvᵀ, unless that makes too many entries. Returns whether it was added."""
+        given = vectors.starts, vectors.rows, _side_by_side(vectors.values), _side_by_side(scales)
+        done, sizes = 0, np.diff(vectors.starts)
+        while done < len(sizes):
+            if self._entries.used[0] + (more := int(sizes[done]) ** 2 // 2) > most_entries:
+                return False
+            self._reserve(more)
+            done = sparse_ldl.add_outer_products(self._entries, *given, done)
+        return True
+
+    def factor(self, reference: Floats, budget: float) -> SparseFactor:
+        """Eliminate within a `budget` of updates. Rounding is relative to `reference` diagonals."""
+        probes = np.random.default_rng(0).normal(size=(self.size, _PROBES))
+        probes *= np.sqrt(reference / _PROBES)[:, None]
+        inverse, steps, left = np.zeros((self.size, 2)), self._steps, np.arange(self.size)
+        scratch = np.empty(self.size, np.int64), np.empty((self.size, 2))
+        while len(left):
+            degrees = self._entries.rows[left, 1].astype(np.int64)
+            least = int(degrees.min())
+            # To finish would take at least about this much, and a dense core takes just that.
+            if least > _CHEAP_DEGREE and len(left) * least**2 / 6 > budget:
+                break
+            # Rounds that take a tenth of the rows keep the time linear, for a little more fill.
+            most = max(least + least // 8 + 1, min(int(np.quantile(degrees, 0.1)), 2 * least + 2))
+            low = np.flatnonzero(degrees <= most)
+            candidates = left[low[np.argsort(degrees[low], kind="stable")]]
+            self._reserve(most**2 // 2)
+            turn = self.size - len(left)
+            budget -= sparse_ldl.eliminate(
+                self._entries, candidates, most, probes, steps, turn, inverse, *scratch
+            )
+            left = left[steps[left] < 0]
+
+        _, links, values, _, (count,) = self._entries
+        scales, pivots = np.einsum("ij,ij->i", probes, probes), values[left, 0]
+        inverse[left, 0] = 1 / np.where(pivots > PIVOT_TOLERANCE**2 * scales[left], pivots, np.inf)
+        steps[left] = self.size
+        ends = links[self.size : count, :2].astype(np.int64)
+        ends = np.where((steps[ends[:, 0]] < steps[ends[:, 1]])[:, None], ends, ends[:, ::-1])
+        order, counts = counting_sort(steps[ends[:, 0]], self.size + 1)
+        order = order[: len(order) - counts[-1]]
+        (columns, rows), entries = ends[order].T, values[self.size + order]
+        inverse_pivots = DoubleDouble(*inverse.T)
+        multipliers = DoubleDouble(*entries.T) * inverse_pivots[columns]
+        self.amplification = float((scales * inverse[:, 0]).max(initial=1))
+        return SparseFactor(rows, columns, multipliers, inverse_pivots, not len(left))
+
+    def invert(self, factor: SparseFactor) -> None:
+        """Replace the entries by those of a generalised inverse, given their complete `factor`."""
+        values, order = self._entries.values, np.argsort(self._steps)
+        values[: self.size], values[self.size :] = _side_by_side(factor.inverse_pivots), 0.0
+        used = np.flatnonzero(factor.inverse_pivots.high[factor.columns])
+        sizes = np.bincount(factor.columns[used], minlength=self.size)[order]
+        starts = np.append(0, np.cumsum(sizes))
+        given = np.array(factor.rows[used]), _side_by_side(factor.multipliers[used])
+        for first, last in reversed(_spans(sizes)):
+            sparse_ldl.invert_selected(
+                self._entries, order[first:last], starts[first : last + 1], *given
+            )
+
+    def local_products(self, vectors: SparseVectors) -> SparseVectors:
+        """The product with each vector that was added, in the rows of its own entries."""
+        values = _side_by_side(vectors.values)
+        products = np.empty_like(values)
+        for first, last in _spans(np.diff(vectors.starts)):
+            starts = vectors.starts[first : last + 1]
+            sparse_ldl.local_products(self._entries, starts, vectors.rows, values, products)
+        return SparseVectors(vectors.starts, vectors.rows, DoubleDouble(*products.T))
+
+
+def _spans(sizes: Integers) -> list[tuple[int, int]]:
+    """Runs of vectors whose outer products can be worked out between two looks at Ctrl-C."""
+    cuts = np.flatnonzero(np.diff(np.cumsum(sizes**2) // 10**7)) + 1
+    return list(pairwise([0, *cuts.tolist(), len(sizes)]))

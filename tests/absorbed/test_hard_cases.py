@@ -1,0 +1,126 @@
+"""Tables on which demeaning loses digits or miscounts, against the exact answer."""
+
+import numpy as np
+import pytest
+
+import legendre as lg
+from legendre._problem.absorb import redundancy
+from tests import exact
+from tests.absorbed import dummies
+
+
+@pytest.fixture(params=["small", "large"])
+def any_size(request):
+    if request.param == "large":
+        request.getfixturevalue("large")
+
+
+def assert_exact(table, regressors, factors, weights=None):
+    fit = lg.fit(dummies.formula(regressors, factors), table, weights=weights, singletons="keep")
+    solved, count = dummies.solve(table, regressors, factors, weights), len(regressors)
+    assert fit.converged
+    assert fit.df_resid == len(solved.X) - len(solved.coef)
+    assert exact.digits(fit.coef, solved.coef[:count]) >= max(15, fit.digits)
+    assert exact.digits(fit.stderr, solved.stderr[:count]) >= 14
+    assert exact.digits(fit.predict(table), solved.fitted) >= 14
+    return fit
+
+
+def noise(rows):
+    return dict(zip("xy", np.random.default_rng(0).normal(size=(2, rows)), strict=True))
+
+
+def test_an_offset_changes_nothing(any_size):
+    table = noise(120) | {"a": np.arange(120) ** 2 % 19 % 10, "b": np.arange(120) % 6}
+    assert assert_exact(table | {"x": table["x"] + 1.7e12}, ["x"], ["a", "b"]).digits >= 15
+
+
+def test_weak_links(any_size):
+    cell = np.arange(100) // 2
+    table = noise(100) | {"a": cell // 2, "b": (cell + 1) // 2}
+    table["w"] = 10 ** np.random.default_rng(1).uniform(-5, 5, 50)[cell]
+    assert_exact(table | {"x": table["x"] + 1.7e9}, ["x"], ["a", "b"], "w")
+
+
+def test_a_near_perfect_fit(shared, any_size):
+    columns = np.genfromtxt(shared / "hard" / "three-factors.csv", delimiter=",", names=True)
+    table = {name: columns[name] for name in columns.dtype.names}
+    fit = assert_exact(table, ["x0", "x1"], ["f0", "f1", "f2"], "w")
+    expected = [-1.7436684583199022, -0.13658848532012285, 1.817963051479142e-11]
+    np.testing.assert_allclose([*fit.coef, fit.rss], expected, rtol=1e-15)
+
+
+@pytest.mark.parametrize("huge", [1e15, 1e20])
+def test_one_huge_group(huge):
+    table = noise(200) | {"g": np.arange(200) // 10}
+    table["y"] = np.where(table["g"] == 3, huge, table["y"] + 2 * table["x"])
+    assert_exact(table, ["x"], ["g"])
+
+
+def test_a_row_that_swamps_the_rest_is_noticed():
+    table = noise(200) | {"g": np.arange(200) // 10}
+    table["x"][0] = table["y"][0] = 1e38
+    table["z"] = np.arange(200) % 7
+    with pytest.warns(lg.LegendreWarning, match="correct digits"):
+        fit = lg.fit("y ~ x + z | g", table)
+    assert fit.digits <= max(0, exact.digits(fit.coef, dummies.solve(table, "xz", "g").coef[:2]))
+
+
+@pytest.mark.parametrize(("years", "df"), [(4, 59), (2, 19)])
+def test_each_connected_component_has_a_redundant_level(years, df):
+    firm, year = np.divmod(np.arange(40 * years), years)
+    table = noise(len(firm)) | {"firm": firm, "year": year, "state": firm // 2}
+    assert assert_exact(table, ["x"], ["firm", "state:year"]).df_resid == df
+
+
+def trade(countries):
+    """A gravity panel. No pair of its factors shows all of the redundant effects."""
+    i, j, t = np.indices((countries, countries, 3)).reshape(3, -1)
+    return noise(len(i)) | {"i": i, "j": j, "t": t}
+
+
+@pytest.mark.parametrize("route", [None, "large", "iterating"])
+def test_redundant_levels_among_three_factors_are_counted(route, request):
+    if route:
+        request.getfixturevalue(route)
+    assert_exact(trade(4), ["x"], ["i:t", "j:t", "i:j"])
+    age, period = np.indices((6, 7)).reshape(2, -1)
+    table = noise(42) | {"age": age, "period": period, "cohort": period - age}
+    assert_exact(table, ["x"], ["age", "period", "cohort"])
+
+
+def test_a_count_that_costs_too_much_is_safe_and_said(iterating, monkeypatch):
+    table, formula = trade(4), "y ~ x | i:t + j:t + i:j"
+    monkeypatch.setattr(redundancy, "_PROBES", (1,))
+    with pytest.warns(lg.LegendreWarning, match="degrees of freedom may be too few"):
+        fit = lg.fit(formula, table)
+    assert fit.df_resid < 3 * 3 * 2 - 1
+    assert "on the safe side" in " ".join(str(fit).split())
+
+
+def test_a_long_chain_of_singletons_goes():
+    sound = noise(60) | {"a": -1 - np.arange(60) % 5, "b": -1 - np.arange(60) % 4}
+    place = np.arange(120_000)
+    chain = noise(len(place)) | {"a": place // 2, "b": (place + 1) // 2}
+    fit = lg.fit("y ~ x | a + b", {name: np.append(chain[name], sound[name]) for name in sound})
+    assert (fit.nobs, sum(fit.dropped.values())) == (60, 120_000)
+    assert exact.digits(fit.coef, dummies.solve(sound, "x", "ab").coef[:1]) >= 15
+
+
+def test_moves_on_a_ring():
+    """Workers move only to nearby firms. The effects are whole numbers, so the slope is known."""
+    rng = np.random.default_rng(0)
+    worker, year = np.divmod(np.arange(300_000), 10)
+    firm = (worker // 23 + rng.integers(-3, 4, len(year)) * (rng.random(len(year)) < 0.05)) % 1304
+    x = rng.integers(-99, 100, len(year)) + firm
+    y = 3 * x + rng.integers(10**6, size=30_000)[worker] + firm**2 + year**3
+    table = {"x": x, "y": y, "worker": worker, "firm": firm, "year": year}
+    fit = lg.fit("y ~ x | worker + firm + year", table)
+    assert (fit.coef[0], fit.rss, fit.converged) == (3, 0, True)
+    np.testing.assert_allclose(fit.predict(table), y, rtol=1e-14)
+
+
+def test_state_trends_in_the_castle_doctrine_study(shared):
+    formula = "l_homicide ~ post | sid[year] + year"
+    fit = lg.fit(formula, shared / "studies" / "castle.csv", weights="popwt")
+    assert fit.coef[0] == pytest.approx(0.0986618579810, abs=5e-14)
