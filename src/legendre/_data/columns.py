@@ -39,6 +39,14 @@ def numbers(array: pa.Array) -> tuple[Floats, Floats | None]:
     return high, low if low is not None and low.any() else None
 
 
+def small_integers(array: pa.Array) -> NDArray[np.int64] | None:
+    """A column of signed integers as it is, if none is missing and float64 holds each exactly."""
+    if not pa.types.is_signed_integer(array.type) or array.null_count or not len(array):
+        return None
+    values = view(array, f"i{array.type.byte_width}").astype(np.int64, copy=False)
+    return values if values.min() > -(2**53) and values.max() < 2**53 else None
+
+
 def labels(array: pa.Array) -> tuple[NDArray[np.int32], tuple[str, ...]]:
     """Each row's position among some distinct labels, or -1 if it is missing; and the labels."""
     if not pa.types.is_dictionary(array.type):

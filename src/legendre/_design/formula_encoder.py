@@ -207,6 +207,8 @@ class FormulaEncoder:
         """A column as a key, with some value or other where it is missing."""
         column = self.types[name]
         if numbers is not None and column.kind != "date" and not column.float32:
+            if (integers := columns.small_integers(array)) is not None:
+                return Key(integers)
             high = numbers.high
             key = Key.whole(high) or Key.whole(np.where(np.isnan(high), 0.0, high))
             if key is not None:

@@ -155,15 +155,26 @@ def eliminate(
 
 @kernel
 def substitute(
-    targets: Integers, sources: Integers, multipliers: Floats, high: Floats, low: Floats
+    rows: Integers,
+    columns: Integers,
+    multipliers: Floats,
+    multipliers_low: Floats,
+    backward: bool,
+    high: Floats,
+    low: Floats,
 ) -> None:
-    """Take each multiple of a source row from its target row, in turn: a triangular solve."""
-    for k in range(len(targets)):
-        i, j = np.uint64(targets[k]), np.uint64(sources[k])
-        factor = -multipliers[k, 0], -multipliers[k, 1]
+    """Solve in place with L, or if `backward` with Lᵀ. It is in float64 if `low` is empty."""
+    for step in range(len(rows)):
+        k = np.uint64(len(rows) - 1 - step if backward else step)
+        i, j = np.uint64(rows[k]), np.uint64(columns[k])
+        i, j = (j, i) if backward else (i, j)
+        factor = -multipliers[k], -multipliers_low[k]
         for c in range(high.shape[1]):
-            so_far = high[i, c], low[i, c]
-            high[i, c], low[i, c] = multiply_add(factor, (high[j, c], low[j, c]), so_far)
+            if len(low):
+                so_far = high[i, c], low[i, c]
+                high[i, c], low[i, c] = multiply_add(factor, (high[j, c], low[j, c]), so_far)
+            else:
+                high[i, c] += factor[0] * high[j, c]
 
 
 @fragment

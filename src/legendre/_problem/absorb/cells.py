@@ -24,6 +24,7 @@ from legendre._kernels.graphs import peel_singletons
 from legendre._kernels.hashing import sums_by_code
 from legendre._problem.problem import Problem, no_rows
 
+_SAMPLE = 4096  # These first rows of a batch show whether its cells repeat.
 _FEW_CELLS = 2**21  # Up to this many, to find those that repeat costs more than to keep them twice.
 
 
@@ -84,7 +85,9 @@ def _runs(
     total = None if weights is None else DoubleDouble(weights)
     if frequency is not None:
         total = DoubleDouble(frequency) if total is None else total * frequency
-    return [_Run({name: keys[name] for name in columns}, variables, frequency, total).distinct()]
+    run = _Run({name: keys[name] for name in columns}, variables, frequency, total)
+    sample = [key[:_SAMPLE] for key in (*run.keys.values(), *as_keys(variables))]
+    return [run.distinct() if len(Index(sample)) < 0.98 * len(sample[0]) else run]
 
 
 def _merge(ours: list[_Run], theirs: list[_Run]) -> list[_Run]:

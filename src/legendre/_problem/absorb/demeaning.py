@@ -66,7 +66,7 @@ class Demeaner:
         self._tolerance = _TOLERANCE
         if weights is not None:  # A light row's fitted value counts for little in a length.
             self._tolerance *= float(weights.high.min() / weights.high.mean()) ** 0.5
-        self._modest = 5e7 + 200 * cells
+        self._modest = 5e7 + 30 * cells
         if cells <= _FEW_CELLS:
             self.factorize(self._modest)
 
@@ -164,8 +164,9 @@ class Demeaner:
         while not self._factor.complete:
             last = self._budget >= MOST_WORK
             steps = MOST_ITERATIONS if last else 1000 if self._budget else _QUICK_STEPS
+            times = (self.formed or self.schur).times
             found, done = _conjugate_gradients(
-                self.schur.times, self._factor, self._diagonal, residual.high, reductions, steps
+                times, self._factor, self._diagonal, residual.high, reductions, steps
             )
             if done or last:
                 return DoubleDouble(found)

@@ -5,6 +5,7 @@ It is far smaller than the whole system. It can be applied by a sweep over the c
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from itertools import pairwise
@@ -171,8 +172,9 @@ class SchurComplement:
         parts = [(entries, weights), *zip(couplings, scales, strict=True)]
         if not all(matrix.add(vectors, scale, most) for vectors, scale in parts):
             return None
+        times = matrix.rounded().dot
         factor = matrix.factor(self.diagonal[elimination.others], most_work / 10)
-        return FormedSchur(factor, matrix, tuple(couplings), pairs.codes)
+        return FormedSchur(factor, times, matrix, tuple(couplings), pairs.codes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -180,6 +182,8 @@ class FormedSchur:
     """The factor of S, with what it was formed from."""
 
     factor: SparseFactor
+    times: Callable[[Floats], Floats]
+    """The product with S in float64, for conjugate gradients if the factor is incomplete."""
     matrix: SparseSymmetric
     couplings: tuple[SparseVectors, ...]
     """D₂ᵀWD₁: for each orthogonal term of the largest factor, a vector for each level."""

@@ -9,10 +9,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from legendre._kernels import sparse_ldl
+from legendre._kernels.compiler import frozen
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
 from legendre._kernels.interrupt import bursts
 from legendre._kernels.sorting import counting_sort
@@ -61,29 +64,30 @@ class SparseFactor:
 
     def forward(self, right: DoubleDouble) -> DoubleDouble:
         """L⁻¹·right."""
-        return self._substituted(right, self.rows, self.columns, self.multipliers)
+        solution = DoubleDouble(*(np.array(p, order="C") for p in (right.high, right.remainder)))
+        self._substitute(solution.high, solution.remainder, backward=False)
+        return solution
 
     def solve(self, right: DoubleDouble) -> DoubleDouble:
-        scaled = self.forward(right) * self.inverse_pivots[:, None]
-        return self._substituted(
-            scaled, self.columns[::-1], self.rows[::-1], self.multipliers[::-1]
-        )
+        solution = self.forward(right) * self.inverse_pivots[:, None]
+        self._substitute(solution.high, solution.remainder, backward=True)
+        return solution
 
     def precondition(self, right: Floats) -> Floats:
-        """`solve`, for float64 columns."""
-        if not len(self.rows):
-            return right * self.inverse_pivots.high[:, None]
-        return self.solve(DoubleDouble(right)).high
+        """`solve` in float64. A complete factor keeps double-double, as its pivots may be tiny."""
+        if self.complete:
+            return self.solve(DoubleDouble(right)).high
+        solution, no_low_part = np.array(right, order="C"), np.empty((0, 0))
+        self._substitute(solution, no_low_part, backward=False)
+        solution *= self.inverse_pivots.high[:, None]
+        self._substitute(solution, no_low_part, backward=True)
+        return solution
 
-    @staticmethod
-    def _substituted(
-        right: DoubleDouble, targets: Integers, sources: Integers, multipliers: DoubleDouble
-    ) -> DoubleDouble:
-        high, low = np.array(right.high, order="C"), np.array(right.remainder, order="C")
-        for start, stop in bursts(len(targets), high.shape[1]):
-            steps = np.array(targets[start:stop]), np.array(sources[start:stop])
-            sparse_ldl.substitute(*steps, _side_by_side(multipliers[start:stop]), high, low)
-        return DoubleDouble(high, low)
+    def _substitute(self, high: Floats, low: Floats, *, backward: bool) -> None:
+        spans = list(bursts(len(self.rows), high.shape[1]))
+        for span in (slice(*each) for each in (spans[::-1] if backward else spans)):
+            entries = frozen(self.rows[span]), frozen(self.columns[span])
+            sparse_ldl.substitute(*entries, *self.multipliers[span].parts(), backward, high, low)
 
 
 class SparseSymmetric:
@@ -120,6 +124,14 @@ class SparseSymmetric:
             done = sparse_ldl.add_outer_products(self._entries, *given, done)
         return True
 
+    def rounded(self) -> Any:
+        """The matrix as it stands, as a SciPy array of float64."""
+        _, links, values, _, (count,) = self._entries
+        (i, j), diagonal = links[self.size : count, :2].T, np.arange(self.size, dtype=np.int32)
+        entries = np.concatenate([values[:count, 0], values[self.size : count, 0]])
+        places = np.concatenate([diagonal, i, j]), np.concatenate([diagonal, j, i])
+        return csr_array((entries, places), shape=(self.size, self.size))
+
     def factor(self, reference: Floats, budget: float) -> SparseFactor:
         """Eliminate within a `budget` of updates. Rounding is relative to `reference` diagonals."""
         probes = np.random.default_rng(0).normal(size=(self.size, _PROBES))
@@ -151,7 +163,7 @@ class SparseSymmetric:
         ends = np.where((steps[ends[:, 0]] < steps[ends[:, 1]])[:, None], ends, ends[:, ::-1])
         order, counts = counting_sort(steps[ends[:, 0]], self.size + 1)
         order = order[: len(order) - counts[-1]]
-        (columns, rows), entries = ends[order].T, values[self.size + order]
+        (columns, rows), entries = ends[order].T.copy(), values[self.size + order]
         inverse_pivots = DoubleDouble(*inverse.T)
         multipliers = DoubleDouble(*entries.T) * inverse_pivots[columns]
         self.amplification = float((scales * inverse[:, 0]).max(initial=1))
