@@ -36,7 +36,7 @@ def watch(frame, event, argument):
 
 def work():
     sys.setprofile(watch)
-    print("thread", fit(), flush=True)
+    os.write(1, f"thread {fit()} ".encode())
     paused.set()
 
 thread = threading.Thread(target=work)
@@ -44,9 +44,9 @@ thread.start()
 paused.wait()
 assert thread.is_alive(), "the thread never came to that place"
 if not (child := os.fork()):
-    signal.alarm(int(os.environ.get("PATIENCE", 200)))  # Only a child that hangs meets it.
+    signal.alarm(200)  # Only a child that hangs meets it.
     # A thread of its own, since a lock that the forking thread kept would not stop that one.
-    inner = threading.Thread(target=lambda: print("child", fit(), flush=True))
+    inner = threading.Thread(target=lambda: os.write(1, f"child {fit()} ".encode()))
     inner.start()
     inner.join()
     os._exit(0)
