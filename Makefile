@@ -20,7 +20,7 @@ test: .venv/installed-dev
 
 SLOW := cli docs engine examples kernels plot scale sklearn data/test_random.py \
 	estimators/test_hard_cases.py model/test_damaged_files.py penalties/test_validation.py
-test-quick: .venv/installed-dev .venv/kernels
+test-quick: .venv/installed-dev
 	$(BIN)/python -m pytest -q $(addprefix --ignore=tests/,$(SLOW))
 
 # Every result of this tree against that of the commit REV, to the bit.

@@ -1,5 +1,6 @@
 """Robust errors against exact arithmetic, and what they say where they cannot be computed."""
 
+import tracemalloc
 from fractions import Fraction
 
 import numpy as np
@@ -216,3 +217,24 @@ def test_a_masked_cluster_or_time_is_missing(first):
         fit = lg.fit_arrays(z, TABLE["y"], missing="drop", **masked, **more)
         assert fit.dropped == {"missing": 3}
         assert fit.test("x1").df == (1, 11 if role == "cluster" else 55)
+
+
+@pytest.mark.parametrize("options", [{"lags": 1, "time": "t"}, {"cluster": "t"}], ids=str)
+@pytest.mark.filterwarnings("ignore:.*Driscoll")
+def test_an_event_study_s_errors_by_time_are_doubted(options):
+    firm, t = np.divmod(np.arange(180), 6)
+    table = dict(zip("xy", np.random.default_rng(0).normal(size=(2, 180)), strict=True))
+    table |= {"firm": firm, "t": t} | {f"d{k}": 1 * (firm < 15) * (t == k) for k in range(1, 6)}
+    with pytest.warns(lg.LegendreWarning, match="scores of d1, d2, .* all but cancel within"):
+        lg.fit("y ~ d1 + d2 + d3 + d4 + d5 + x | firm + t", table, **options)
+
+
+def test_cr3_is_refused_before_it_spends_the_memory():
+    X = np.random.default_rng(0).normal(size=(6000, 300))
+    tracemalloc.start()
+    try:
+        with pytest.raises(ModelError, match="CR3 needs over 2 GB"):
+            lg.fit_arrays(X[:, 1:], X[:, 0], cluster=np.arange(6000), cov="CR3")
+        assert tracemalloc.get_traced_memory()[1] < 200e6
+    finally:
+        tracemalloc.stop()

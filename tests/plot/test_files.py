@@ -10,6 +10,7 @@ import pyarrow as pa
 import pytest
 
 import legendre as lg
+from legendre._problem.absorb.schur import SchurComplement
 from legendre.errors import DataError, FileError, OptionError
 from legendre.plot._saving import save_figure
 from tests.plot.drawn import svg_texts
@@ -87,7 +88,8 @@ def test_a_report_of_many_rows_is_small(reported):
     ("formula", "figures", "words"),
     [("exact ~ k", 2, "could not be checked"), ("y ~ z | g + h", 6, "was not measured")],
 )
-def test_what_cannot_be_computed_is_said(reported, formula, figures, words):
+def test_what_cannot_be_computed_is_said(reported, formula, figures, words, monkeypatch):
+    monkeypatch.setattr(SchurComplement, "formed", lambda self, most_work: None)  # as if too large
     table = {"y": e, "z": z, "g": g, "h": h, "k": k, "exact": 2 * k}
     page = reported(lg.fit(formula, table), table)
     assert (len(page.figures), words in page.text) == (figures, True)

@@ -162,7 +162,8 @@ results <- list(
       list(case("y ~ x + z + g | firm"), case("y ~ x + gappy + twice | firm", weights = "w0"),
            case("y ~ x + z | firm + year"), case("y ~ x + gappy + h | year + firm", weights = "w0"),
            case("y ~ x + z | firm + year + k", weights = "w"), case("y ~ x + z | k + g:year"),
-           case("y ~ x + z | firm + year", frequency = "f")),
+           case("y ~ x + z | firm + year", frequency = "f"),
+           case("y ~ x + z | firm[u]"), case("y ~ x + z | firm[u] + year", weights = "w")),
       list(list(), list(cov = "HC1"), list(cluster = "firm"), list(cluster = "year"))
     ),
     list(case("y ~ x + z | firm + year", cluster = c("firm", "year")),

@@ -99,6 +99,9 @@ class OnAnyCluster:
             ("y ~ x", {"cluster": "g", "cov": "CR3"}),
             ("y ~ x", {"lags": 8, "time": "t"}),
             ("y ~ x + g | firm", {"cluster": "year"}),
+            ("y ~ x | firm + year + g", {"cluster": "firm", "weights": "w"}),
+            ("y ~ x | firm[t] + g:year", {"cov": "HC3", "frequency": "w"}),
+            ("y ~ x | day + year", {"singletons": "drop"}),
             ("y ~ poly(x, 3) + scale(t):g + bs(year, knots=[4])", {}),
         ],
     )
@@ -205,7 +208,6 @@ class OnAnyCluster:
     @pytest.mark.parametrize(
         ("work", "message"),
         [
-            (lambda f: lg.fit("y ~ x | firm + year", f), "several factors .* C\\(\\) terms"),
             (lambda f: lg.fit("y ~ ns(x, df=4)", f), r"knots of ns.* give knots="),
             (lambda f: lg.fit("y ~ t", f, lags=2, time="day"), "Newey–West .* sort the frame"),
             (lambda f: lg.fit("y ~ t", f, solver="sgd"), "stochastic .* another solver"),

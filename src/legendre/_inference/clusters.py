@@ -82,7 +82,7 @@ def with_clusters(names: Sequence[str], counts: Sequence[int], meats: Sequence[M
     if clusters[fewest] < 2:
         warning = f"there are no standard errors: all rows lie in a single cluster of {fewest}"
         meat = Meat(DoubleDouble.zeros(rank, rank), np.eye(rank), (warning,))
-    return replace(meat, df=clusters[fewest] - 1, clusters=clusters)
+    return replace(meat, df=clusters[fewest] - 1, clusters=clusters, summed_within="clusters")
 
 
 def _combined(meats: Sequence[Meat], added: Sequence[bool]) -> Meat:

@@ -52,6 +52,8 @@ class Meat:
     df: int | None = None
     """The degrees of freedom of tests, if they are not the residual ones."""
     clusters: Mapping[str, int] = field(default_factory=dict)
+    summed_within: str | None = None
+    """The groups of rows whose scores were summed, such as "clusters"."""
 
     def root(self) -> DoubleDouble:
         """S, such that SᵀS is the matrix."""

@@ -24,6 +24,7 @@ MEATS: Mapping[str, Callable[[Scores, CovarianceSpec], Meat]] = {
     "CR3": jackknife,
     "NW": newey_west,
 }
+_CANCELLED = 0.1
 
 
 def estimate_covariance(
@@ -48,6 +49,7 @@ def estimate_covariance(
 
     scores = Scores(problem, statistics, Whitening.of(problem.design, statistics), absorption)
     meat = MEATS[spec.kind](scores, spec)
+    classical = found.standard_errors()
     found = replace(
         found,
         joint_df=df if meat.df is None else meat.df,
@@ -56,10 +58,19 @@ def estimate_covariance(
         clusters=meat.clusters,
     )
     notices += (Notice("inference", text) for text in meat.warnings)
-    lost = np.flatnonzero(np.isnan(found.standard_errors()) & ~solution.unidentified)
+    errors, names = found.standard_errors(), problem.design.names
+    lost = np.flatnonzero(np.isnan(errors) & ~solution.unidentified)
     if len(lost) and found.joint_df:
-        text = f"there is no {spec.kind} error for {listing(problem.design.names[j] for j in lost)}"
+        text = f"there is no {spec.kind} error for {listing(names[j] for j in lost)}"
         if meat.undefined is None:
             text += "; the residuals cancel in them, as when a term is the same as the clusters"
+        notices.append(Notice("inference", text))
+    small = np.flatnonzero((errors < _CANCELLED * classical) & ~solution.unidentified)
+    if len(small) and meat.summed_within:
+        text = (
+            f"the scores of {listing(names[j] for j in small)} all but cancel within "
+            f"{meat.summed_within}, as when a term concerns only one of them, so their "
+            f"{spec.kind} errors are under a tenth of the classical ones and may be far too small"
+        )
         notices.append(Notice("inference", text))
     return found
