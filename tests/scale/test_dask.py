@@ -122,3 +122,10 @@ def test_distributed_columns_are_not_gathered_unasked(scatter):
         lg.fit_arrays(frame[["t"]].values, TABLE.y)
     with pytest.raises(DataError, match="column 'y' is distributed"):
         lg.fit("y ~ t", {"y": frame.y, "t": frame.t})
+
+
+def test_a_categorized_frame_gives_its_columns_in_any_order():
+    frame = dd.from_pandas(TABLE, 3).categorize(["g"])
+    fit = lg.fit("y ~ t + x", frame)
+    assert_same(fit, lg.fit("y ~ t + x", TABLE))
+    np.testing.assert_array_equal(fit.predict(frame).compute(), fit.predict(TABLE))

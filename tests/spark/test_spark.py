@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import contextmanager
 from datetime import date
 from decimal import Decimal
 
@@ -94,3 +95,37 @@ def test_a_vector_column_and_a_stream_are_refused_with_the_way_out(spark, scatte
         lg.fit("y ~ v", frame)
     with pytest.raises(SourceTypeError, match="Accumulator"):
         lg.fit("value ~ 1", spark.readStream.format("rate").load())
+
+
+def test_timestamps_and_intervals_of_months(spark):
+    frame = spark.range(12).selectExpr(
+        "3 * id + 1 as y",
+        "timestamp_seconds(86400 * id) as t",
+        "make_ym_interval(0, cast(3 * id as int)) as m",
+        "array(timestamp_seconds(id)) as stamps",
+    )
+    assert lg.fit("y ~ t", frame).coef.tolist() == [1, 3]
+    fit = lg.fit("y ~ m", frame)
+    assert fit.coef.tolist() == [1, 1]
+    predicted = fit.predict(frame)
+    assert predicted.schema["m"].dataType == frame.schema["m"].dataType
+    kept = predicted.where("prediction = y and m = make_ym_interval(0, cast(y - 1 as int))")
+    assert kept.count() == 12
+    with pytest.raises(DataError, match="'stamps' holds array<timestamp>"):
+        lg.fit("y ~ stamps", frame)
+    with pytest.raises(DataError, match="'c' holds interval"):
+        lg.fit("y ~ c", frame.selectExpr("y", "make_interval(1, 1) as c"))
+
+
+@contextmanager
+def setting(spark, name, value):
+    spark.conf.set(f"spark.sql.{name}", value)
+    try:
+        yield
+    finally:
+        spark.conf.unset(f"spark.sql.{name}")
+
+
+def test_large_types_for_text_and_bytes(spark, scatter):
+    with setting(spark, "execution.arrow.useLargeVarTypes", "true"):
+        assert_same(lg.fit(FORMULA, scatter(PARTS)), lg.fit(FORMULA, TABLE))

@@ -38,10 +38,10 @@ class DaskFrame:
     def reduce(
         self, positions: Sequence[int], summarise: Callable[[Shard], S], merge: Callable[[S, S], S]
     ) -> S | None:
-        summariser, merger, columns = _shared(summarise), _shared(merge), self._columns(positions)
+        summariser, merger, labels = _shared(summarise), _shared(merge), self._labels(positions)
         level = [
-            dask.delayed(_summarise)(summariser, list(columns.columns), number, part)
-            for number, part in enumerate(columns.to_delayed())
+            dask.delayed(_summarise)(summariser, labels, number, part)
+            for number, part in enumerate(self._columns(positions).to_delayed())
         ]
         while len(level) > 1:
             runs = (level[start : start + _FAN_IN] for start in range(0, len(level), _FAN_IN))
@@ -54,12 +54,16 @@ class DaskFrame:
         """Return a frame of the results alone, with the index and the partitions of this one."""
         columns = self._columns(positions)
         meta = pd.DataFrame(np.empty((0, len(names))), make_meta(columns).index, list(names))
-        work = cloudpickle.dumps(compute), list(columns.columns), list(names)
+        work = cloudpickle.dumps(compute), self._labels(positions), list(names)
         return columns.map_partitions(_results, *work, meta=meta)
 
     def _columns(self, positions: Sequence[int]) -> Any:
         """Select columns by label, which lets Dask leave the others unread."""
-        return self.frame[[self.frame.columns[position] for position in positions]]
+        # In any order but the frame's own, Dask's optimiser fails after categorize().
+        return self.frame[self._labels(sorted(positions))]
+
+    def _labels(self, positions: Sequence[int]) -> list[Any]:
+        return [self.frame.columns[position] for position in positions]
 
     def empty_column(self, position: int) -> pa.Array:
         name, empty = self.names[position], make_meta(self.frame).iloc[:, position]
