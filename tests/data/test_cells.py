@@ -187,7 +187,13 @@ def test_a_late_label_that_is_no_number_names_the_way_out(column, small_blocks, 
 
 @pytest.mark.parametrize(
     "cells",
-    [["1:30", "2:45"], ["2020-01", "2020-02"], ["'1", "'2"], ["5k", "1M"], ["1 g", "2 m", "3 s"]],
+    [
+        ["1:30", "2:45"],
+        ["2020-01", "2020-02"],
+        ["'1", "'2"],
+        ["5k", "1M"] * 2,
+        ["1 g", "2 m", "3 s"],
+    ],
 )
 def test_a_category_that_looks_like_numbers_gets_a_note(column, caplog, cells):
     assert column(cells, "category") == cells

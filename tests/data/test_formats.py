@@ -1,6 +1,7 @@
 import gc
 import gzip
 import io
+import lzma
 import os
 import re
 import sys
@@ -13,7 +14,10 @@ import openpyxl
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyreadstat
 import pytest
+from openpyxl.chart import BarChart, Reference
+from openpyxl.utils.datetime import CALENDAR_MAC_1904
 from pyarrow import parquet
 
 from legendre._data import open_source, workbook_limits
@@ -29,6 +33,9 @@ WRITERS = {
     "ipc stream": lambda path: pl.DataFrame(TABLE).write_ipc_stream(path),
     "jsonl": lambda path: pl.DataFrame(TABLE).write_ndjson(path),
     "stata": lambda path: pd.DataFrame(TABLE).to_stata(path, write_index=False, version=118),
+    "spss": lambda path: pyreadstat.write_sav(pd.DataFrame(TABLE), path),
+    "json": lambda path: pd.DataFrame(TABLE).to_json(path, orient="records", indent=2),
+    "zip": lambda path: pd.DataFrame(TABLE).to_csv(path, index=False, compression="zip"),
     "xlsx": lambda path: path.write_bytes(book(s=[TABLE, *zip(*TABLE.values(), strict=True)])),
 }
 
@@ -147,8 +154,9 @@ def test_sheets(saved, caplog):
 def test_archives_that_are_refused(saved, monkeypatch):
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w") as archive:
-        archive.writestr("table.csv", "x\n1\n")
-    with pytest.raises(DataError, match="must be unpacked"):
+        archive.writestr("a.csv", "x\n1\n")
+        archive.writestr("b.csv", "x\n2\n")
+    with pytest.raises(DataError, match=r"holds 'a.csv' and 'b.csv'; unpack it"):
         read(saved(content.getvalue()))
     monkeypatch.setattr(workbook_limits, "_MOST_UNPACKED_BYTES", 100)
     with pytest.raises(DataError, match="limit of 2 GB"):
@@ -165,11 +173,14 @@ def test_json_lines_may_mix_types_and_omit_keys(saved):
         read(saved(lines + '{"x": "oops"}'))
 
 
-def test_stata_needs_its_extra(tmp_path, monkeypatch):
-    WRITERS["stata"](tmp_path / "a.dta")
-    monkeypatch.setitem(sys.modules, "pandas", None)
-    with pytest.raises(MissingExtraError, match=r"legendre\[stata\]"):
-        open_source(tmp_path / "a.dta")
+@pytest.mark.parametrize(("kind", "library"), [("stata", "pandas"), ("spss", "pyreadstat")])
+def test_a_missing_library_is_named_by_the_command_that_installs_it(
+    tmp_path, monkeypatch, kind, library
+):
+    WRITERS[kind](tmp_path / "a")
+    monkeypatch.setitem(sys.modules, library, None)
+    with pytest.raises(MissingExtraError, match=f"needs: pip install {library}$"):
+        open_source(tmp_path / "a")
 
 
 def test_standard_input_is_kept_only_while_it_is_needed(tmp_path, monkeypatch):
@@ -236,3 +247,93 @@ def test_a_description_survives_a_bad_column(saved):
     assert (g.type.kind, g.missing, g.values, g.error) == ("text", 0, ("a", "b"), None)
     assert bad.type is None
     assert "line 4 holds 'oops'" in bad.error
+
+
+def rewritten(content, old, new):
+    result = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(content)) as source, zipfile.ZipFile(result, "w") as target:
+        for name in source.namelist():
+            target.writestr(name, source.read(name).replace(old, new))
+    return result.getvalue()
+
+
+def test_durations_in_a_workbook_that_counts_from_1904_are_days(saved):
+    source = openpyxl.Workbook()
+    source.epoch = CALENDAR_MAC_1904
+    source.active.append(["at", "took", "day"])
+    source.active.append([time(6), timedelta(hours=36), date(1904, 5, 1)])
+    source.active.append([time(18), timedelta(hours=-6), date(2020, 1, 2)])
+    source.save(content := io.BytesIO())
+    assert read(saved(content.getvalue())) == {
+        "at": [0.25, 0.75],
+        "took": [1.5, -0.25],
+        "day": ["1904-05-01", "2020-01-02"],
+    }
+
+
+@pytest.mark.parametrize("error", [b"#SPILL!", b"#CALC!"])
+def test_excels_newer_errors_are_missing_values(saved, error):
+    content = rewritten(book(s=[["x", "y"], [1, "#N/A"], [2, 5]]), b"#N/A", error)
+    assert read(saved(content)) == {"x": [1, 2], "y": [None, 5]}
+
+
+def test_a_chart_sheet_is_passed_over(saved, capfd):
+    source, chart = openpyxl.Workbook(), BarChart()
+    source.active.append(["x", "y"])
+    source.active.append([1, 2])
+    chart.add_data(Reference(source.active, 1, 1, 1, 2))
+    source.create_chartsheet("Chart", 0).add_chart(chart)
+    source.save(content := io.BytesIO())
+    assert read(saved(content.getvalue())) == {"x": [1], "y": [2]}
+    assert "worksheet" not in capfd.readouterr().err
+    with pytest.raises(DataError, match="is a chart; pass another --sheet"):
+        read(saved(content.getvalue(), sheet=1))
+
+
+@pytest.mark.parametrize(
+    "table", [b"x;y\n1;-9\n", book(s=[["x", "y"], [1, -9]])], ids=["csv", "xlsx"]
+)
+def test_a_zip_is_read_as_its_one_table(saved, table):
+    with zipfile.ZipFile(content := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.mkdir("data")
+        archive.writestr("data/table", table)
+        archive.writestr("data/README.txt", "About this table")
+        archive.writestr("__MACOSX/data/._table", b"\0\5")
+    assert read(saved(content.getvalue(), na=-9)) == {"x": [1], "y": [None]}
+
+
+def test_a_json_array_is_read_like_json_lines(saved):
+    content = '[\n {"x": 0.1, "id": 1},\n {"x": "n/a", "d": "2020-01-02"}\n]'
+    assert read(saved(content)) == {"x": [0.1, None], "id": [1, None], "d": [None, "2020-01-02"]}
+    for broken, message in [
+        ('[{"x": 1}, {"x": 2}, {"x": "oops"}]', "item 3 holds 'oops'"),
+        ('[{"x": 1}, 2]', "item 2 of .* is not an object"),
+        ('[{"x": 1},\n{"x" 2}]', "line 2 of .* is not JSON"),
+    ]:
+        with pytest.raises(DataError, match=message):
+            read(saved(broken))
+
+
+@pytest.mark.parametrize(
+    ("content", "kind"),
+    [
+        (gzip.compress(b"X\n\0\0\0\3\0\4\3\1"), "an R data file"),
+        (gzip.compress(b"RDX3\nX\n\0\0\0\3"), "an R data file"),
+        (b"SQLite format 3\0\x10\0", "an SQLite database"),
+        (b"\x93NUMPY\1\0v\0", "a file of arrays"),
+        (lzma.compress(b"x\n1\n"), "an archive"),
+    ],
+    ids=["rds", "rdata", "sqlite", "npy", "xz"],
+)
+def test_formats_that_are_not_read_are_named(saved, content, kind):
+    with pytest.raises(DataError, match=f"is {kind}; "):
+        read(saved(content))
+
+
+def test_int96_times_keep_their_range_and_their_nanoseconds(tmp_path):
+    far = pa.array([datetime(1500, 1, 2), datetime(9999, 12, 31), None], pa.timestamp("us"))
+    table = pa.table({"far": far, "fine": pa.array([1, 2, None], pa.timestamp("ns"))})
+    path = tmp_path / "spark.parquet"
+    parquet.write_table(table, path, use_deprecated_int96_timestamps=True, store_schema=False)
+    assert read(path, {"far": "any"})["far"] == ["1500-01-02", "9999-12-31", None]
+    assert read(path, {"fine": "any"})["fine"][0] == "1970-01-01T00:00:00.000000001"

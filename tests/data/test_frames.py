@@ -63,8 +63,8 @@ def test_the_values_of_a_dict(values, expected):
     [
         ({"x": [1, 2], "y": [1]}, "'y' has 1 value, but column 'x' has 2"),
         ({"x": np.zeros((2, 3))}, r"shape \(2, 3\)"),
-        ({"x": 1}, "must be a list or an array"),
-        ({"x": "abc"}, "must be a list or an array"),
+        ({"x": {1, 2}}, "must be a list or an array"),
+        ({"x": iter("abc")}, "must be a list or an array"),
         ({"x": np.array([1j])}, "cannot use"),
         ({"x": [[1, 2], [3, 4]]}, "cannot use"),
         ({"x": [1, 2, "n.a.", 4]}, r"mostly numbers, but row 3 holds 'n.a.'.*C\(\)"),
@@ -216,3 +216,10 @@ def test_series_with_one_index_in_two_orders_get_a_warning(call):
         call(x, y.sort_values())
     for index in range(5), range(1, 6), list("abcde"), pd.MultiIndex.from_arrays([x, y]):
         call(x, y.set_axis(index))
+
+
+def test_a_single_value_in_a_dict_stands_for_every_row():
+    fit = lg.fit("y ~ year + g", {"y": [1, 2, 13, 14], "year": [1, 2, 3, 4], "g": list("aabb")})
+    assert fit.predict({"year": 2028, "g": "a"}).tolist() == [2028]
+    assert fit.predict({"year": np.float64(5), "g": ["a", "b"]}).tolist() == [5, 15]
+    assert read({"d": date(2020, 1, 2), "n": None}) == {"d": ["2020-01-02"], "n": [None]}

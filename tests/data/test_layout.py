@@ -71,7 +71,7 @@ REMARKED = {
     "starts on line 4": "Exported,2024-01-05\nRows,4\n\n" + CLEAN,
     "starts on line 5": "# a,b,c\n# 1,2,3\n#\n\n" + CLEAN,
     "line 2 (see --skip)": "Place,Values,Values\n" + CLEAN,
-    "line 2 holds units": CLEAN.replace("\n", "\n,kg,m\n", 1),
+    "the values start on line 3": CLEAN.replace("\n", "\n,kg,m\n", 1),
     "row names": with_row_names(""),
     "holds row names": with_row_names('"",'),
     "such as line 3": CLEAN.replace("2.5\n", "2.5\n# a break\n"),
@@ -134,7 +134,6 @@ def test_a_short_line_stays_a_row(saved, caplog):
     [
         ("", "is empty"),
         (bytes(range(256)) * 4, "neither text nor"),
-        ('[{"x": 1}]', "JSON array"),
         ("x,y\n1,2\n1,234,5\n3,4\n", "line 3 has 3 cells, but the table has 2"),
         ("x,y,\n1,2,\n1,234,5,\n3,4,\n", "line 3 has 4 cells"),
         ("x y z\n1 2 3\n4 5\n6 7 8\n", "line 3 has 2 cells.*a mark such as NA"),

@@ -197,11 +197,17 @@ def test_nothing_to_read_is_an_error(tmp_path):
         lg.fit(FORMULA, [])
 
 
-def test_a_delta_table_is_refused_as_its_files_hold_deleted_rows(tmp_path):
-    (tmp_path / "t" / "_delta_log").mkdir(parents=True)
-    FRAME.to_parquet("t/part-0.parquet")
-    with pytest.raises(DataError, match="Delta"):
-        lg.fit(FORMULA, "t")
+@pytest.mark.parametrize(
+    ("log", "kind"), [("_delta_log/0.json", "Delta"), ("metadata/v1.metadata.json", "Iceberg")]
+)
+@pytest.mark.parametrize("given", ["t", ".", "t/**/*.parquet", "t/day=1", ["t/day=1/0.parquet"]])
+def test_a_table_with_a_log_is_refused_as_its_files_hold_deleted_rows(tmp_path, log, kind, given):
+    for path in tmp_path / "t" / log, tmp_path / "t/day=1/0.parquet":
+        path.parent.mkdir(parents=True)
+        path.write_text("{}")
+    FRAME.to_parquet("t/day=1/0.parquet")
+    with pytest.raises(DataError, match=f"{kind} table"):
+        lg.fit(FORMULA, given)
 
 
 @dataclass(frozen=True)

@@ -40,7 +40,7 @@ def test_sums_are_recognised_through_currencies_and_thousands(saved):
 
 @pytest.mark.parametrize("last", ["Total Recall,7,9.5", ",7,9.5", ",3,6", "\nf,7,9.5", "f,16,1"])
 def test_an_observation_stays_in_silence(saved, caplog, last):
-    assert len(read(saved(TABLE + last))["x"]) == 6
+    assert len(read(saved(f"{TABLE}{last}\n"))["x"]) == 6
     assert not caplog.messages
 
 

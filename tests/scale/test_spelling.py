@@ -48,7 +48,8 @@ def mean(request, tmp_path):
         ([WHOLE, COMMA, EITHER], "do not show their decimal mark.* --decimal"),
         ([EITHER, WHOLE, COMMA], "'.', which was assumed.* --decimal"),
         ([["5%", "6%"], WHOLE], "no unit, but the unit '%'"),
-        ([WHOLE, ["5 kg", "6 kg"], ["5 g", "6 g"]], "the unit 'g', but the unit 'kg'"),
+        ([WHOLE, ["$5", "$6"], ["€5", "€6"]], "the unit '€', but the unit '[$]'"),
+        ([["5 kg", "6 kg"], ["5 g", "6 g"]], "the unit 'g', but the unit 'kg'"),
     ],
 )
 def test_parts_that_would_be_read_at_odds_are_refused(files, mean, parts, message):

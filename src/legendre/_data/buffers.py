@@ -35,6 +35,11 @@ def mask(flags: pa.Array) -> Mask:
     return true & present(flags) if flags.null_count else true
 
 
+def matches(cells: pa.Array, pattern: str) -> Mask:
+    """Where a regular expression is found in an array of text."""
+    return mask(pc.match_substring_regex(cells, pattern))
+
+
 def present(array: pa.Array) -> Mask:
     """Where an array is not null."""
     return mask(pc.is_valid(array))

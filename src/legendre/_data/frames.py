@@ -12,7 +12,7 @@ from legendre._data import typed
 from legendre._data.buffers import whole
 from legendre._data.indexes import warn_if_reordered
 from legendre._data.source import Partition, Replayable, Source, Want, locate, quoted
-from legendre._data.to_arrow import length, to_arrow
+from legendre._data.to_arrow import is_scalar, length, repeated, to_arrow
 from legendre._messages import counted
 from legendre.errors import DataError
 
@@ -25,6 +25,7 @@ class FrameSource(Source):
     fetch: Callable[[Sequence[int]], tuple[int, Sequence[Any]]]
     """Returns the number of rows, and the columns at some positions."""
     from_table: Callable[[pa.Table], Any] = lambda table: table
+    index_names: tuple[str, ...] = ()
 
     def deliver(self, table: pa.Table) -> Any:
         return self.from_table(table)
@@ -51,12 +52,14 @@ class FrameSource(Source):
 
 
 def from_mapping(mapping: Mapping[Any, Any]) -> FrameSource:
+    """A dict of columns, in which a single value stands for that value in every row."""
     names, columns = tuple(map(str, mapping)), list(mapping.values())
+    scalars = {i for i, column in enumerate(columns) if is_scalar(column)}
 
     def fetch(positions: Sequence[int]) -> tuple[int, list[Any]]:
         measured = positions or range(min(1, len(names)))
-        lengths = {names[i]: length(names[i], columns[i]) for i in measured}
-        first, rows = next(iter(lengths.items()), ("", 0))
+        lengths = {names[i]: length(names[i], columns[i]) for i in measured if i not in scalars}
+        first, rows = next(iter(lengths.items()), ("", min(1, len(names))))
         for name, count in lengths.items():
             if count != rows:
                 raise DataError(
@@ -64,7 +67,7 @@ def from_mapping(mapping: Mapping[Any, Any]) -> FrameSource:
                     f"but column {quoted(first)} has {rows:,}"
                 )
         warn_if_reordered({f"column {quoted(names[i])}": columns[i] for i in positions})
-        return rows, [columns[i] for i in positions]
+        return rows, [repeated(columns[i], rows) if i in scalars else columns[i] for i in positions]
 
     return FrameSource(names, fetch)
 
@@ -77,10 +80,20 @@ def from_arrow(table: pa.Table | pa.RecordBatch) -> FrameSource:
 
 
 def from_pandas(frame: Any) -> FrameSource:
+    """The columns of a pandas frame, and then the named levels of its index that none hides."""
+    names, index = tuple(map(str, frame.columns)), frame.index
+    levels = {str(n): i for i, n in enumerate(index.names) if n is not None and str(n) not in names}
+
+    def column(position: int) -> Any:
+        if position < len(names):
+            return frame.iloc[:, position]
+        return index.get_level_values([*levels.values()][position - len(names)])
+
     return FrameSource(
-        tuple(map(str, frame.columns)),
-        lambda positions: (len(frame), [frame.iloc[:, i] for i in positions]),
-        lambda table: table.to_pandas().set_axis(frame.index),
+        (*names, *levels),
+        lambda positions: (len(frame), list(map(column, positions))),
+        lambda table: table.to_pandas().set_axis(index),
+        tuple(levels),
     )
 
 

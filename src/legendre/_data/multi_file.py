@@ -19,7 +19,7 @@ from legendre._data.buffers import has_values, strings, whole, wrap
 from legendre._data.columns import labels
 from legendre._data.file import File, text_columns
 from legendre._data.formats import open_file
-from legendre._data.paths import PartitionedFile, discover_files
+from legendre._data.paths import PartitionedFile, discover_files, require_plain_folders
 from legendre._data.source import (
     Batch,
     ColumnType,
@@ -114,7 +114,9 @@ class MultiFileSource(Source):
     """The rows of some files, one file after another. Columns are matched by name."""
 
     def __init__(self, files: Sequence[File]) -> None:
-        self._fragments = _nonempty_fragments(discover_files(files))
+        found_files = list(discover_files(files))
+        require_plain_folders(one.file.path for one in found_files)
+        self._fragments = _nonempty_fragments(found_files)
         headers: dict[tuple[str, ...], tuple[str, ...]] = {}
         # Files are opened ahead in threads, since opening a small one takes longer than parsing it.
         self._ahead = min(processors(), _MOST_OPENING)
@@ -220,13 +222,13 @@ class MultiFileSource(Source):
     def _partition_column(self, name: str, want: Want) -> tuple[ColumnType, pa.Array]:
         """The type of a column that is in the folders' names, and its value for each file."""
         texts = [fragment.keys[name] for fragment in self._fragments]
-        column = TextColumn(name, ReadContext(self._fragments[0].file, native=True))
+        column = TextColumn(name, ReadContext(self._fragments[0].file, native=True), want)
         raw = strings([text or "" for text in texts]).cast(pa.binary())
 
         def place(index: int) -> str:
             return f"the path {self._fragments[index].stored.name}"
 
-        converter = infer_converter(column, raw, place, want)
+        converter = infer_converter(column, raw, place)
         inferred = want if isinstance(want, ColumnType) else converter.type
         # Such names have their own mark for a missing value, so NA is a level.
         values = strings(texts) if inferred.kind == "text" else converter.convert(raw, place)

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from legendre._data.buffers import Mask, mask, strings, wrap
+from legendre._data.buffers import Mask, matches, strings, wrap
 from legendre._data.source import quoted
 from legendre._data.writing import atomic_file
 from legendre.errors import DataError, OptionError
@@ -88,16 +88,12 @@ def _text_cells(cells: pa.Array, sep: str, shown: Callable[[str], str] | None) -
     if shown:
         cells = strings([cell and shown(cell) for cell in cells.to_pylist()])
     # After an apostrophe, a spreadsheet takes a cell for text. A signed number is no formula.
-    if (formulas := _matching(cells, _FORMULA)).any():
-        cells = _enclosed(cells, formulas & ~_matching(cells, _NUMBER), "'", "")
+    if (formulas := matches(cells, _FORMULA)).any():
+        cells = _enclosed(cells, formulas & ~matches(cells, _NUMBER), "'", "")
     # Where a spreadsheet splits at semicolons, what follows one would start a cell.
-    if (awkward := _matching(cells, f'["\r\n;\t{sep}]')).any():
+    if (awkward := matches(cells, f'["\r\n;\t{sep}]')).any():
         cells = _enclosed(pc.replace_substring(cells, '"', '""'), awkward, '"', '"')
     return cells
-
-
-def _matching(cells: pa.Array, pattern: str) -> Mask:
-    return mask(pc.match_substring_regex(cells, pattern))
 
 
 def _enclosed(cells: pa.Array, chosen: Mask, before: str, after: str) -> pa.Array:

@@ -2,16 +2,18 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import pyarrow as pa
 
 from legendre._data import typed
-from legendre._data.columns import labels
+from legendre._data.columns import labels, numbers
 from legendre._data.source import Partition, Replayable, Source, Want, locate
 from legendre._data.storage import Stored
 from legendre._threads import may_use_arrow_pool
 
 _POLARS_ENUM = b"_PL_ENUM_VALUES2"
+_NANOSECOND_DAYS = 2**63 // (86_400 * 10**9)
 
 
 @dataclass(frozen=True)
@@ -79,12 +81,23 @@ def open_parquet(stored: Stored) -> ColumnarSource:
     with stored.reading(), parquet.ParquetFile(stored.path) as file:
         schema, metadata = file.schema_arrow, file.metadata
 
+    leaves = (metadata.schema.column(i) for i in range(metadata.num_columns))
+    int96 = {leaf.path for leaf in leaves if leaf.physical_type == "INT96"}
+
+    @cache
+    def overflows(name: str) -> bool:
+        """Whether a column of Spark's INT96 times leaves 1677 to 2262, the range of nanoseconds."""
+        days = (numbers(batch.column(0))[0] for batch in batches([name], "us"))
+        return any((abs(part) >= _NANOSECOND_DAYS).any() for part in days)
+
     def read(positions: Sequence[int]) -> Iterator[pa.RecordBatch]:
         names = [schema.names[i] for i in positions]
+        return batches(names, "us" if any(map(overflows, int96.intersection(names))) else "ns")
+
+    def batches(names: list[str], unit: str) -> Iterator[pa.RecordBatch]:
         # Without these options, a whole row group is held in memory before its first row.
-        with parquet.ParquetFile(
-            stored.path, metadata=metadata, pre_buffer=False, buffer_size=2**18
-        ) as file:
+        options = {"pre_buffer": False, "buffer_size": 2**18, "metadata": metadata}
+        with parquet.ParquetFile(stored.path, coerce_int96_timestamp_unit=unit, **options) as file:
             rows = typed.rows_at_once(len(names))
             for batch in file.iter_batches(rows, columns=names, use_threads=may_use_arrow_pool()):
                 yield batch.select(names)

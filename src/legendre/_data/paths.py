@@ -13,6 +13,11 @@ from legendre._data.file import File, expanded
 from legendre.errors import DataError, FileError, MissingFileError
 
 _BOOKKEEPING = re.compile(r"_(SUCCESS|temporary|(common_)?metadata|(committed|started)_\w+)")
+_TABLE_LOGS = {
+    "a Delta": "_delta_log",
+    "a Hudi": ".hoodie",
+    "an Iceberg": "metadata/[v0-9]*.metadata.json*",
+}
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -59,6 +64,19 @@ def discover_files(files: Iterable[File]) -> Iterator[PartitionedFile]:
             )
 
 
+def require_plain_folders(paths: Iterable[str | os.PathLike[str]]) -> None:
+    """Refuse files inside a Delta, Hudi or Iceberg table, where only a log says which are live."""
+    parents = {expanded(path).parent for path in paths}
+    for folder in sorted({f for p in parents for f in (p.resolve(), *p.resolve().parents)}):
+        for kind, log in _TABLE_LOGS.items():
+            if glob.glob(log, root_dir=folder):  # noqa: PTH207 (Path's raises for some faults)
+                raise DataError(
+                    f"{folder} is {kind} table, whose files also hold rows that were deleted or "
+                    "replaced; load it with a reader for that format, as Spark, Polars and DuckDB "
+                    "have, and pass the frame"
+                )
+
+
 def _matches(pattern: Path) -> Iterator[Path]:
     for path in map(Path, glob.iglob(str(pattern), recursive=True)):  # noqa: PTH207 (absolute too)
         if not any(map(_BOOKKEEPING.fullmatch, set(path.parts) - set(pattern.parts))):
@@ -72,11 +90,6 @@ def _walk(folder: Path) -> Iterator[Path]:
     except OSError as error:
         raise FileError(f"cannot read {str(folder)!r}: {error.strerror or error}") from error
     for entry in entries:
-        if entry.name in ("_delta_log", ".hoodie"):
-            raise DataError(
-                f"{folder} is a Delta or Hudi table, whose files also hold rows that were deleted; "
-                "read it with Spark, Polars or DuckDB, and pass the frame"
-            )
         if entry.name.startswith((".", "_")) and not re.match(r"_[^=]*=", entry.name):
             continue
         yield from _walk(entry) if entry.is_dir() else [entry]

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, Protocol
@@ -28,14 +29,18 @@ class ColumnType:
     levels: tuple[str, ...] | None = None
     """The order of a text column's levels, where the source declares one."""
     date_format: str | None = None
-    """The `strptime` pattern of dates that were written as text, other than ISO."""
+    """The `strptime` pattern of dates in text, other than ISO; or of numbers that are durations."""
     float32: bool = False
     """Whether the numbers were stored with single precision or less."""
     spelling: Spelling | None = None
     """The decimal marks and unit of numbers that were written as text."""
+    zone: str | None = None
+    """The time zone of dates, by name or as an offset such as ``+09:00``. None is UTC."""
+    value_labels: tuple[tuple[float, str], ...] = ()
+    """The labels that a statistical package gave to some of the numbers."""
 
 
-Want = Literal["any", "number", "category", "verbatim"] | ColumnType
+Want = Literal["any", "number", "category", "verbatim"] | ColumnType | Spelling
 """What the caller will do with a column.
 
 - ``"any"``: whatever it holds. Numbers with a few stray words are an error, never text.
@@ -43,6 +48,7 @@ Want = Literal["any", "number", "category", "verbatim"] | ColumnType
 - ``"category"``: its values are labels, so words among numbers make it text.
 - ``"verbatim"``: copied to an output. A text file's cells stay as they were written.
 - a `ColumnType`: read it as a fit read its namesake.
+- a `Spelling`: numbers that continue a column whose earlier part was written so.
 """
 
 
@@ -96,6 +102,8 @@ class Source(ABC):
     """A table that has been opened but not read."""
 
     names: tuple[str, ...]
+    index_names: tuple[str, ...] = ()
+    """Those of the `names` that are levels of an index, which '.' in a formula leaves out."""
 
     @abstractmethod
     def select(self, wanted: Mapping[str, Want], *, replay: bool = False) -> Selection:
@@ -132,12 +140,34 @@ def locate(names: Sequence[str], wanted: Collection[str]) -> dict[str, int]:
     positions = {name: position for position, name in enumerate(names)}
     for name in wanted:
         if name not in counts:
-            known = listing(map(quoted, names), most=12)
-            hint = did_you_mean(name, names) or (f"; the columns are {known}" if names else "")
-            raise DataError(f"there is no column {quoted(name)}{hint}")
+            raise DataError(f"there is no column {quoted(name)}{_column_hint(name, names)}")
         if counts[name] > 1:
             raise DataError(f"{counts[name]} columns are named {quoted(name)}; rename all but one")
     return {name: positions[name] for name in wanted}
+
+
+def _column_hint(name: str, names: Sequence[str]) -> str:
+    parts = re.split(r"\s*[+,]\s*|\s+", name.strip("~ "))
+    if len(parts) > 1 and set(parts) <= set(names):
+        return f"; give several columns as a list, {parts}, or repeat the flag for each"
+    known = listing(map(quoted, names), most=12)
+    return typo_hint(name, names) or (f"; the columns are {known}" if names else "")
+
+
+def typo_hint(word: str, known: Iterable[str]) -> str:
+    """Offer a known name that `word` misspells, and no relative, such as wage for log_wage.
+
+    The two must have the same numbers and bracketed levels, and nearly the same length.
+    """
+
+    def outline(name: str) -> tuple[list[str], int]:
+        return re.findall(r"\d+|\[[^\[\]]*\]", name.casefold()), sum(map(str.isalnum, name))
+
+    parts, letters = outline(word)
+    outlines = ((name, *outline(name)) for name in known)
+    return did_you_mean(
+        word, (n for n, p, size in outlines if p == parts and abs(size - letters) < 2)
+    )
 
 
 def require_names(**roles: object) -> None:

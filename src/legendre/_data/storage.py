@@ -16,7 +16,7 @@ from typing import IO
 import pyarrow as pa
 
 from legendre._data.file import expanded
-from legendre._messages import did_you_mean
+from legendre._data.source import typo_hint
 from legendre.errors import DataError, FileError, LegendreError, MissingFileError
 
 _CODECS = {"gzip": rb"\x1f\x8b", "zstd": rb"\x28\xb5\x2f\xfd", "bz2": rb"BZh\d1AY&SY"}
@@ -46,7 +46,7 @@ class Stored:
             with path.open("rb") as pipe:
                 return cls.copy_of(pipe, name)
         except FileNotFoundError:
-            hint = did_you_mean(path.name, (sibling.name for sibling in path.parent.glob("*")))
+            hint = typo_hint(path.name, (sibling.name for sibling in path.parent.glob("*")))
             raise MissingFileError(f"there is no file {name!r}{hint}") from None
         except OSError as error:
             raise FileError(f"cannot read {name!r}: {error.strerror or error}") from error

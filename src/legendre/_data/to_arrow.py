@@ -19,17 +19,25 @@ from legendre.errors import DataError
 _REFUSALS = (pa.ArrowException, OverflowError, TypeError, ValueError)
 
 
+def is_scalar(value: Any) -> bool:
+    """Whether a dict's value is a single number, text or time, and not a column."""
+    single = isinstance(value, str | bytes | Real | Decimal | date | time | timedelta | None)
+    return single or getattr(value, "ndim", None) == 0
+
+
+def repeated(value: Any, rows: int) -> Any:
+    return np.repeat(value, rows) if hasattr(value, "ndim") else [value] * rows
+
+
 def length(name: str, values: Any) -> int:
     """The length of what should be a column."""
     if hasattr(type(values), "__dask_graph__"):
         raise DataError(
             f"column {quoted(name)} is distributed; pass its Dask DataFrame as the data"
         )
-    if isinstance(values, str | bytes | dict | set | frozenset) or not hasattr(values, "__len__"):
+    if isinstance(values, dict | set | frozenset) or not hasattr(values, "__len__"):
         kind = type(values).__name__
         raise DataError(f"column {quoted(name)} must be a list or an array, not {kind}")
-    if getattr(values, "shape", None) == ():
-        raise DataError(f"column {quoted(name)} must be a list or an array, not a single value")
     return len(values)
 
 

@@ -7,10 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from legendre._data.buffers import has_values, mask, present, whole, without
+from legendre._data import dates
+from legendre._data.buffers import has_values, matches, present, strings, whole, without
 from legendre._data.columns import labels
-from legendre._data.dates import read_dates
 from legendre._data.source import Batch, ColumnType, Converter, Kind, Partition, Place, Want, quoted
+from legendre._data.spelling import Spelling
 from legendre._messages import remark
 from legendre.errors import DataError
 
@@ -38,7 +39,10 @@ def infer_converter(
             "convert it to numbers, dates or text"
         )
     if isinstance(want, ColumnType):
+        if want.kind == "date" and not want.zone and (zone := _zone(sample.type)):
+            remark(f"column {quoted(name)} is in {zone}, but the earlier times were taken as UTC")
         return Converter(want, partial(_convert, name, want))
+    want = "number" if isinstance(want, Spelling) else want
     if levels is not None or pa.types.is_dictionary(sample.type):
         if want == "number":
             raise DataError(
@@ -46,12 +50,30 @@ def infer_converter(
             )
         kind = "text"
     elif kind == "text" and want == "number":
-        kind = "number"
-        _convert(name, ColumnType(kind), sample, partial(_row, 0))
+        inferred = _type_of_text(sample)
+        _convert(name, inferred, sample, partial(_row, 0))
+        return Converter(inferred, partial(_convert, name, inferred))
     elif want == "any" and (doubt := check_words(name, sample, partial(_row, 0))):
         remark(doubt)
-    inferred = ColumnType(kind, levels, float32=sample.type in (pa.float16(), pa.float32()))
+    float32 = sample.type in (pa.float16(), pa.float32())
+    inferred = ColumnType(kind, levels, float32=float32, zone=_zone(sample.type))
     return Converter(inferred, partial(_convert, name, inferred))
+
+
+def _zone(dtype: pa.DataType) -> str | None:
+    zone = dtype.tz if pa.types.is_timestamp(dtype) else None
+    return None if zone in ("UTC", "Etc/UTC", "+00:00") else zone
+
+
+def _type_of_text(sample: pa.Array) -> ColumnType:
+    """The type of a text column that is used as numbers, as its first cell shows it."""
+    cells = _trimmed(sample).drop_null() if is_string(sample.type) else strings([])
+    if matches(cells[:1], dates.DURATION).any():
+        return ColumnType("number", date_format=dates.CLOCK)
+    months = dates.month_pattern(cells)
+    if months or matches(cells[:1], dates.ISO).any():
+        return ColumnType("date", date_format=months, zone=dates.infer_zone(cells))
+    return ColumnType("number")
 
 
 def declared_levels(dtype: pa.DataType, chunks: Iterable[pa.Array]) -> tuple[str, ...] | None:
@@ -156,6 +178,8 @@ def _convert(name: str, inferred: ColumnType, array: pa.Array, place: Place) -> 
         values = values.cast(pa.large_string()) if is_string(values.type) else values
         array = values.take(array.indices)
     stored = _kind(array.type)
+    if stored == "date" and inferred.zone and not getattr(array.type, "tz", None):
+        return dates.localize(array, inferred.zone)
     if stored == inferred.kind or {stored, inferred.kind} == {"number", "boolean"}:
         return array
     if is_string(array.type):
@@ -170,14 +194,16 @@ def _convert(name: str, inferred: ColumnType, array: pa.Array, place: Place) -> 
 
 def _trimmed(array: pa.Array) -> pa.Array:
     cells = pc.utf8_trim_whitespace(array.cast(pa.large_string()))
-    return without(cells, mask(pc.match_substring_regex(cells, "^$")))
+    return without(cells, matches(cells, "^$"))
 
 
 def _parse(name: str, inferred: ColumnType, cells: pa.Array, place: Place) -> pa.Array:
     if inferred.kind == "date":
-        values = read_dates(cells, inferred.date_format)
+        values = dates.read_dates(cells, inferred.date_format, inferred.zone)
+    elif inferred.date_format and matches(cells, ":").any():
+        values = dates.read_durations(cells, inferred.date_format)
     else:
-        values = without(cells, ~mask(pc.match_substring_regex(cells, _NUMBER))).cast(pa.float64())
+        values = without(cells, ~matches(cells, _NUMBER)).cast(pa.float64())
     if values.null_count > cells.null_count:
         row = int(np.argmax(present(cells) & ~present(values)))
         raise DataError(
@@ -192,7 +218,7 @@ def check_words(name: str, sample: pa.Array, place: Place) -> str | None:
     if not is_string(sample.type):
         return None
     cells = _trimmed(sample)
-    numeric = mask(pc.match_substring_regex(cells, _NUMBER))
+    numeric = matches(cells, _NUMBER)
     words = present(cells) & ~numeric
     if numeric.sum() < max(words.sum(), 1):
         return None

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from legendre._data.buffers import has_values
 from legendre._data.source import Batch, ColumnType, Partition, Place, Selection, Want, quoted
+from legendre._data.spelling import Spelling
 from legendre._data.text import marks
 from legendre._data.typed import NOUNS
 from legendre.errors import DataError
@@ -25,7 +26,7 @@ class EarlierColumn:
     @property
     def want(self) -> Want:
         """What to ask of a later part."""
-        if isinstance(self.asked, ColumnType) or self.asked == "verbatim":
+        if isinstance(self.asked, ColumnType | Spelling) or self.asked == "verbatim":
             return self.asked
         if self.type.kind == "text":
             others = set(self.seen) - marks.USUAL
@@ -33,7 +34,7 @@ class EarlierColumn:
             return ColumnType("text", tuple(sorted(spelled)))
         if self.type.kind == "date":
             return self.type
-        return "category" if self.asked == "category" else "number"
+        return "category" if self.asked == "category" else self.type.spelling or "number"
 
 
 def agree(ours: ColumnType, theirs: ColumnType) -> bool:

@@ -2,6 +2,7 @@
 
 import io
 import re
+import zipfile
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -12,14 +13,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from legendre._data.buffers import mask, present, view, without, wrap
+from legendre._data.buffers import mask, matches, present, view, without, wrap
+from legendre._data.columns import Floats
 from legendre._data.file import File
-from legendre._data.source import Source, quoted
+from legendre._data.source import Source, quoted, typo_hint
 from legendre._data.storage import Stored
 from legendre._data.text.decoding import TextFile
 from legendre._data.text.delimited import open_delimited
-from legendre._data.workbook_limits import not_a_workbook, require_compact, require_small
-from legendre._messages import did_you_mean, listing, remark
+from legendre._data.workbook_limits import (
+    is_chart,
+    not_a_workbook,
+    opened_zip,
+    require_compact,
+    require_small,
+)
+from legendre._messages import listing, remark
 from legendre.errors import DataError
 
 _MILLISECONDS_A_DAY = 86_400_000
@@ -29,10 +37,12 @@ def open_workbook(stored: Stored, file: File) -> Source:
     with stored.reading():
         require_small(stored)
         try:
-            book = fastexcel.read_excel(Path(stored.path).read_bytes())
-            sheet = _choose(book, file.sheet, stored)
-            require_compact(stored, sheet)
-            cells = _columns(book, sheet)
+            try:
+                sheet, cells = _read(Path(stored.path).read_bytes(), file, stored)
+            except fastexcel.FastExcelError as error:
+                if "cell error value" not in str(error):
+                    raise
+                sheet, cells = _read(_with_classic_errors(stored), file, stored)
         except fastexcel.FastExcelError as error:
             raise not_a_workbook(stored) from error
     written = io.BytesIO()
@@ -41,6 +51,24 @@ def open_workbook(stored: Stored, file: File) -> Source:
     lines = io.BytesIO(re.sub(rb"(?m)^,+$", b"", written.getvalue()))  # An empty row is no row.
     text = TextFile(Stored.copy_of(lines, f"sheet {quoted(sheet)} of {stored.name}"), "utf-8")
     return open_delimited(text, replace(file, sep=","), workbook=True)
+
+
+def _read(content: bytes, file: File, stored: Stored) -> tuple[str, list[pa.Array]]:
+    book = fastexcel.read_excel(content)
+    sheet = _choose(book, file.sheet, stored)
+    if is_chart(stored, sheet):
+        raise DataError(f"sheet {quoted(sheet)} of {stored.name} is a chart; pass another --sheet")
+    require_compact(stored, sheet)
+    return sheet, _columns(book, sheet)
+
+
+def _with_classic_errors(stored: Stored) -> bytes:
+    """The workbook with #N/A in place of newer errors such as #SPILL!, which its reader refuses."""
+    content = io.BytesIO()
+    with opened_zip(stored) as old, zipfile.ZipFile(content, "w") as new:
+        for name in old.namelist():
+            new.writestr(name, re.sub(rb"v>#[A-Z_]+!?<", b"v>#N/A<", old.read(name)))
+    return content.getvalue()
 
 
 def _choose(book: fastexcel.ExcelReader, wanted: str | int | None, stored: Stored) -> str:
@@ -55,7 +83,7 @@ def _choose(book: fastexcel.ExcelReader, wanted: str | int | None, stored: Store
     if isinstance(wanted, str):
         known |= {sheet: sheet for sheet in sheets}
     if str(wanted) not in known:
-        hint = did_you_mean(str(wanted), sheets) or f"; it has {listing(map(quoted, sheets))}"
+        hint = typo_hint(str(wanted), sheets) or f"; it has {listing(map(quoted, sheets))}"
         raise DataError(f"{name} has no sheet {wanted!r}{hint}")
     return known[str(wanted)]
 
@@ -63,7 +91,7 @@ def _choose(book: fastexcel.ExcelReader, wanted: str | int | None, stored: Store
 def _first_table(book: fastexcel.ExcelReader, stored: Stored) -> str:
     """The first visible sheet with several rows and columns, or failing that with anything."""
     slight = []
-    for sheet in book.sheet_names:
+    for sheet in (sheet for sheet in book.sheet_names if not is_chart(stored, sheet)):
         require_compact(stored, sheet)
         loaded = book.load_sheet(sheet, header_row=None, dtypes="string")
         if loaded.height and loaded.visible == "visible":
@@ -84,25 +112,25 @@ def _columns(book: fastexcel.ExcelReader, sheet: str) -> list[pa.Array]:
     columns = []
     for place, (text, number) in enumerate(zip(read("string"), read("float"), strict=True)):
         cells = _cells(text, number)
-        if _holds_times(cells):
+        # Times and durations look like dates in the workbook's first year, 1900 or 1904.
+        if matches(cells, r"^(1899|190[034])-\d\d-\d\d( |$)").any():
             span = read("duration")[place].cast(pa.duration("ms"))
-            days = wrap(view(span, np.int64) / _MILLISECONDS_A_DAY).cast(pa.string())
-            cells = pc.if_else(wrap(present(span)), days, cells)
+            days, timed = view(span, np.int64) / _MILLISECONDS_A_DAY, present(span)
+            if _are_times(days[timed]):
+                cells = pc.if_else(wrap(timed), wrap(days).cast(pa.string()), cells)
         columns.append(cells)
     return columns
 
 
-def _holds_times(cells: pa.Array) -> bool:
-    """Whether a column holds times or durations, which look like dates of Excel's year 0."""
-    dates = cells.filter(pc.match_substring_regex(cells, r"^\d{4}-\d\d-\d\d( |$)"))
-    early = mask(pc.match_substring_regex(dates, "^(1899-12-31|1900)"))
-    return bool(early.all() and mask(pc.match_substring_regex(dates, "^1899|:")).any())
+def _are_times(days: Floats) -> bool:
+    """Whether serial numbers are all within a year, and some are under a day or not whole."""
+    return bool((abs(days) < 367).all() and ((days < 1) | (days % 1 > 0)).any())
 
 
 def _cells(text: pa.Array, number: pa.Array) -> pa.Array:
     """A column's cells, from its readings as text and as numbers."""
     # The reading as text rounds numbers to nine decimals; the other one turns "01" into 1.
-    numeric = present(number) & mask(pc.match_substring_regex(text, r"^-?\d+(\.\d+)?$"))
+    numeric = present(number) & matches(text, r"^-?\d+(\.\d+)?$")
     rounded = pc.not_equal(without(text, ~numeric).cast(pa.float64()), number)
     text = pc.if_else(wrap(mask(rounded)), number.cast(pa.string()), text)
     text = pc.replace_substring_regex(text, r"^(\d{4}-\d\d-\d\d) 00:00:00$", r"\1")

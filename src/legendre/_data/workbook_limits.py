@@ -22,15 +22,13 @@ _FILLED = re.compile(rb'[<:]c [^<>]*?\br="' + _PLACE + rb'"[^<>]*(?<!/)><(?!/)')
 
 
 def not_a_workbook(stored: Stored) -> DataError:
-    return DataError(
-        f"{stored.name} is a damaged or locked workbook, or an archive that must be unpacked first"
-    )
+    return DataError(f"{stored.name} is a damaged or locked workbook or archive")
 
 
 def require_small(stored: Stored) -> None:
     if not zipfile.is_zipfile(stored.path):
         return
-    with _opened(stored) as archive:
+    with opened_zip(stored) as archive:
         if sum(member.file_size for member in archive.infolist()) > _MOST_UNPACKED_BYTES:
             raise DataError(f"{stored.name} unpacks to more than the limit of 2 GB; save it as CSV")
 
@@ -39,7 +37,7 @@ def require_compact(stored: Stored, sheet: str) -> None:
     """Refuse a very sparse sheet: its reader holds every cell from A1 to the last filled one."""
     if not zipfile.is_zipfile(stored.path):
         return
-    with _opened(stored) as archive:
+    with opened_zip(stored) as archive:
         if (member := _member(archive, sheet)) is None:
             return
         most = _MOST_EMPTY_CELLS + member.file_size // _LEAST_CELL_BYTES
@@ -57,12 +55,27 @@ def require_compact(stored: Stored, sheet: str) -> None:
         )
 
 
+def is_chart(stored: Stored, sheet: str) -> bool:
+    """Whether a sheet is a chart, which has no cells."""
+    if not zipfile.is_zipfile(stored.path):
+        return False
+    with opened_zip(stored) as archive:
+        member = _member(archive, sheet)
+    return member is not None and "chartsheets/" in member.filename
+
+
 @contextmanager
-def _opened(stored: Stored) -> Iterator[zipfile.ZipFile]:
+def opened_zip(stored: Stored) -> Iterator[zipfile.ZipFile]:
     try:
         with zipfile.ZipFile(stored.path) as archive:
             yield archive
-    except (zipfile.BadZipFile, zlib.error, RuntimeError, ElementTree.ParseError) as error:
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        EOFError,
+        RuntimeError,
+        ElementTree.ParseError,
+    ) as error:
         raise not_a_workbook(stored) from error
 
 

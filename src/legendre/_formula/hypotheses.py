@@ -12,9 +12,10 @@ from dataclasses import dataclass
 from fractions import Fraction
 from itertools import pairwise
 
+from legendre._data.source import typo_hint
 from legendre._formula.parser import MAX_DEPTH, MAX_LENGTH
 from legendre._formula.syntax import Span
-from legendre._messages import did_you_mean, listing
+from legendre._messages import listing
 from legendre.errors import FormulaError
 
 CONSTANT = -1
@@ -165,7 +166,7 @@ class _HypothesisParser:
                 self.span().refuse("expected ')'")
             return inner
         word = _WORD.findall(rest)[0].strip()[:80]
-        hint = did_you_mean(word, self.names) or f"; the fit has {listing(self.names, most=12)}"
+        hint = typo_hint(word, self.names) or f"; the fit has {listing(self.names, most=12)}"
         problem = f"there is no coefficient {word!r}{hint}" if word else "expected a coefficient"
         return self.span().refuse(problem)
 

@@ -22,7 +22,7 @@ from legendre._formula.syntax import (
     Unary,
     Vector,
 )
-from legendre._messages import did_you_mean, listing
+from legendre._messages import listing
 from legendre.errors import FormulaError
 
 MAX_LENGTH = 100_000
@@ -42,6 +42,7 @@ _INFIX = {"|": 1, "&": 2, **dict.fromkeys(COMPARISONS, 4), "+": 5, "-": 5, "*": 
 _INFIX["^"] = 9
 _PREFIX = {"!": 3, "+": 8, "-": 8}
 _UNSPACED = "^:/"
+_SYNONYMS = {"factor": "C", "as.factor": "C", "ln": "log"}
 
 
 class _Token(NamedTuple):
@@ -218,9 +219,11 @@ class Parser:
 
 
 def _function_hint(function: str) -> str:
-    elsewhere = {"factor": "C", "as.factor": "C", "relevel": "C", "ln": "log"}
+    """Offer only another name of the same function, since a similar name is another model."""
+    name = function.lower().removeprefix("np.").removeprefix("numpy.").removeprefix("math.")
+    if (name := _SYNONYMS.get(name, name)) in FUNCTIONS:
+        return f"; did you mean {name!r}?"
     return (
-        did_you_mean(elsewhere.get(function, function.removeprefix("np.")), FUNCTIONS)
-        or f"; a formula may call {listing(FUNCTIONS, most=len(FUNCTIONS))}, "
+        f"; a formula may call {listing(FUNCTIONS, most=len(FUNCTIONS))}, "
         "and a name with brackets goes in `backticks`"
     )

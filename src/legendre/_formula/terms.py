@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import reduce
 from operator import or_
 
+from legendre._data.source import typo_hint
 from legendre._formula.parser import parse, quoted
 from legendre._formula.syntax import (
     COMPARISONS,
@@ -25,7 +26,7 @@ from legendre._formula.syntax import (
     is_call,
     label,
 )
-from legendre._messages import did_you_mean, listing
+from legendre._messages import listing
 from legendre.errors import FormulaError
 
 MAX_COLUMNS = 5_000
@@ -79,7 +80,7 @@ def expand(
     for node in (*response.walk(), *right.walk()):
         if isinstance(node, Name) and node.name not in known:
             names = listing(map(repr, columns), most=12) or "no columns"
-            hint = did_you_mean(node.name, columns) or f"; the data have {names}"
+            hint = typo_hint(node.name, columns) or f"; the data have {names}"
             raise FormulaError(f"there is no column {node.name!r}{hint}")
 
     predictors, absorbed = _split(right, columns)
@@ -132,7 +133,10 @@ def _split(right: Node, columns: Collection[str]) -> tuple[Node, dict[Names, Nam
     if not (isinstance(right, Chain) and right.operators[0] == "|"):
         return right, {}
     if len(right.operands) > 2:
-        right.operands[2].span.refuse("a formula has one '|' at most; join factors with '+'")
+        right.operands[2].span.refuse(
+            "a formula has one '|' at most; absorbed factors follow it, joined by '+', and "
+            "clusters are an option of the fit"
+        )
 
     def parts(node: Node, operator: str) -> tuple[Node, ...]:
         joined = isinstance(node, Chain) and set(node.operators) == {operator}

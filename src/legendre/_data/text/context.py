@@ -1,5 +1,6 @@
 """What the reading of a column takes from its file: options, other columns, remarks made."""
 
+import re
 import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -11,7 +12,8 @@ import pyarrow.compute as pc
 
 from legendre._data.buffers import Mask, mask, present, strings, without, wrap
 from legendre._data.file import File, na_values
-from legendre._data.source import Place, quoted
+from legendre._data.source import ColumnType, Place, Want, quoted
+from legendre._data.spelling import Spelling, Suffixes
 from legendre._data.text import marks
 from legendre._data.text.number_formats import NumberFormat, best_fitting
 from legendre._locks import cached_property
@@ -67,6 +69,7 @@ class TextColumn:
 
     name: str
     context: ReadContext
+    want: Want
 
     def __str__(self) -> str:
         return f"column {quoted(self.name)}"
@@ -74,6 +77,33 @@ class TextColumn:
     @property
     def text_option(self) -> str:
         return f"--text {shlex.quote(self.name)}"
+
+    @property
+    def may_be_text(self) -> bool:
+        if isinstance(self.want, ColumnType):
+            return self.want.kind == "text"
+        return self.want in ("any", "category")
+
+    @property
+    def suffixes(self) -> Suffixes:
+        """What K, M and B meant in the earlier data that this column continues, if any."""
+        earlier = self.want.spelling if isinstance(self.want, ColumnType) else self.want
+        return earlier.suffixes if isinstance(earlier, Spelling) else "units"
+
+    def is_quantity(self, filled: pa.Array, parsed: Mask) -> bool:
+        """Whether cells such as 5k or 09:00:00 are values. A few, much repeated, are levels."""
+        if not self.may_be_text:
+            return bool(2 * parsed.sum() >= len(filled) > 0)
+        if self.want != "any" or 4 * parsed.sum() <= 3 * len(filled):
+            return False
+        if 2 * len(pc.unique(filled)) > len(filled):
+            return True
+        self.context.note(
+            f"{self} is read as a category, with levels such as {quoted(filled[0].as_py())}; "
+            "put it in I() to read them as numbers",
+            (self.name, "category"),
+        )
+        return False
 
     def is_blank(self, raw: pa.Array) -> bool:
         """Whether every cell is missing, which says nothing of what the column holds."""
@@ -114,12 +144,24 @@ class TextColumn:
             return
         row = int(np.argmax(present(cells) & ~present(read)))
         cell = cells[row].as_py()
-        typed = shlex.quote(cell) if len(cell) <= 80 and cell.isprintable() else "with it"
-        ways = [f"--na {typed} if that means missing", *remedies]
-        raise DataError(
-            f"{self} {claim}, but {place(row)} holds {quoted(cell)}; pass {', '.join(ways)}, "
-            f"or {self.text_option} if the column is a category"
-        )
+        problem = f"{self} {claim}, but {place(row)} holds {quoted(cell)}"
+        if cell == self.name:
+            raise DataError(
+                f"{problem}, which repeats the header; delete that line if the rows below it "
+                "belong to the same table, or else put a blank line above it"
+            )
+        options, advice = [*remedies], []
+        # Codes for missing are words, zeros or nines. Declaring 3+ or 1.80 would drop real values.
+        if re.search("[1-8]", cell):
+            advice.append("correct that cell")
+        else:
+            typed = shlex.quote(cell) if len(cell) <= 80 and cell.isprintable() else "with it"
+            options.insert(0, f"--na {typed} if that means missing")
+        if self.may_be_text:
+            options.append(f"{self.text_option} if the column is a category")
+        if options:
+            advice.append(f"pass {', or '.join(options)}")
+        raise DataError(f"{problem}; {', or '.join(advice)}")
 
 
 def is_in(cells: pa.Array, words: Iterable[str]) -> Mask:

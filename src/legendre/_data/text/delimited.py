@@ -1,10 +1,11 @@
 """Delimited and space-aligned text, parsed by Arrow a chunk at a time."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise
+from itertools import chain, islice, pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -14,10 +15,11 @@ from pyarrow import csv
 from legendre._data.buffers import whole, wrap
 from legendre._data.file import SPACES, File, na_values
 from legendre._data.source import Batch, quoted
+from legendre._data.spelling import SCALE
 from legendre._data.text import marks
 from legendre._data.text.context import ReadContext
 from legendre._data.text.decoding import TextFile
-from legendre._data.text.footer import SummaryRows, table_end
+from legendre._data.text.footer import SummaryRows, looks_cut, next_header, table_end
 from legendre._data.text.layout import Layout, find_layout
 from legendre._data.text.records import Chunk, split_chunks
 from legendre._data.text.sniffing import Record, records_of
@@ -27,21 +29,25 @@ from legendre._messages import counted, remark
 from legendre.errors import DataError
 
 _TAIL_RECORDS = 300
+_HEADER_RECORDS, _HEADER_BYTES = 12, 2**15
 _SCANNED_BYTES = 2**20
 
 
 def open_delimited(text: TextFile, file: File, *, workbook: bool = False) -> TextSource:
     unit = "row" if workbook else "line"
     layout = find_layout(text, file, unit)
-    guessed = [] if file.encoding or text.is_utf8 else [f"encoded as {text.encoding}"]
-    if assumptions := [*guessed, *layout.assumptions]:
+    assumptions = [*layout.assumptions]
+    if not (file.encoding or text.is_utf8):
+        assumptions.insert(0, f"encoded as {text.encoding} (pass --encoding if letters look wrong)")
+    if assumptions:
         remark(f"{text.stored.name}: {'; '.join(assumptions)}")
     cells = [cell for row in layout.sample.data_rows for cell in row.cells]
     context = ReadContext(file, cells, layout.dialect.sep, native=workbook)
     parser = _Parser(layout, context, unit)
 
     def raw_partitions() -> Iterator[RawPartition]:
-        for chunk in split_chunks(text.blocks(layout.skip), layout.skip + 1, layout.dialect):
+        chunks = split_chunks(text.blocks(layout.skip), layout.skip + 1, layout.dialect)
+        for chunk in parser.first_table(chunks):
             yield RawPartition(partial(parser.read, chunk), text.share(len(chunk.data)))
 
     return TextSource(tuple(name for name, _ in layout.columns), raw_partitions, context)
@@ -54,6 +60,25 @@ class _Parser:
     layout: Layout
     context: ReadContext
     unit: str
+
+    def first_table(self, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
+        """The chunks as far as the blank line above any second table."""
+        dialect = self.layout.dialect
+        for chunk, following in pairwise(chain(chunks, [Chunk(b"", 0, last=True)])):
+            data = chunk.data + following.data[:_HEADER_BYTES]
+            for gap in dialect.gaps(data):
+                if gap.start() >= len(chunk.data):
+                    break
+                below = records_of(data[gap.end() : gap.end() + _HEADER_BYTES], dialect)
+                if header := next_header(self.layout.sample, islice(below, _HEADER_RECORDS)):
+                    above = chunk.line - 1 + data.count(b"\n", 0, gap.end()) + header.lines.start
+                    self.context.note(
+                        f"read only the first table; another starts on {self.unit} {above + 1:,} "
+                        f"(pass --skip {above} to read that one)"
+                    )
+                    yield Chunk(data[: gap.start() + 1], chunk.line, last=True)
+                    return
+            yield chunk
 
     def read(self, chunk: Chunk, request: ParseRequest) -> Batch:
         dialect = self.layout.dialect
@@ -143,6 +168,11 @@ class _Parser:
         if suspect := SummaryRows(sample, tail[:end], entire).suspect():
             self.context.note(f"kept the row {_cited(suspect)}; remove it if it sums up other rows")
         if end == len(tail):
+            if chunk.unterminated and tail and looks_cut(tail, self.layout.width):
+                self.context.note(
+                    f"the file may be cut short: it ends in {quoted(tail[-1].cells[-1])} on line "
+                    f"{line + tail[-1].lines.start:,}, without a line end"
+                )
             return data
         self.context.note(
             f"left out {counted(len(tail) - end, self.unit)} below the table, from {self.unit} "
@@ -176,6 +206,11 @@ class _Parser:
             self.context.note(f"left out comments among the rows, such as {place}", "comments")
             return ""
         problem = f"{place} has {counted(len(cells), 'cell')}, but the table has {layout.width:,}"
+        if layout.dialect.sep == SPACES and self._has_trailing_words(cells):
+            words = quoted(" ".join(cells[layout.width :]))
+            note = f"left out words after the last column, such as {words} on {place}"
+            self.context.note(note, "trailing words")
+            return layout.dialect.join(cells[: layout.width])
         if layout.dialect.sep == SPACES:
             raise DataError(
                 f"{problem}; between spaces, a missing value needs a mark such as NA, and text "
@@ -190,6 +225,14 @@ class _Parser:
         outcome = "missing" if short else "empty"
         self.context.note(f"{problem}; in any such {self.unit}, the last are {outcome}", outcome)
         return layout.dialect.join((cells + [""] * layout.width)[: layout.width])
+
+    def _has_trailing_words(self, cells: list[str]) -> bool:
+        """Whether words follow a whole row, and are neither a scale nor the rest of a text cell."""
+        sample, width = self.layout.sample, self.layout.width
+        extra = cells[width:]
+        aligned = width - 1 in sample.numeric and not sample.tally(cells)[1]
+        words = bool(extra) and all(map(sample.is_word, extra))
+        return aligned and words and not re.fullmatch(SCALE, extra[0])
 
     def _place(self, data: bytes, line: int, row: int) -> str:
         starts = np.append(0, self.layout.dialect.ends(data)[:-1])

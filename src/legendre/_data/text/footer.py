@@ -1,12 +1,17 @@
-"""The notes and summary rows below a table. Fitted as a row, one total can decide a slope."""
+"""Where a table ends: at the next table, or above its notes and summary rows.
+
+Fitted as a row, one total can decide a slope.
+"""
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from statistics import fmean
 
-from legendre._data.text.sniffing import Record, Sample
+from legendre._data.text import marks
+from legendre._data.text.sniffing import Record, Sample, is_value
 
 _TOTAL = r"(grand[ -]?|sub[ -]?)?totals?|sum|summe|gesamt|totaal|totale|итого|合計|合计"
 _MEAN = r"mean|averages?|avg|mittelwert|durchschnitt|moyenne|m[eé]dia|promedio|среднее|平均值?"
@@ -15,8 +20,45 @@ _OTHER = (
     r"|std|st(andard|d)?\.? ?(dev(iation)?|err(or)?)"
 )
 _HINT = re.compile(rf"(?i)\b({_TOTAL}|{_MEAN}|all|overall)\b")
+_CAPTION = re.compile(r"(?i)((foot)?notes?|(data )?sources?|quelle|fuente|fonte) ?:")
+_FOOTNOTE = re.compile(r"([*†‡]+|\(\w\)|\[\w\]) ?[^\W\d]")
 _FEWEST_ROWS = 3  # With fewer, a row is the sum or the mean of the others too often by chance.
 _MOST_COLUMNS = 20
+
+
+def next_header(sample: Sample, below: Iterable[Record]) -> Record | None:
+    """The header of another table, if the records `below` a blank line begin with one."""
+    titled = False
+    for record, following in pairwise(below):
+        if sample.header and record.cells == sample.header.cells:
+            return record
+        if sample.is_data(record) or not sample.numeric:
+            break
+        names = [cell for cell in record.cells if cell]
+        if len(set(names)) == len(names) > 1 and all(map(sample.is_word, names)):
+            # One word among numbers is as likely a stray, unless a title comes before it.
+            other = len(sample.words_in(record)) > 1 or titled or len(record.cells) != sample.width
+            aligned = len(following.cells) - len(record.cells) in (0, 1)
+            adjacent = following.block == record.block
+            if other and aligned and adjacent and any(map(is_value, following.cells)):
+                return record
+        titled = titled or record.filled == 1
+    return None
+
+
+def looks_cut(tail: Sequence[Record], width: int) -> bool:
+    """Whether a file's last cell is shorter than all above it, or is the beginning of one."""
+    *above, last = [record.cells[-1] for record in tail if len(record.cells) == width] or [""]
+    if len(above) < _FEWEST_ROWS or len(tail[-1].cells) != width or last in above:
+        return False
+    if last and not is_value(last) and any(cell.startswith(last) for cell in above):
+        return True
+
+    def decimals(cell: str) -> int:
+        return len(re.split("[.,]", cell)[-1]) if re.search(r"[.,]\d+$", cell) else 0
+
+    above = [cell for cell in above if cell not in marks.USUAL] or above
+    return any(size(last) < min(map(size, above)) for size in (len, decimals))
 
 
 def table_end(sample: Sample, tail: Sequence[Record], *, whole: bool) -> int:
@@ -41,9 +83,12 @@ def table_end(sample: Sample, tail: Sequence[Record], *, whole: bool) -> int:
 def _is_note(sample: Sample, record: Record, *, apart: bool) -> bool:
     """Whether a record is a note. A doubtful one is a row, to be refused or found incomplete."""
     values, words = sample.tally(record.cells)
+    text = " ".join(filter(None, record.cells))
+    if _CAPTION.match(record.first_cell) or (words >= max(values, 1) and _FOOTNOTE.match(text)):
+        return True
     if not sample.is_word(record.first_cell) or values > words:
         return False
-    if apart or (record.is_comment and bool(sample.numeric)):
+    if apart or sample.is_annotation(record) or (record.is_comment and bool(sample.numeric)):
         return True
     if len(record.cells) != sample.width:
         return bool(words) or record.filled == 1 or len(record.cells) > sample.width

@@ -4,17 +4,19 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 
 from legendre._data.file import SPACES, File, na_values
 from legendre._data.source import quoted
 from legendre._data.text import marks
 from legendre._data.text.decoding import TextFile
 from legendre._data.text.records import MOST_LINE_BYTES, Dialect, too_long, unclosed_quote
-from legendre._data.text.sniffing import NO_SEPARATOR, Record, Sample, is_value, sniff
+from legendre._data.text.sniffing import NO_SEPARATOR, Record, Sample, filled_width, is_value, sniff
 from legendre._data.text.source import check_width
 from legendre._messages import counted
 from legendre.errors import DataError
 
+_MOST_HEADER_ROWS = 10
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", SPACES: "spaces"}
 
 
@@ -68,16 +70,23 @@ def find_layout(text: TextFile, file: File, unit: str) -> Layout:
         names = [""] * sample.width
     else:
         names = _names(sample, header)
-        if rows and _is_units(sample, rows[0]):
-            units = rows.pop(0)
-            start = units.lines.stop
-            notes.append(f"{unit} {above + start:,} holds units, not values")
+        if further := _further_header_rows(sample, rows):
+            start, last = further[-1].lines.stop, further[-1]
+            rows = [row for row in rows if row.lines.start >= start]
+            notes.append(
+                f"the names are on {unit} {above + first + 1:,} (see --skip), and the values start "
+                f"on {unit} {above + start + 1:,}; left out {counted(len(further), unit)} between"
+            )
+            # Below several rows of names, pandas gives the name of the index a row of its own.
+            if len(further) > 1 and last.filled == 1 and last.cells[0] and not last.is_comment:
+                names = [last.cells[0], *names[1:]]
+                notes.append(f"the first column is {quoted(names[0])}")
     resaved = sample.dialect.sep == ";" and _is_resaved(names, rows)
     if resaved:
         names[-1] = names[-1].rstrip(", ")
         notes.append("the commas that end each line, and anything after them, are not data")
 
-    width = max(sample.width, _to_last_filled(names))
+    width = max(sample.width, filled_width(names))
     cells = [row.cells for row in rows if len(row.cells) == sample.width]
     used = [any(column) for column in zip(*cells, strict=True)] + [False] * len(names)
     labels = [row.cells[0] for row in rows if row.filled > 1 and not row.is_comment]
@@ -96,7 +105,7 @@ def find_layout(text: TextFile, file: File, unit: str) -> Layout:
     if row_names:
         used[0] = False
         notes.append("the first column holds row names")
-    named = _to_last_filled(names) or width
+    named = filled_width(names) or width
     return Layout(sample, above + start, width, named, _columns(names, used), resaved, tuple(notes))
 
 
@@ -150,13 +159,11 @@ def _names(sample: Sample, header: Record) -> list[str]:
     return [unicodedata.normalize("NFC", re.sub(r"\s*[\n\xa0]\s*", " ", name)) for name in names]
 
 
-def _is_units(sample: Sample, record: Record) -> bool:
-    """Whether the record under a header has words in place of values, and not one stray word."""
-    values, words = sample.tally(record.cells)
-    units = {record.cells[i] for i in sample.numeric if i < len(record.cells)}
-    evident = any(re.fullmatch(r"\(.+\)|\[.+\]|[$€£¥%]|°[CF]", unit) for unit in units)
-    varied = sum(map(sample.is_word, units)) > 1
-    return not values and bool(words) and (varied or evident)
+def _further_header_rows(sample: Sample, rows: Sequence[Record]) -> list[Record]:
+    """The records between the names and the first values: units, questions, tickers and so on."""
+    further = list(takewhile(lambda r: sample.words_in(r) and not sample.tally(r.cells)[0], rows))
+    annotated = any(map(sample.is_annotation, further)) and len(further) <= _MOST_HEADER_ROWS
+    return further if annotated else []
 
 
 def _is_resaved(names: Sequence[str], rows: Sequence[Record]) -> bool:
@@ -173,10 +180,6 @@ def _are_row_names(labels: Sequence[str], *, counting: bool) -> bool:
         return not any(re.fullmatch(r"-?\d*[.,]\d+", value) for value in values)
     counts = ([str(i + base) for i in range(len(values))] for base in (0, 1))
     return values in counts
-
-
-def _to_last_filled(cells: Sequence[str]) -> int:
-    return max((position + 1 for position, cell in enumerate(cells) if cell), default=0)
 
 
 def _columns(names: Sequence[str], used: Sequence[bool]) -> tuple[tuple[str, int], ...]:

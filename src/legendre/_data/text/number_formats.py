@@ -10,14 +10,26 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from legendre._data.buffers import Mask, mask, without
+from legendre._data.buffers import Mask, matches, without
+from legendre._data.spelling import CURRENCY, SCALE, SCALES, takes_bare_numbers
 
 _BLANKS = " \xa0\u202f\u2009"
-_CURRENCY = "(?:[A-Z]{0,2}[$€£¥₹₩₽₺₪฿]|USD|EUR|GBP|CHF)"
-_UNIT = re.compile(
-    rf"[-−(]?({_CURRENCY})\s*[-−(]?[\d.].*"
-    rf"|[-+−(]?[\d.][\d.,'’{_BLANKS}]*?\s?({_CURRENCY}|%|°[CF]?|(?<=\s)[^\W\d][\w/]{{0,7}})\)?"
-)
+_GAP = f"[{_BLANKS}]*"
+_FLAG = "[*#†‡]+"
+FLAGGED = rf"\d.*{_FLAG}$"
+SCALED = rf"\d{_GAP}{SCALE}(?:[^\w]|$)"
+ACCOUNTING_ZERO = f"^(?:{CURRENCY}{_GAP}[-–—]|[-–—]{_GAP}{CURRENCY})$"
+
+
+def _unit_pattern(*suffixes: str) -> re.Pattern[str]:
+    after = "|".join([CURRENCY, "%", "°[CF]?", r"(?<=\s)[^\W\d][\w/]{0,7}", *suffixes])
+    return re.compile(
+        rf"[-−(]?({CURRENCY})\s*(?:[-−(]?[\d.].*|[-–—])"
+        rf"|[-+−(]?[\d.][\d.,'’{_BLANKS}]*?\s?({after})\)?"
+    )
+
+
+_UNIT, _UNIT_OR_SCALE = _unit_pattern(), _unit_pattern(SCALE)
 
 
 @dataclass(frozen=True)
@@ -45,7 +57,7 @@ class NumberFormat:
         return f"[+-]?(?:(?:{digits})(?:[eE][+-]?[0-9]+|[dD][+-][0-9]+)?|(?i:inf|infinity))"
 
     def fits(self, cells: pa.Array) -> Mask:
-        return mask(pc.match_substring_regex(cells, f"^{self.pattern}$"))
+        return matches(cells, f"^{self.pattern}$")
 
     def read(self, cells: pa.Array, *, percent: bool = False) -> pa.Array:
         """The nearest float64 to each cell; null for one that does not fit."""
@@ -54,40 +66,76 @@ class NumberFormat:
             cells = pc.replace_substring_regex(cells, f"[{self.thousands}]", "")
         cells = pc.replace_substring_regex(pc.replace_substring(cells, ",", "."), "[dD]", "e")
         if percent:  # Dividing afterwards would round twice.
-            cells = without(cells, mask(pc.match_substring_regex(cells, "[a-zA-Z]")))
+            cells = without(cells, matches(cells, "[a-zA-Z]"))
             cells = pc.replace_substring_regex(cells, "(.)$", r"\1e-2")
         return cells.cast(pa.float64())
 
 
 NUMBER = (
-    rf"[−(]?(?:-?{_CURRENCY} ?)?(?:{NumberFormat.of('.').pattern}|{NumberFormat.of(',').pattern})"
-    rf"(?:[{_BLANKS}]?(?:%|{_CURRENCY}))?[-)]?"
+    rf"[−(]?(?:-?{CURRENCY} ?)?(?:{NumberFormat.of('.').pattern}|{NumberFormat.of(',').pattern})"
+    rf"(?:[{_BLANKS}]?(?:%|{CURRENCY}))?[-)]?(?:{_FLAG})?|{ACCOUNTING_ZERO}"
 )
 """What a number looks like in any format."""
 
 
-def common_unit(cells: pa.Array) -> str:
+@dataclass(frozen=True)
+class Affixes:
+    """What may stand before and after the digits in a column's cells."""
+
+    unit: str = ""
+    checked: bool = False
+    """Whether each cell needs the unit, and may have a flag or, without a unit, a scale."""
+
+    @classmethod
+    def infer(cls, cells: pa.Array, *, scaled: bool) -> "Affixes":
+        """Take K, M or B for a unit only if every number has it, and none was `scaled` before."""
+        affixes = cls(common_unit(_unflagged(cells), _UNIT_OR_SCALE), checked=True)
+        if re.fullmatch(SCALE, affixes.unit):
+            scales = cls(checked=True)
+            if scaled or (scales.fit(cells) & ~affixes.fit(cells)).any():
+                return scales
+        return affixes
+
+    def fit(self, cells: pa.Array) -> Mask:
+        """Which cells are numbers with these affixes, whatever their decimal mark."""
+        numerals = self.strip(cells)
+        return NumberFormat.of(".").fits(numerals) | NumberFormat.of(",").fits(numerals)
+
+    def strip(self, cells: pa.Array) -> pa.Array:
+        """Remove the affixes. A scale becomes an exponent, and any minus a leading hyphen."""
+        unit, may_be_bare = self.unit, takes_bare_numbers(self.unit)
+        cells = _unflagged(cells) if self.checked else cells
+        if unit:
+            sign = re.escape(unit)
+            if unit == "%" or (self.checked and not may_be_bare):  # A plain 5 could be 5% or 500%.
+                cells = without(cells, ~matches(cells, f"{sign}|^0[.,]?0*$"))
+            if may_be_bare:
+                cells = pc.replace_substring_regex(cells, ACCOUNTING_ZERO, "0")
+            around = rf"^([-−(]?){sign}{_GAP}|{_GAP}{sign}(\)?)$"
+            cells = pc.replace_substring_regex(cells, around, r"\1\2")
+        if self.checked and may_be_bare and matches(cells, SCALED).any():
+            for power, scale in SCALES.items():
+                suffix = rf"(\d){_GAP}(?:{scale})(\)?)$"
+                cells = pc.replace_substring_regex(cells, suffix, rf"\1e{power}\2")
+        if matches(cells, "^[−–(]|-$").any():
+            cells = pc.replace_substring_regex(cells, r"^(?:[−–](.+)|\((.+)\)|(.+)-)$", r"-\1\2\3")
+        return cells
+
+
+def common_unit(cells: pa.Array, pattern: re.Pattern[str] = _UNIT) -> str:
     """A currency that some cells have, or any other unit that most have; or nothing."""
     sample = cells.drop_null().slice(0, 200).to_pylist()
-    matches = (_UNIT.fullmatch(cell) for cell in sample if len(cell) < 60)
-    for unit, count in Counter(m[1] or m[2] for m in matches if m).most_common(1):
-        if 2 * count > len(sample) or re.fullmatch(_CURRENCY, unit):
+    found = (pattern.fullmatch(cell) for cell in sample if len(cell) < 60)
+    for unit, count in Counter(m[1] or m[2] for m in found if m).most_common(1):
+        if 2 * count > len(sample) or takes_bare_numbers(unit):
             return str(unit)
     return ""
 
 
-def strip_unit(cells: pa.Array, unit: str) -> pa.Array:
-    """The cells without their unit, and with any kind of minus as a leading hyphen."""
-    if unit:
-        if unit == "%":  # Among percentages, a plain 5 could be 5% or 500%.
-            cells = without(cells, ~mask(pc.match_substring(cells, "%")))
-        sign, gap = re.escape(unit), f"[{_BLANKS}]*"
-        cells = pc.replace_substring_regex(
-            cells, rf"^([-−(]?){sign}{gap}|{gap}{sign}(\)?)$", r"\1\2"
-        )
-    if mask(pc.match_substring_regex(cells, "^[−–(]|-$")).any():
-        cells = pc.replace_substring_regex(cells, r"^(?:[−–](.+)|\((.+)\)|(.+)-)$", r"-\1\2\3")
-    return cells
+def _unflagged(cells: pa.Array) -> pa.Array:
+    if not matches(cells, FLAGGED).any():
+        return cells
+    return pc.replace_substring_regex(cells, f"{_GAP}{_FLAG}$", "")
 
 
 def best_fitting(cells: pa.Array, point: NumberFormat, comma: NumberFormat) -> NumberFormat | None:

@@ -1,6 +1,7 @@
 """Columns of numbers: which number format one is in, and its values."""
 
 import re
+import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -9,16 +10,25 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from legendre._data.buffers import Mask, mask, present, strings, view, without, wrap
+from legendre._data.buffers import Mask, mask, matches, present, strings, view, without, wrap
+from legendre._data.columns import Floats
 from legendre._data.file import na_values
 from legendre._data.source import ColumnType, Converter, Place, quoted
-from legendre._data.spelling import Spelling
-from legendre._data.text.context import AmbiguityError, TextColumn, is_in
-from legendre._data.text.number_formats import NumberFormat, best_fitting, common_unit, strip_unit
+from legendre._data.spelling import Spelling, takes_bare_numbers
+from legendre._data.text.context import AmbiguityError, TextColumn
+from legendre._data.text.number_formats import (
+    ACCOUNTING_ZERO,
+    FLAGGED,
+    SCALED,
+    Affixes,
+    NumberFormat,
+    best_fitting,
+    common_unit,
+)
 from legendre.errors import DataError
 
 _CODE = r"^0\d|\d[eE]\d|^[iI]"
-_SENTINELS = ("-99", "-99.9", "-99.99", "-999", "-999.9", "-999.99", "-9999", "-99999")
+_NINES = tuple(float("9" * whole + ".99"[:end]) for whole in range(2, 10) for end in (0, 2, 3))
 
 
 @dataclass(frozen=True)
@@ -42,43 +52,65 @@ def as_clean_numbers(column: TextColumn, filled: pa.Array) -> Converter | None:
         return None
     fmt = point if proved else None
     decimal = point.decimal if proved else None
-    inferred = ColumnType("number", spelling=Spelling(decimal or "") if len(filled) else None)
-    return DirectConverter(inferred, partial(_numbers, column, fmt, ""), decimal)
+    spelling = Spelling(decimal or "", suffixes=column.suffixes) if len(filled) else None
+    convert = partial(_numbers, column, fmt, Affixes(checked=column.suffixes != "unchecked"))
+    return DirectConverter(ColumnType("number", spelling=spelling), convert, decimal)
 
 
-def as_numbers(
-    column: TextColumn, values: pa.Array, place: Place, enough: float, *, labels: bool
-) -> Converter | None:
-    """The converter to numbers, if `enough` cells are and, as `labels`, lose nothing by it."""
-    filled = values.drop_null()
-    unit = common_unit(filled)
-    numerals = strip_unit(values, unit)
-    fits = NumberFormat.of(".").fits(numerals) | NumberFormat.of(",").fits(numerals)
-    if fits.sum() < enough or (labels and (unit or _are_codes(filled))):
+def as_numbers(column: TextColumn, values: pa.Array, place: Place) -> Converter | None:
+    """The converter to numbers, or None if the column is better read as a category."""
+    filled, labels, suffixes = values.drop_null(), column.want == "category", column.suffixes
+    affixes = Affixes(common_unit(filled))
+    if labels and (affixes.unit or not affixes.fit(filled).all() or _are_codes(filled)):
         return None
+    evident = column.want != "any" or 2 * affixes.fit(filled).sum() >= len(filled)
+    if not labels and suffixes != "unchecked":
+        affixes = Affixes.infer(filled, scaled=suffixes == "scales")
+        if takes_bare_numbers(affixes.unit) and matches(filled, SCALED).any():
+            suffixes = "scales"
+    if not evident and not column.is_quantity(filled, affixes.fit(filled)):
+        return None
+    numerals = affixes.strip(values)
     fmt = _infer_format(column, numerals, place)
     decimal, open_to = fmt.decimal if fmt else "", column.context.number_formats
     stated = len(open_to) == 1
     guessed = decimal if decimal and not stated and not best_fitting(numerals, *open_to) else ""
-    spelling = Spelling(decimal, guessed, stated, unit) if len(filled) else None
+    spelling = Spelling(decimal, guessed, stated, affixes.unit, suffixes) if len(filled) else None
     inferred = ColumnType("number", spelling=spelling)
-    convert = partial(_numbers, column, fmt, unit)
+    convert = partial(_numbers, column, fmt, affixes)
     if labels:
         convert = partial(_labels, column, convert, {})
-    if unit or (decimal and not NumberFormat(decimal, "").fits(filled).all()):
+    if affixes.unit or (decimal and not NumberFormat(decimal, "").fits(filled).all()):
         return Converter(inferred, convert)
     return DirectConverter(inferred, convert, decimal or None, labels)
 
 
-def note_sentinel(column: TextColumn, values: pa.Array, numbers: pa.Array) -> None:
-    """Point out a -999 that lies far below all the other values."""
-    suspects = is_in(values, _SENTINELS) & present(numbers)
-    others = present(numbers) & ~suspects
-    if suspects.any() and others.any():
-        row, floats = int(np.argmax(suspects)), view(numbers, np.float64)
-        if floats[others].min() > floats[row] / 2:
-            cell = values[row].as_py()
-            column.context.note(f"{column} holds {cell}; pass --na {cell} if that means missing")
+def note_sentinels(column: TextColumn, values: pa.Array, numbers: pa.Array) -> None:
+    """Point out a smallest or largest value that looks like a code for missing, such as -999."""
+    known = present(numbers)
+    floats = view(numbers, np.float64)[known]
+    for row in {int(floats.argmin()), int(floats.argmax())} if len(floats) else ():
+        if _is_sentinel(float(floats[row]), floats):
+            cell = values[int(np.flatnonzero(known)[row])].as_py()
+            advice = f"pass --na {shlex.quote(cell)} if that means missing in every column"
+            column.context.note(f"{column} holds {cell}; {advice}")
+
+
+def _is_sentinel(code: float, floats: Floats) -> bool:
+    """Whether an extreme value lies far outside the rest, and is repeated or like -999."""
+    nines = abs(code) in _NINES
+    if not (nines or (code.is_integer() and not -9 < code < 99)):
+        return False
+    if (floats == code).sum() < 2 and not (nines and code < 0):
+        return False
+    rest = np.unique(floats[(floats != code) & ~np.isin(abs(floats), _NINES)])
+    if not len(rest) or (rest / code).max() >= 0.5:
+        return False
+    if nines or len(rest) < 3:
+        return nines
+    # A lone negative value stands out by its sign. A large one may be the top of a skewed scale.
+    usual_gap = np.median(np.diff(rest)) if code < 0 else rest[-1] - rest[0]
+    return bool(abs(rest - code).min() > 10 * usual_gap)
 
 
 def _casts(cells: pa.Array, dtype: pa.DataType) -> bool:
@@ -98,7 +130,7 @@ def _are_codes(numerals: pa.Array) -> bool:
     """Whether reading labels as numbers would lose something: 007, 16 digits, 1.1 and 1.10."""
     distinct = pc.unique(pc.replace_substring_regex(pc.unique(numerals), r"[.,]0+$", ""))
     shortened = pc.unique(pc.replace_substring_regex(distinct, r"([.,]\d*[1-9])0+$", r"\1"))
-    lossy = mask(pc.match_substring_regex(distinct, _CODE + r"|^-?\d{16}")).any()
+    lossy = matches(distinct, _CODE + r"|^-?\d{16}").any()
     return bool(lossy) or len(shortened) < len(distinct)
 
 
@@ -110,7 +142,7 @@ def _infer_format(column: TextColumn, numerals: pa.Array, place: Place) -> Numbe
     point, comma = context.number_formats
     if own := best_fitting(numerals, point, comma):
         return own
-    doubtful = point.fits(numerals) & mask(pc.match_substring_regex(numerals, "[.,]"))
+    doubtful = point.fits(numerals) & matches(numerals, "[.,]")
     if not doubtful.any():
         return None
     row = int(np.argmax(doubtful))
@@ -129,9 +161,9 @@ def _infer_format(column: TextColumn, numerals: pa.Array, place: Place) -> Numbe
 
 
 def _numbers(
-    column: TextColumn, fmt: NumberFormat | None, unit: str, raw: pa.Array, place: Place
+    column: TextColumn, fmt: NumberFormat | None, affixes: Affixes, raw: pa.Array, place: Place
 ) -> pa.Array:
-    numbers = raw if raw.type == pa.float64() else _parse_cells(column, fmt, unit, raw, place)
+    numbers = raw if raw.type == pa.float64() else _parse_cells(column, fmt, affixes, raw, place)
     file = column.context.file
     if fmt and fmt.decimal == "," and not file.decimal:
         column.context.note("read ',' as the decimal mark")
@@ -190,25 +222,30 @@ def _refuse_codes(
 
 
 def _parse_cells(
-    column: TextColumn, fmt: NumberFormat | None, unit: str, raw: pa.Array, place: Place
+    column: TextColumn, fmt: NumberFormat | None, affixes: Affixes, raw: pa.Array, place: Place
 ) -> pa.Array:
-    context, cells = column.context, column.values(raw, place)
+    context, cells, unit = column.context, column.values(raw, place), affixes.unit
     point = fmt is not None and fmt.decimal == "."
     if not unit and (point or not _has_points(cells)) and _casts(cells, pa.float64()):
         return cells.cast(pa.float64())
-    numerals = strip_unit(cells, unit)
+    numerals = affixes.strip(cells)
     fmt = fmt or _infer_format(column, numerals, place) or context.number_formats[0]
     numbers = fmt.read(numerals, percent=unit == "%")
     if numbers.null_count > cells.null_count:
         stray = cells.filter(pc.is_null(numbers)).drop_null().slice(0, 1)
         foreign = any(NumberFormat.of(mark).fits(stray)[0] for mark in ".,") and not unit
         remedies = ["--decimal and --thousands if it is a number"] if foreign else []
-        column.require_parsed(cells, numbers, place, "is numeric", *remedies)
+        claim = f"has the unit {unit!r}" if unit else "is numeric"
+        column.require_parsed(cells, numbers, place, claim, *remedies)
     if unit:
         context.note(f"{column}: read {unit!r} as {'hundredths' if unit == '%' else 'a unit'}")
-    grouped = present(numbers) & ~NumberFormat(fmt.decimal, "").fits(numerals)
-    if context.file.thousands is None and grouped.any():
-        row = int(np.argmax(grouped))
-        example = f"{quoted(cells[row].as_py())} as {numbers[row].as_py():.15g}"
-        context.note(f"{column}: read {example}", (column.name, "thousands"))
+    unusual = {"flag": matches(cells, FLAGGED)}
+    if takes_bare_numbers(unit):
+        unusual |= {"scale": matches(cells, SCALED), "zero": matches(cells, ACCOUNTING_ZERO)}
+    if context.file.thousands is None:
+        unusual["thousands"] = present(numbers) & ~NumberFormat(fmt.decimal, "").fits(numerals)
+    for topic, rows in unusual.items():
+        for row in np.flatnonzero(rows)[:1].tolist():
+            example = f"{quoted(cells[row].as_py())} as {numbers[row].as_py():.15g}"
+            context.note(f"{column}: read {example}", (column.name, topic))
     return numbers

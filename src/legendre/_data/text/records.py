@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import compress, islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,7 @@ from legendre.errors import DataError
 
 MOST_LINE_BYTES = 64 * 2**20
 _SHORT_BLOCK_BYTES = 2**16
+_MOST_GAPS = 500  # In a chunk. Any more are double spacing, and do not set tables apart.
 _LINE_FEED, _RETURN, _QUOTE, _SPACE, _TAB = b'\n\r" \t'
 
 Positions = NDArray[np.intp]
@@ -26,6 +28,8 @@ class Chunk:
     line: int
     """The number in the file of its first line."""
     last: bool
+    unterminated: bool = False
+    """Whether the file lacked that last line feed."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +61,16 @@ class Dialect:
         """The number of cells in each record."""
         separators = self._unquoted(data, np.flatnonzero(_codes(data) == ord(self.sep)))
         return np.diff(np.searchsorted(separators, ends), prepend=0) + 1
+
+    def gaps(self, data: bytes) -> Iterator[re.Match[bytes]]:
+        """The runs of blank records, each with the line feed before it."""
+        blanks, codes = f" \t\r{self.sep}", _codes(data)
+        # Most chunks have none, which NumPy finds out several times as fast as `re`.
+        if _is_any(codes[1:][np.flatnonzero(codes[:-1] == _LINE_FEED)], blanks + "\n").any():
+            found = re.finditer(rf"\n(?:[{re.escape(blanks)}]*+\n)+".encode(), data)
+            gaps = list(islice(found, _MOST_GAPS))
+            starts = np.array([gap.start() for gap in gaps], np.intp)
+            yield from compress(gaps, np.isin(starts, self._unquoted(data, starts) if gaps else []))
 
     def collapse_spaces(self, data: bytes) -> bytes:
         """Space-aligned text with one space between cells and none around them."""
@@ -141,8 +155,9 @@ def split_chunks(blocks: Iterator[bytes], line: int, dialect: Dialect | None) ->
             line += int(np.count_nonzero(_codes(pending)[:end] == _LINE_FEED))
         pending = pending[end:] + block
     if pending:
-        pending += b"" if pending.endswith(b"\n") else b"\n"
-        yield Chunk(pending[: last_end(pending, final=True)], line, last=True)
+        unterminated = not pending.endswith(b"\n")
+        pending += b"\n" if unterminated else b""
+        yield Chunk(pending[: last_end(pending, final=True)], line, True, unterminated)
 
 
 def too_long(line: int) -> DataError:

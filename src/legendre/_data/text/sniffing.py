@@ -18,6 +18,7 @@ NO_SEPARATOR = "\x1f"
 
 _VALUE = re.compile(f"{NUMBER}|(?i:{DATE}|true|false)")
 _YEAR = re.compile(r"(1[6-9]|2[01])\d\d")
+_EVIDENT_UNIT = re.compile(r"\(.+\)|\[.+\]|[$€£¥%]|°[CF]|-{4,}|={3,}")
 _MOST_RECORDS, _FEWEST_RECORDS, _ENOUGH_BYTES = 300, 12, 2**15
 
 
@@ -55,6 +56,11 @@ def records_of(data: bytes, dialect: Dialect) -> Iterator[Record]:
             yield Record(lines, text.rstrip("\r\n"), cells, block)
         else:
             block += 1
+
+
+def filled_width(cells: Sequence[str]) -> int:
+    """The number of cells up to the last that is not empty."""
+    return max((position + 1 for position, cell in enumerate(cells) if cell), default=0)
 
 
 def is_value(cell: str) -> bool:
@@ -108,6 +114,17 @@ class Sample:
         full = len(record.cells) >= self.width and 2 * record.filled > self._usually_filled
         return full and values > words and not self._has_years(record)
 
+    def words_in(self, record: Record) -> list[str]:
+        """The words that a record has in the numeric columns."""
+        cells = (record.cells[i] for i in self.numeric if i < len(record.cells))
+        return list(filter(self.is_word, cells))
+
+    def is_annotation(self, record: Record) -> bool:
+        """Whether a record has names, units or prose in place of values, and not one stray word."""
+        words = set(self.words_in(record))
+        evident = len(words) > 1 or any(map(_EVIDENT_UNIT.fullmatch, words))
+        return evident and not self.tally(record.cells)[0]
+
     def is_title(self, record: Record) -> bool:
         if self.dialect.sep == SPACES:
             return len(record.cells) != self.width and self.is_word(record.cells[0])
@@ -122,10 +139,15 @@ class Sample:
             if self.is_data(record) and (following is None or self.is_data(following)):
                 break
 
+        width = max((filled_width(row.cells) for row in self.body[len(top) - 1 :]), default=0)
+
         def rank(record: Record) -> tuple[int, int, int]:
             years = self._has_years(record)
             names = {cell for cell in record.cells if cell and (years or not is_value(cell))}
-            return len(names), record.block, -record.lines.start
+            # A banner has more cells than the table, and serial numbers or dates among them.
+            banner = record.filled > width and not years and any(map(is_value, record.cells))
+            count = min(len(names), width - 1) if banner else len(names)
+            return count, record.block, -record.lines.start
 
         return max(filter(self.names_numbers, top), key=rank, default=None)
 

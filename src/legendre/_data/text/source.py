@@ -1,7 +1,7 @@
 """A source whose cells are text, whatever kind of file holds them."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import pyarrow as pa
@@ -87,26 +87,25 @@ class TextSource(Source):
         """Infer each column's type from the first partition that shows it, usually the first."""
         converters: dict[str, Converter] = {}
         ambiguities: dict[str, AmbiguityError] = {}
-        columns = {name: TextColumn(name, self.context) for name in wanted}
+        columns = {name: TextColumn(name, self.context, want) for name, want in wanted.items()}
         for part in self.raw_partitions() if wanted else ():
             raw = part.read(ParseRequest([name for name in wanted if name not in converters]))
             for name, cells in raw.columns.items():
-                column, want = columns[name], wanted[name]
                 try:
-                    if want == "verbatim" or not column.is_blank(cells):
-                        converters[name] = infer_converter(column, cells, raw.place, want)
+                    if wanted[name] == "verbatim" or not columns[name].is_blank(cells):
+                        converters[name] = infer_converter(columns[name], cells, raw.place)
                 except AmbiguityError as doubt:
                     ambiguities.setdefault(name, doubt)
             if len(converters) == len(wanted):
                 break
-        for name, want in wanted.items():
+        for name, column in columns.items():
             if name in converters:
                 continue
             if name in ambiguities:
-                if want != "category":
+                if column.want != "category":
                     raise ambiguities[name]
-                want = ColumnType("text")  # Labels need no meaning.
-            converters[name] = infer_converter(columns[name], pa.nulls(0, pa.binary()), str, want)
+                column = replace(column, want=ColumnType("text"))  # Labels need no meaning.
+            converters[name] = infer_converter(column, pa.nulls(0, pa.binary()), str)
         return converters
 
 

@@ -11,59 +11,73 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from legendre._data import dates
-from legendre._data.buffers import mask, present, strings, view, without, wrap
+from legendre._data.buffers import mask, matches, present, strings, view, without, wrap
 from legendre._data.file import text_columns
-from legendre._data.source import ColumnType, Converter, Place, Want, quoted
+from legendre._data.source import ColumnType, Converter, Place, quoted
+from legendre._data.spelling import Spelling
 from legendre._data.text import marks, numeric_columns
 from legendre._data.text.context import AmbiguityError, TextColumn, is_in
 from legendre.errors import DataError
 
 _TEXT = ColumnType("text")
 _NUMBER_LIKE = re.compile(r"(\W{0,3}|[A-Z]{1,2}\$|[A-Z]{3} )\d")  # 1:30, 2020-01, 5k, <2, ="7"
+_SHORT_TIME = r"^\d\d?:\d\d(\.\d+)?$"
 _TRUE, _FALSE = ("true", "True", "TRUE"), ("false", "False", "FALSE")
 
 
-def infer_converter(column: TextColumn, raw: pa.Array, place: Place, want: Want) -> Converter:
+def infer_converter(column: TextColumn, raw: pa.Array, place: Place) -> Converter:
     """Infer how to read a column from a sample of its cells."""
-    if want == "verbatim":
+    if column.want == "verbatim":
         return Converter(_TEXT, partial(_verbatim, column))
-    stored = want if isinstance(want, ColumnType) else None
-    textual = stored.kind == "text" if stored else want != "number"
+    stored = column.want if isinstance(column.want, ColumnType) else None
     if column.name in text_columns(column.context.file):
-        if not textual:
+        if not column.may_be_text:
             raise DataError(f"{column} is not used as text, so it cannot be named by --text")
         return Converter(_TEXT, partial(_text, column, marks.USUAL))
     cells = column.trimmed(raw, place)
     values = without(cells, is_in(cells, marks.USUAL))
-    converter = None if stored and textual else _as_value(column, values, place, want)
+    converter = None if stored and column.may_be_text else _as_value(column, values, place, stored)
     if converter is None:
-        return _as_text(column, values, want)
+        return _as_text(column, values)
     if stored and stored.spelling and converter.type.spelling:
-        stored.spelling.require_no_guess_against(str(column), converter.type.spelling)
+        stored.spelling.require_readable(str(column), converter.type.spelling)
     read = converter.convert(raw, place)  # A stray word fails here, before any work is done.
-    if converter.type.kind == "number":
-        numeric_columns.note_sentinel(column, values, read)
+    if read.type == pa.float64():
+        numeric_columns.note_sentinels(column, values, read)
     return converter
 
 
-def _as_value(column: TextColumn, values: pa.Array, place: Place, want: Want) -> Converter | None:
-    """The converter to dates, booleans or numbers, or None if the column is text."""
-    filled, given = values.drop_null(), column.context.file.date_format
+def _as_value(
+    column: TextColumn, values: pa.Array, place: Place, stored: ColumnType | None
+) -> Converter | None:
+    """The converter to dates, durations, booleans or numbers, or None if the column is text."""
+    filled, labels = values.drop_null(), column.want == "category"
+    pattern = column.context.file.date_format or (stored.date_format if stored else None)
+    if stored and stored.kind == "date":
+        return _as_dates(column, values, place, pattern)
     # Labels turn into values only if all of them can; otherwise half must.
-    enough = len(filled) if want == "category" else len(filled) / 2
-    may_be_dates = len(filled) > 0 and not isinstance(want, ColumnType)
-    if isinstance(want, ColumnType) and want.kind == "date":
-        return _as_dates(column, values, place, given or want.date_format)
-    if may_be_dates and given and _is_in_format(filled, given, enough):
-        return _as_dates(column, values, place, given)
-    if want != "category" and (converter := numeric_columns.as_clean_numbers(column, filled)):
+    enough = len(filled) if labels else len(filled) / 2
+    may_be_dates = len(filled) > 0 and not stored
+    if len(filled) and pattern and dates.is_time_pattern(pattern):
+        if present(dates.read_durations(filled, pattern)).sum() >= enough:
+            return _as_durations(column, pattern)
+    elif may_be_dates and pattern and _is_in_format(filled, pattern, enough):
+        return _as_dates(column, values, place, pattern)
+    if not labels and (converter := numeric_columns.as_clean_numbers(column, filled)):
         return converter
     if may_be_dates and dates.look_like_dates(filled).sum() >= enough:
         return _as_dates(column, values, place, None)
+    if may_be_dates and not column.may_be_text and (months := dates.month_pattern(filled)):
+        column.context.note(f"{column}: read each month as its first day")
+        return _as_dates(column, values, place, months)
     if len(filled) and is_in(filled, (*_TRUE, *_FALSE)).all():
         return Converter(ColumnType("boolean"), partial(_booleans, column))
-    enough = enough if want in ("any", "category") else 0
-    return numeric_columns.as_numbers(column, values, place, enough, labels=want == "category")
+    timed = matches(filled, dates.DURATION)
+    if not column.may_be_text:  # So that 1:30 is refused with the option that reads it.
+        timed |= matches(filled, _SHORT_TIME)
+    if column.is_quantity(filled, timed):
+        return _as_durations(column, dates.CLOCK)
+    return numeric_columns.as_numbers(column, values, place)
 
 
 def _is_in_format(filled: pa.Array, pattern: str, enough: float) -> bool:
@@ -88,10 +102,19 @@ def _as_dates(column: TextColumn, values: pa.Array, place: Place, pattern: str |
         if pattern:
             century = ", with years from 1969 to 2068" if "%y" in pattern else ""
             column.context.note(f"{column}: read dates as {pattern}{century}")
-    return Converter(ColumnType("date", date_format=pattern), partial(_dates, column, pattern))
+    zone = column.want.zone if isinstance(column.want, ColumnType) else dates.infer_zone(values)
+    inferred = ColumnType("date", date_format=pattern, zone=zone)
+    return Converter(inferred, partial(_dates, column, inferred))
 
 
-def _as_text(column: TextColumn, values: pa.Array, want: Want) -> Converter:
+def _as_durations(column: TextColumn, pattern: str) -> Converter:
+    spelling = Spelling(unit="days", suffixes=column.suffixes)
+    inferred = ColumnType("number", date_format=pattern, spelling=spelling)
+    return Converter(inferred, partial(_durations, column, pattern))
+
+
+def _as_text(column: TextColumn, values: pa.Array) -> Converter:
+    want = column.want
     others = pc.unique(values).drop_null().slice(0, 1000).to_pylist()
     spellings: dict[str, str] = {}
     for other in (unicodedata.normalize("NFC", other) for other in others):
@@ -100,18 +123,33 @@ def _as_text(column: TextColumn, values: pa.Array, want: Want) -> Converter:
             column.context.note(f"{column}: {quoted(first)} and {quoted(other)} are two levels")
             break
     if want == "any" and len(others) > 1 and all(map(_NUMBER_LIKE.match, others)):
-        example = quoted(others[0])
-        column.context.note(f"{column} is read as a category, with levels such as {example}")
+        note = f"{column} is read as a category, with levels such as {quoted(others[0])}"
+        column.context.note(note, (column.name, "category"))
     known_levels = want.levels or () if isinstance(want, ColumnType) else ()
     return Converter(_TEXT, partial(_text, column, marks.real_levels(others).union(known_levels)))
 
 
-def _dates(column: TextColumn, pattern: str | None, raw: pa.Array, place: Place) -> pa.Array:
-    cells = column.values(raw, place)
-    instants = dates.read_dates(cells, pattern)
+def _dates(column: TextColumn, inferred: ColumnType, raw: pa.Array, place: Place) -> pa.Array:
+    cells, pattern, zone = column.values(raw, place), inferred.date_format, inferred.zone
+    instants = dates.read_dates(cells, pattern, zone)
     claim = f"holds dates as {pattern or '%Y-%m-%d'}"
     column.require_parsed(cells, instants, place, claim, "--date-format if they are otherwise")
+    if zone and zone[0] in "+-" and dates.offsets(cells) - {zone}:
+        column.context.note(
+            f"{column} has several offsets from UTC; a time without one, as in a formula or in "
+            f"new data, is taken at {zone}"
+        )
     return instants
+
+
+def _durations(column: TextColumn, pattern: str, raw: pa.Array, place: Place) -> pa.Array:
+    cells = column.values(raw, place)
+    durations = dates.read_durations(cells, pattern)
+    remedy = "--date-format %M:%S if it is minutes and seconds, or %H:%M if hours and minutes"
+    remedies = [remedy] if matches(cells, _SHORT_TIME).any() else []
+    column.require_parsed(cells, durations, place, f"holds times as {pattern}", *remedies)
+    column.context.note(f"{column}: read times and durations as days")
+    return durations
 
 
 def _booleans(column: TextColumn, raw: pa.Array, place: Place) -> pa.Array:

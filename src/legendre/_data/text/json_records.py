@@ -1,4 +1,4 @@
-"""JSON Lines. Its values go the way of any other cells, so that a column may mix 1.5 and "n/a"."""
+"""JSON Lines and arrays of objects. Values are read as cells, so 1.5 may stand beside "n/a"."""
 
 import json
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from pyarrow.json import ParseOptions, ReadOptions, read_json
 
 from legendre._data.buffers import strings, whole
 from legendre._data.file import File
-from legendre._data.source import Batch
+from legendre._data.source import Batch, Place
 from legendre._data.text.context import ReadContext
 from legendre._data.text.decoding import TextFile
 from legendre._data.text.records import Chunk, split_chunks
@@ -20,6 +20,7 @@ from legendre.errors import DataError
 
 # Numbers stay as they were written until it is known whether they are quantities or labels.
 _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)
+_ARRAY_ROWS = 2**16
 
 
 def open_jsonl(text: TextFile, file: File) -> TextSource:
@@ -38,6 +39,36 @@ def open_jsonl(text: TextFile, file: File) -> TextSource:
     return TextSource(tuple(names), raw_partitions, ReadContext(file, native=True))
 
 
+def open_json_array(text: TextFile, file: File) -> TextSource:
+    name, skip = text.stored.name, file.skip or 0
+    try:
+        rows = _DECODER.decode(b"".join(text.blocks(skip)).decode())
+    except UnicodeError:
+        raise DataError(f"{name} is not UTF-8; pass --encoding") from None
+    except json.JSONDecodeError as error:
+        raise DataError(
+            f"line {skip + error.lineno:,} of {name} is not JSON: {error.msg}"
+        ) from None
+    except RecursionError:
+        raise DataError(f"{name} is nested too deeply to be a table") from None
+    for number, row in enumerate(rows, 1):
+        if not isinstance(row, dict):
+            raise DataError(f"item {number:,} of {name} is not an object, as each row must be")
+
+    def read(start: int, request: ParseRequest) -> Batch:
+        some = rows[start : start + _ARRAY_ROWS]
+        return _batch(some, request, lambda row: f"item {start + row + 1:,}")
+
+    def raw_partitions() -> Iterator[RawPartition]:
+        for start in range(0, len(rows), _ARRAY_ROWS):
+            yield RawPartition(
+                partial(read, start), min(_ARRAY_ROWS, len(rows) - start) / len(rows)
+            )
+
+    names = dict.fromkeys(name for row in rows for name in row)
+    return TextSource(tuple(names), raw_partitions, ReadContext(file, native=True))
+
+
 def _read(chunk: Chunk, request: ParseRequest) -> Batch:
     def place(row: int) -> str:
         return f"line {_lines(chunk)[row][0]:,}"
@@ -51,7 +82,10 @@ def _read(chunk: Chunk, request: ParseRequest) -> Batch:
             if table.num_rows == chunk.data.count(b"\n"):
                 columns = {name: whole(table[name]) for name in request.names}
                 return Batch(columns, table.num_rows, place)
-    rows = list(_objects(chunk))
+    return _batch(list(_objects(chunk)), request, place)
+
+
+def _batch(rows: list[dict[str, Any]], request: ParseRequest, place: Place) -> Batch:
     columns = {name: strings([_cell(row.get(name)) for row in rows]) for name in request.names}
     return Batch(columns, len(rows), place)
 
