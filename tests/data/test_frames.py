@@ -223,3 +223,20 @@ def test_a_single_value_in_a_dict_stands_for_every_row():
     assert fit.predict({"year": 2028, "g": "a"}).tolist() == [2028]
     assert fit.predict({"year": np.float64(5), "g": ["a", "b"]}).tolist() == [5, 15]
     assert read({"d": date(2020, 1, 2), "n": None}) == {"d": ["2020-01-02"], "n": [None]}
+
+
+def test_a_level_of_a_pandas_index_is_a_column_that_the_dot_leaves_out():
+    rows = np.arange(24)
+    flat = pd.DataFrame({"firm": rows % 4, "year": rows[::-1], "x": rows**2 % 7, "y": rows**3 % 11})
+    panel = flat.set_index(["firm", "year"])
+    for formula, options in [
+        ("y ~ x + year + C(firm)", {}),
+        ("y ~ x | firm", {"cluster": "firm"}),
+        ("y ~ x", {"lags": 2, "time": "year"}),
+    ]:
+        ours, theirs = (lg.fit(formula, data, **options) for data in (panel, flat))
+        assert (ours.params, ours.cov.tolist()) == (theirs.params, theirs.cov.tolist())
+        assert list(ours.predict(panel)) == list(theirs.predict(flat))
+    assert lg.fit("y ~ .", panel).names == ("Intercept", "x")
+    assert lg.fit("y ~ . + year", panel).names == ("Intercept", "x", "year")
+    assert read(panel.assign(year=5), {"year": "any"})["year"] == [5] * 24

@@ -10,7 +10,7 @@ import pytest
 
 import legendre as lg
 from tests.data.reading import read
-from tests.exact import assert_exact, solve
+from tests.exact import assert_exact, digits, solve
 
 FRAME = pd.DataFrame(
     {
@@ -90,3 +90,22 @@ def test_sas_files(tmp_path):
     assert read(Path(__file__).parent / "files" / "table.sas7bdat.gz") == table
     pyreadstat.write_xport(pd.DataFrame(table), tmp_path / "transport")
     assert read(tmp_path / "transport") == table
+
+
+def test_a_column_may_be_used_by_its_numbers_and_by_its_labels_at_once(write, tmp_path):
+    path = write("age", "party")
+    lg.fit('y ~ age + I(age == "89 or older")', path).save(tmp_path / "model.json")
+    fit, exact = lg.load(tmp_path / "model.json"), solve([FRAME.age, FRAME.age == 89], FRAME.y)
+    assert_exact(fit, exact)
+    assert digits(fit.predict(FRAME), exact.fitted) >= 15
+    names = lg.fit("y ~ C(party) + I(party * age)", path).names
+    assert names[1:3] == ("C(party)[other (2)]", "C(party)[other (3)]")
+
+
+@pytest.mark.parametrize(
+    ("comparison", "years"),
+    [('>= "2005-01-01"', [5, 6, 7]), ('> "2005-06-30"', [6, 7]), ('== "2005-01-01"', [5])],
+)
+def test_stata_years_still_compare_with_dates(yearly, comparison, years):
+    fit = lg.fit(f"y ~ I(year {comparison})", yearly)
+    assert_exact(fit, solve([FRAME.index.isin(years)], FRAME.y))

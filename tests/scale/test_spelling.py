@@ -49,6 +49,8 @@ def mean(request, tmp_path):
         ([EITHER, WHOLE, COMMA], "'.', which was assumed.* --decimal"),
         ([["5%", "6%"], WHOLE], "no unit, but the unit '%'"),
         ([WHOLE, ["$5", "$6"], ["€5", "€6"]], "the unit '€', but the unit '[$]'"),
+        ([WHOLE, ["5 kg", "6 kg"]], "the unit 'kg', but no unit"),
+        ([["1 M", "2 M"], ["1 M", "5"]], "no unit, but the unit 'M'"),
         ([["5 kg", "6 kg"], ["5 g", "6 g"]], "the unit 'g', but the unit 'kg'"),
     ],
 )
@@ -63,6 +65,7 @@ def test_parts_that_would_be_read_at_odds_are_refused(files, mean, parts, messag
         ([POINT, COMMA], 251),
         ([EITHER, POINT], 1.5),
         ([["$1", "$3"], WHOLE], 4),
+        ([["1 K", "2000"], ["3 K", "4"]], 1501),
         ([["25%", "75%"], ["", "NA"], ["50%", "50%"]], 0.5),
     ],
 )

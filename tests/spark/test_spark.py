@@ -129,3 +129,11 @@ def setting(spark, name, value):
 def test_large_types_for_text_and_bytes(spark, scatter):
     with setting(spark, "execution.arrow.useLargeVarTypes", "true"):
         assert_same(lg.fit(FORMULA, scatter(PARTS)), lg.fit(FORMULA, TABLE))
+
+
+@pytest.mark.parametrize("zone", ["Asia/Tokyo", "GMT+9"])
+def test_timestamps_are_in_the_zone_of_the_session(spark, zone):
+    with setting(spark, "session.timeZone", zone):
+        days = "make_timestamp(2022, 1, cast(id as int), 0, 0, 0) as t", "int(id >= 6) as y"
+        fit = lg.fit('y ~ I(t >= "2022-01-06")', spark.range(1, 11).selectExpr(*days))
+    assert fit.coef.tolist() == [0, 1]

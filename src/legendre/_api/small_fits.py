@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-from legendre._data import made_by
 from legendre._design.block import Tally
 from legendre._frames.formula import FormulaFrame, formula_frame
 from legendre._problem.problem import no_rows
@@ -27,14 +26,7 @@ def require_rows(tally: Tally | None) -> None:
 
 
 def bound_without_effects(formula: str, data: Any, **options: Any) -> FormulaFrame:
-    """As `formula_frame`, except that a key or the time may be a level of a pandas index."""
-    if made_by(data, "pandas", "DataFrame"):
-        placing = [name for name in (*options["keys"], options.get("time")) if type(name) is str]
-        indexed = [name for name in placing if name in data.index.names and name not in data]
-        if indexed:
-            data = data.copy(deep=False)
-        for name in indexed:
-            data[name] = data.index.get_level_values(name)
+    """Bind a formula to data, and refuse one that absorbs effects."""
     frame = formula_frame(formula, data, **options)
     if absorbed := frame.encoder.formula.absorbed_columns:
         raise FormulaError(

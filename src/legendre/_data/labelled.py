@@ -58,21 +58,23 @@ class LabelledSource(Source):
 
         values = numbers(array)[0]
         distinct = np.unique(values[~np.isnan(values)]).tolist()
-        repeats = Counter(given.values())
+        spelled = list(map(number_label, distinct))
+        given = {number_label(code): label for code, label in given.items()}
+        # Two codes with one label are still two levels.
+        repeats = Counter([*given.values(), *(code for code in spelled if code not in given)])
         labels = {
-            float(code): f"{label} ({number_label(code)})" if repeats[label] > 1 else label
-            for code, label in given.items()
+            c: f"{label} ({c})" if repeats[label] > 1 else label for c, label in given.items()
         }
-        labelled = [code for code in distinct if code in labels]
-        complete = len(labelled) == len(distinct)
+        labelled = [code for code in spelled if code in labels]
+        complete = len(labelled) == len(spelled)
         if kind == "text" or want in ("category", "verbatim") or (want == "any" and complete):
-            levels = strings([labels.get(code, number_label(code)) for code in distinct])
+            levels = strings([labels.get(code, code) for code in spelled])
             codes = wrap(np.searchsorted(distinct, values).astype(np.int32), np.isnan(values))
             return pa.DictionaryArray.from_arrays(codes, levels, ordered=True), {}
         if labelled and not kind:
-            examples = (f"{number_label(code)} is {quoted(labels[code])}" for code in labelled)
-            remark(f"column {quoted(name)} is read as numbers, in which {listing(examples, 4)}")
-        return array, {"value_labels": tuple(sorted(labels.items()))}
+            examples = listing((f"{code} is {quoted(labels[code])}" for code in labelled), 4)
+            remark(f"column {quoted(name)} is read as numbers, in which {examples}")
+        return array, {"value_labels": tuple(labels.items())}
 
 
 def open_stata(stored: Stored) -> Source:
@@ -81,7 +83,7 @@ def open_stata(stored: Stored) -> Source:
         with pandas.read_stata(stored.path, iterator=True, **options) as reader:
             frame, label_sets = reader.read(), reader.value_labels()
             # pandas has no public way to a column's format, or to the name of its set of labels.
-            described = list(zip(frame.columns, reader._fmtlist, reader._lbllist, strict=True))
+            described = list(zip(frame.columns, reader._fmtlist, reader._lbllist, strict=True))  # noqa: SLF001
     labels = {name: label_sets.get(label_set, {}) for name, _, label_set in described}
     years = {name for name, form, _ in described if form.startswith("%ty")}
     return LabelledSource(tuple(frame.columns), frame.get, labels, years)

@@ -29,15 +29,20 @@ class ColumnType:
     levels: tuple[str, ...] | None = None
     """The order of a text column's levels, where the source declares one."""
     date_format: str | None = None
-    """The `strptime` pattern of dates in text, other than ISO; or of numbers that are durations."""
+    """The `strptime` pattern of dates in text, other than ISO; or of durations, or of years."""
     float32: bool = False
     """Whether the numbers were stored with single precision or less."""
     spelling: Spelling | None = None
     """The decimal marks and unit of numbers that were written as text."""
     zone: str | None = None
     """The time zone of dates, by name or as an offset such as ``+09:00``. None is UTC."""
-    value_labels: tuple[tuple[float, str], ...] = ()
-    """The labels that a statistical package gave to some of the numbers."""
+    value_labels: tuple[tuple[str, str], ...] = ()
+    """Some of the numbers, as text, each with the label that a statistical package gave it."""
+
+    @property
+    def counts_years(self) -> bool:
+        """Whether the numbers are dates that were stored as years."""
+        return self.kind == "number" and self.date_format == "%Y"
 
 
 Want = Literal["any", "number", "category", "verbatim"] | ColumnType | Spelling

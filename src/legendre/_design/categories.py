@@ -10,12 +10,12 @@ from decimal import Decimal
 import numpy as np
 
 from legendre._data.columns import number_label
-from legendre._data.source import ColumnType
+from legendre._data.source import ColumnType, typo_hint
 from legendre._design.expressions import Rows, constant
 from legendre._formula.syntax import Call, Chain, Name, Node, Text, is_call, label
 from legendre._formula.terms import Formula
 from legendre._kernels.double_double import Integers
-from legendre._messages import did_you_mean, listing
+from legendre._messages import listing
 from legendre.errors import ModelError
 
 _NUMBER = ColumnType("number")
@@ -59,14 +59,17 @@ class Category:
 
     def ordered(self, seen: Sequence[str]) -> tuple[str, ...]:
         """The levels in declared order, else numeric or code-point order, the baseline first."""
-        levels = sorted(seen, key=Decimal if self.type.kind in ("number", "boolean") else None)
+        levels = sorted(seen)
+        if self.type.kind in ("number", "boolean"):
+            codes = {text: code for code, text in self.type.value_labels}
+            levels.sort(key=lambda level: Decimal(codes.get(level) or level))
         if self.type.levels:
             places = {level: place for place, level in enumerate(self.type.levels)}
             levels.sort(key=lambda level: places.get(level, len(places)))
         if self.base is None:
             return tuple(levels)
         if self.base not in levels:
-            hint = did_you_mean(self.base, levels) or f"; it has {listing(map(repr, levels))}"
+            hint = typo_hint(self.base, levels) or f"; it has {listing(map(repr, levels))}"
             raise ModelError(f"{self.name} has no level {self.base!r} in the rows used{hint}")
         return self.base, *(level for level in levels if level != self.base)
 

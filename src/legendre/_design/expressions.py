@@ -10,6 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from legendre._data.columns import number_label
+from legendre._data.dates import time_zone
+from legendre._data.source import ColumnType
 from legendre._design.block import Origin
 from legendre._design.keys import Key
 from legendre._formula.syntax import (
@@ -55,6 +57,7 @@ class Rows:
     transforms: Mapping[str, Callable[[DoubleDouble], DoubleDouble]]
     """The function behind each call that has options or has learned from the data, by its text."""
     keys: Mapping[str, Key] = field(default_factory=dict)
+    types: Mapping[str, ColumnType] = field(default_factory=dict)
 
     def finite(self, node: Node) -> DoubleDouble:
         """The value of `node` in every row, which must be finite."""
@@ -68,7 +71,10 @@ class Rows:
     def coded(self, node: Node) -> Coded:
         """The values of `node`, taken as labels."""
         if isinstance(node, Name) and node.name in self.labels:
-            return self.labels[node.name]
+            codes, labels = self.labels[node.name]
+            if given := dict(self.types[node.name].value_labels):
+                labels = tuple(given.get(label, label) for label in labels)
+            return codes, labels
         distinct, codes = np.unique(self.finite(node).high, return_inverse=True)
         return codes, tuple(map(number_label, distinct.tolist()))
 
@@ -118,7 +124,10 @@ class Rows:
             return DoubleDouble.of(getattr(np, call.function)(value.high))
 
     def _compare(self, symbol: str, left: Node, right: Node) -> DoubleDouble:
-        if symbol in ("==", "!=") and (self._is_text(left) or self._is_text(right)):
+        names = (node.name for node in (*left.walk(), *right.walk()) if isinstance(node, Name))
+        columns = (self.types[name] for name in names if name in self.types)
+        dated = next((column for column in columns if column.zone or column.counts_years), None)
+        if symbol in ("==", "!=") and not dated and (self._is_text(left) or self._is_text(right)):
             places: dict[str, int] = {}
             codes = []
             for side in left, right:
@@ -127,7 +136,8 @@ class Rows:
                 codes.append(DoubleDouble.of(np.array(shared, dtype=np.float64)[code]))
             return _logical(symbol, *codes)
         sides = (
-            _days(side) if isinstance(side, Text) else self.evaluate(side) for side in (left, right)
+            _time(side, dated) if isinstance(side, Text) else self.evaluate(side)
+            for side in (left, right)
         )
         return _logical(symbol, *sides)
 
@@ -166,12 +176,16 @@ def _logical(symbol: str, left: DoubleDouble, right: DoubleDouble) -> DoubleDoub
     return DoubleDouble.of(np.where(defined, _LOGIC[symbol](left.high, right.high), np.nan))
 
 
-def _days(text: Text) -> DoubleDouble:
+def _time(text: Text, column: ColumnType | None) -> DoubleDouble:
+    """A date in a formula, in the unit and the time zone of the column that it is compared with."""
     try:
         moment = datetime.fromisoformat(text.value)
     except ValueError:
         text.span.refuse(
             'text can be compared by == and != only, unless it is a date: "2020-03-01"'
         )
-    elapsed = moment.replace(tzinfo=moment.tzinfo or UTC) - datetime(1970, 1, 1, tzinfo=UTC)
+    if column and column.counts_years:
+        return DoubleDouble.of(moment.year + (moment.timetuple().tm_yday - 1) / 366)
+    zone = moment.tzinfo or time_zone(column.zone if column else None)
+    elapsed = moment.replace(tzinfo=zone) - datetime(1970, 1, 1, tzinfo=UTC)
     return DoubleDouble.of(elapsed / timedelta(days=1))

@@ -201,7 +201,7 @@ class FormulaEncoder:
             text: partial(transform.apply, self.learned.get(text, DoubleDouble.zeros(0)))
             for text, (_, transform) in self.transforms.items()
         }
-        return Rows(origin, numbers, labels, functions, keys)
+        return Rows(origin, numbers, labels, functions, keys, self.types)
 
     def _key(self, name: str, array: Any, numbers: DoubleDouble | None, coded: Coded | None) -> Key:
         """A column as a key, with some value or other where it is missing."""

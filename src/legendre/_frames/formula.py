@@ -116,7 +116,7 @@ def formula_frame(
     sides = parse(formula, several=several)
     source = open_source(data)
     numbers = [name for name in (weights, frequency, time) if name is not None]
-    expanded = expand(sides, source.names, [*numbers, *keys])
+    expanded = expand(sides, source.names, [*numbers, *keys, *source.index_names])
 
     uses = column_uses(expanded, set(source.names))
     uses = {name: {"category"} for name in (*keys, *expanded.absorbed_columns)} | uses

@@ -14,7 +14,7 @@ from legendre._design.block import Tally
 from legendre._design.formula_encoder import FormulaEncoder, transforms_in
 from legendre._design.screening import Missing
 from legendre._formula.parser import parse
-from legendre._formula.syntax import CONSTANTS, Name
+from legendre._formula.syntax import CONSTANTS, Name, Text
 from legendre._formula.terms import expand
 from legendre._messages import listing, require_choice
 from legendre._problem.moments import Moments
@@ -131,8 +131,25 @@ def _common(ours: FormulaEncoder, theirs: FormulaEncoder) -> FormulaEncoder:
     if ours.types.keys() != theirs.types.keys():
         (name, *_) = ours.types.keys() ^ theirs.types.keys()
         raise DataError(f"{name} is a column in some of the data, and a constant in the rest")
+    for name in _read_by_text(ours):
+        one, other = ours.types[name], theirs.types[name]
+        if agree(one, other) and (one.zone, one.value_labels) != (other.zone, other.value_labels):
+            raise DataError(
+                f"column {quoted(name)} had another time zone or other labels in one accumulator "
+                "than in the other, so the formula did not mean the same in both"
+            )
     types = {name: _common_type(name, ours.types[name], theirs.types[name]) for name in ours.types}
     return ours if types == ours.types else replace(ours, types=types)
+
+
+def _read_by_text(encoder: FormulaEncoder) -> set[str]:
+    """The columns that a formula compares with text, or whose labels it takes for levels."""
+    formula, types = encoder.formula, encoder.types
+    names = {c.column for c in encoder.categories.values() if c.type.kind == "number"}
+    for root in (formula.response, *formula.variables, *formula.offsets):
+        if any(isinstance(node, Text) for node in root.walk()):
+            names.update(node.name for node in root.walk() if isinstance(node, Name))
+    return {name for name in types if name in names}
 
 
 def _common_type(name: str, ours: ColumnType, theirs: ColumnType) -> ColumnType:
@@ -148,4 +165,6 @@ def _common_type(name: str, ours: ColumnType, theirs: ColumnType) -> ColumnType:
         date_format=patterns.pop() if len(patterns) == 1 else None,  # Else new dates must show it.
         float32=ours.float32 or theirs.float32,
         spelling=merged(f"column {quoted(name)}", ours.spelling, theirs.spelling),
+        zone=ours.zone if ours.zone == theirs.zone else None,
+        value_labels=ours.value_labels or theirs.value_labels,
     )

@@ -47,7 +47,8 @@ class Curve:
             return None
         levels, *more = state_of(fit).design.levels
         most = _MOST_LEVELS if number is None else len(COLOURS)
-        if more or len(levels) > most or encoder.types[labelled[0]].kind == "date":
+        column = encoder.types[labelled[0]]
+        if more or len(levels) > most or column.kind == "date" or column.value_labels:
             return None
         return Curve(fit, number, labelled[0], levels)
 

@@ -11,7 +11,7 @@ from typing import Any, get_args
 
 from legendre._data.file import is_date_format
 from legendre._data.source import ColumnType, Kind
-from legendre._data.spelling import Spelling
+from legendre._data.spelling import Spelling, Suffixes
 from legendre._data.text import marks
 from legendre._design.array_encoder import ArrayEncoder
 from legendre._design.bases import Spline
@@ -27,6 +27,7 @@ from legendre._kernels.double_double import DoubleDouble
 from legendre._model.saving.fields import Field, write_precise
 
 _ROLES = ("weights", "frequency", "time")
+_SPELLING = ("marks", "guessed", "stated", "unit", "suffixes")
 _MATRIX = ("columns", "headings", "intercept", "float32")
 
 
@@ -109,25 +110,35 @@ def _write_type(column: ColumnType, used: Collection[str]) -> dict[str, Any]:
         "date_format": column.date_format,
         "float32": column.float32,
         **({"spelling": _write_spelling(column.spelling)} if column.spelling else {}),
+        **({"zone": column.zone} if column.zone else {}),
+        **({"value_labels": dict(column.value_labels)} if column.value_labels else {}),
     }
 
 
 def _read_type(field: Field) -> ColumnType:
+    """A member that is absent has the value with which version 1 read new data."""
+    members = field.members()
     pattern = field["date_format"].optional(Field.text)
     field["date_format"].require(pattern is None or is_date_format(pattern), "is not a pattern")
     levels = field["levels"].optional(Field.texts)
-    spelling = _read_spelling(field["spelling"]) if "spelling" in field.members() else None
+    spelling = _read_spelling(field["spelling"]) if "spelling" in members else None
     kind = field["kind"].choice(get_args(Kind))
-    return ColumnType(kind, levels, pattern, field["float32"].flag(), spelling)
+    zone = field["zone"].text() if "zone" in members else None
+    labels = field["value_labels"].members() if "value_labels" in members else {}
+    value_labels = tuple((code, label.text()) for code, label in labels.items())
+    return ColumnType(kind, levels, pattern, field["float32"].flag(), spelling, zone, value_labels)
 
 
 def _write_spelling(spelling: Spelling) -> dict[str, Any]:
-    return {name: getattr(spelling, name) for name in ("marks", "guessed", "stated", "unit")}
+    return {name: getattr(spelling, name) for name in _SPELLING}
 
 
 def _read_spelling(field: Field) -> Spelling:
     used, guessed = (field[name].choice(("", ",", ".", ",.")) for name in ("marks", "guessed"))
-    return Spelling(used, guessed, field["stated"].flag(), field["unit"].text())
+    spelling = Spelling(used, guessed, field["stated"].flag(), field["unit"].text())
+    if "suffixes" not in field.members():
+        return spelling
+    return replace(spelling, suffixes=field["suffixes"].choice(get_args(Suffixes)))
 
 
 def _read_learned(field: Field, transform: Transform) -> DoubleDouble:
