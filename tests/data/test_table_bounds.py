@@ -55,6 +55,11 @@ def test_further_header_rows_are_left_out_with_a_note(saved, caplog, content, ta
     assert "(see --skip), and the values start on line" in caplog.text
 
 
+def test_a_remark_with_as_many_words_as_there_are_columns_is_no_header(saved):
+    content = "from: the bank\n<1960>\ninvest income cons\n1 2 3\n4 5 6\n7 8 9\n"
+    assert read(saved(content)) == {"invest": [1, 4, 7], "income": [2, 5, 8], "cons": [3, 6, 9]}
+
+
 def test_skip_chooses_the_row_of_names(saved):
     content = "Q1,Q2\nHow old?,How long?\nid1,id2\n31,4\n45,7\n"
     assert read(saved(content, skip=1)) == {"How old?": [31, 45], "How long?": [4, 7]}

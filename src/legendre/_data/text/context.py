@@ -152,7 +152,7 @@ class TextColumn:
             )
         options, advice = [*remedies], []
         # Codes for missing are words, zeros or nines. Declaring 3+ or 1.80 would drop real values.
-        if re.search("[1-8]", cell):
+        if re.search(r"[^\D09]", cell):
             advice.append("correct that cell")
         else:
             typed = shlex.quote(cell) if len(cell) <= 80 and cell.isprintable() else "with it"

@@ -47,12 +47,12 @@ def next_header(sample: Sample, below: Iterable[Record]) -> Record | None:
 
 
 def looks_cut(tail: Sequence[Record], width: int) -> bool:
-    """Whether a file's last cell is shorter than all above it, or is the beginning of one."""
+    """Whether a file ends in a number shorter than all above it, or in the start of a word."""
     *above, last = [record.cells[-1] for record in tail if len(record.cells) == width] or [""]
     if len(above) < _FEWEST_ROWS or len(tail[-1].cells) != width or last in above:
         return False
-    if last and not is_value(last) and any(cell.startswith(last) for cell in above):
-        return True
+    if re.match(r"[^\W\d]", last):
+        return any(cell.startswith(last) for cell in above)
 
     def decimals(cell: str) -> int:
         return len(re.split("[.,]", cell)[-1]) if re.search(r"[.,]\d+$", cell) else 0

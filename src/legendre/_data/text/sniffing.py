@@ -1,6 +1,7 @@
 """Sniffing a file's separator and header from its first records."""
 
 import re
+from bisect import bisect
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -147,8 +148,10 @@ class Sample:
             # A banner has more cells than the table, and serial numbers or dates among them.
             banner = record.filled > width and not years and any(map(is_value, record.cells))
             count = min(len(names), width - 1) if banner else len(names)
-            return count, record.block, -record.lines.start
+            # Of equals, take the first in the last run that no blank line or title interrupts.
+            return count, record.block + bisect(titles, record.lines.start), -record.lines.start
 
+        titles = [record.lines.start for record in top if self.is_title(record)]
         return max(filter(self.names_numbers, top), key=rank, default=None)
 
     @property
