@@ -277,7 +277,12 @@ def test_excels_newer_errors_are_missing_values(saved, error):
     assert read(saved(content)) == {"x": [1, 2], "y": [None, 5]}
 
 
-def test_a_chart_sheet_is_passed_over(saved, capfd):
+def test_a_sheet_with_only_a_charts_title_and_source_is_passed_over(saved):
+    content = book(Chart=[["Figure 1"], [], [None, "Source: us"]], Data=[["x", "y"], [1, 2]])
+    assert read(saved(content)) == {"x": [1], "y": [2]}
+
+
+def test_a_chart_sheet_is_passed_over(saved, caplog):
     source, chart = openpyxl.Workbook(), BarChart()
     source.active.append(["x", "y"])
     source.active.append([1, 2])
@@ -285,7 +290,7 @@ def test_a_chart_sheet_is_passed_over(saved, capfd):
     source.create_chartsheet("Chart", 0).add_chart(chart)
     source.save(content := io.BytesIO())
     assert read(saved(content.getvalue())) == {"x": [1], "y": [2]}
-    assert "worksheet" not in capfd.readouterr().err
+    assert "not a valid worksheet" not in caplog.text
     with pytest.raises(DataError, match="is a chart; pass another --sheet"):
         read(saved(content.getvalue(), sheet=1))
 

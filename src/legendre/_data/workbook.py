@@ -89,18 +89,22 @@ def _choose(book: fastexcel.ExcelReader, wanted: str | int | None, stored: Store
 
 
 def _first_table(book: fastexcel.ExcelReader, stored: Stored) -> str:
-    """The first visible sheet with several rows and columns, or failing that with anything."""
-    slight = []
+    """The first visible sheet with two rows of several cells, or else the one with most cells.
+
+    A sheet that holds a chart often has a title and a source in cells too.
+    """
+    sizes = {}
     for sheet in (sheet for sheet in book.sheet_names if not is_chart(stored, sheet)):
         require_compact(stored, sheet)
         loaded = book.load_sheet(sheet, header_row=None, dtypes="string")
         if loaded.height and loaded.visible == "visible":
-            if min(loaded.height, loaded.width) > 1:
+            filled = np.sum([present(column) for column in loaded.to_arrow().columns], axis=0)
+            if (filled > 1).sum() > 1:
                 return sheet
-            slight.append(sheet)
-    if not slight:
+            sizes[sheet] = filled.sum()
+    if not sizes:
         raise DataError(f"{stored.name} is empty")
-    return slight[0]
+    return max(sizes, key=sizes.__getitem__)
 
 
 def _columns(book: fastexcel.ExcelReader, sheet: str) -> list[pa.Array]:
