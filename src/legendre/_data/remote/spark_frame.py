@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial, reduce
-from operator import itemgetter
 from typing import Any, TypeVar
 
 import numpy as np
@@ -25,11 +24,11 @@ from legendre._data.source import quoted
 from legendre.errors import DataError, SourceTypeError
 
 S = TypeVar("S")
-_Pack = Callable[[int, object], pa.Table]
 
 _FAN_IN = 64
 _MONTHS = types.YearMonthIntervalType(types.YearMonthIntervalType.MONTH)
-_SUMMARIES = "number long, summary binary"
+# Pickles travel as words, since the Arrow type of bytes depends on a setting and on the version.
+_SUMMARIES = "number long, summary array<long>"
 
 
 @dataclass(frozen=True)
@@ -49,7 +48,7 @@ class SparkFrame:
     def empty_column(self, position: int) -> pa.Array:
         kind = self.frame.schema.fields[position].dataType
         if isinstance(kind, types.TimestampType):
-            zone = self._setting("session.timeZone")
+            zone = self.frame.sparkSession.conf.get("spark.sql.session.timeZone")
             if offset := re.fullmatch(r"(?:GMT|UTC?)?([+-])(\d\d?):?(\d\d)?", zone):
                 zone = f"{offset[1]}{offset[2]:0>2}:{offset[3] or '00'}"
             return pa.nulls(0, pa.timestamp("us", zone))
@@ -68,11 +67,9 @@ class SparkFrame:
     ) -> S | None:
         """The workers merge runs of partitions, and the driver merges the runs."""
         columns = self._numbered().select([f"c{position}" for position in positions])
-        large = self._setting("execution.arrow.useLargeVarTypes").lower() == "true"
-        pack = partial(_packed, pa.large_binary() if large else pa.binary())
-        summaries = columns.mapInArrow(partial(_summarise, summarise, pack), _SUMMARIES)
+        summaries = columns.mapInArrow(partial(_summarise, summarise), _SUMMARIES)
         runs = summaries.withColumn("run", functions.floor(summaries["number"] / _FAN_IN))
-        merged = runs.groupBy("run").applyInArrow(_merger(merge, pack), _SUMMARIES).collect()
+        merged = runs.groupBy("run").applyInArrow(_merger(merge), _SUMMARIES).toArrow()
         return _in_order(merge, merged) if merged else None
 
     def extend(
@@ -107,9 +104,6 @@ class SparkFrame:
         kinds = enumerate(field.dataType for field in self.frame.schema.fields)
         return {f"c{i}": kind for i, kind in kinds if isinstance(kind, type(_MONTHS))}
 
-    def _setting(self, name: str) -> str:
-        return str(self.frame.sparkSession.conf.get(f"spark.sql.{name}"))
-
 
 def _partition() -> int:
     context = TaskContext.get()
@@ -117,29 +111,32 @@ def _partition() -> int:
     return int(context.partitionId())
 
 
-def _packed(binary: pa.DataType, number: int, summary: object) -> pa.Table:
-    return pa.table({"number": [number], "summary": pa.array([pickle.dumps(summary)], binary)})
+def _packed(number: int, summary: object) -> pa.Table:
+    pickled = pickle.dumps(summary)
+    words = np.frombuffer(pickled + bytes(-len(pickled) % 8), np.int64)  # Pickle ignores padding.
+    return pa.table(
+        {"number": [number], "summary": pa.ListArray.from_arrays([0, len(words)], words)}
+    )
 
 
-def _in_order(merge: Callable[[S, S], S], packed: Sequence[Any]) -> S:
-    rows = sorted(packed, key=itemgetter("number"))
-    summary: S = reduce(merge, (pickle.loads(row["summary"]) for row in rows))
+def _in_order(merge: Callable[[S, S], S], packed: pa.Table) -> S:
+    rows = packed.sort_by("number")["summary"]
+    summary: S = reduce(merge, (pickle.loads(row.values.to_numpy().tobytes()) for row in rows))
     return summary
 
 
 def _summarise(
-    summarise: Callable[[Shard], Any], pack: _Pack, batches: Iterator[pa.RecordBatch]
+    summarise: Callable[[Shard], Any], batches: Iterator[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
     summary = summarise(Shard(_partition(), batches))
     for _ in batches:  # After a fault. Spark discards a worker that leaves its input unread.
         pass
-    yield from pack(_partition(), summary).to_batches()
+    yield from _packed(_partition(), summary).to_batches()
 
 
-def _merger(merge: Callable[[Any, Any], Any], pack: _Pack) -> Callable[[pa.Table], pa.Table]:
+def _merger(merge: Callable[[Any, Any], Any]) -> Callable[[pa.Table], pa.Table]:
     def merge_run(run: pa.Table) -> pa.Table:
-        rows = run.to_pylist()
-        return pack(rows[0]["run"], _in_order(merge, rows))
+        return _packed(run["run"][0].as_py(), _in_order(merge, run))
 
     return merge_run
 
