@@ -147,6 +147,13 @@ def test_a_time_in_two_parts_needs_its_pattern(file):
     assert read(file(["22:30", "1:30:00"], date_format="%M:%S"))["x"] == [1 / 64, 1 / 16]
 
 
+def test_a_pattern_of_digits_takes_no_numbers_for_times(file, saved):
+    table = saved("t,x\n0600,12\n1800,7000\n", date_format="%H%M")
+    assert read(table) == {"t": [0.25, 0.75], "x": [12, 7000]}
+    fit = lg.fit("y ~ x", file([0, 1, 2]))
+    assert fit.predict(file([1200], date_format="%H%M")).tolist() == [1200]
+
+
 @pytest.mark.parametrize("code", ["-999.0", "-200", "9999", "999.9", "32767", "-9"])
 def test_a_repeated_value_far_outside_the_rest_gets_a_note(file, caplog, code):
     cells = ["2.6", code, "2.1", "1.6", code, "3.1", "2.25"]

@@ -97,7 +97,7 @@ def test_hypotheses_can_be_spelled_in_several_ways(text, same):
 @pytest.mark.parametrize(
     ("text", "error", "message"),
     [
-        ("g[d] = 0", FormulaError, "no coefficient 'g\\[d\\]'; did you mean"),
+        ("g[d] = 0", FormulaError, "no coefficient 'g\\[d\\]'; the fit has"),
         ("x * z = 0", FormulaError, "only be multiplied or divided by a number"),
         ("x = ", FormulaError, "expected a coefficient"),
         ("x = x", FormulaError, "involves no coefficient"),

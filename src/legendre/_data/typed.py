@@ -50,7 +50,7 @@ def infer_converter(
             )
         kind = "text"
     elif kind == "text" and want == "number":
-        inferred = _type_of_text(sample)
+        inferred = _type_of_text(name, sample)
         _convert(name, inferred, sample, partial(_row, 0))
         return Converter(inferred, partial(_convert, name, inferred))
     elif want == "any" and (doubt := check_words(name, sample, partial(_row, 0))):
@@ -65,12 +65,13 @@ def _zone(dtype: pa.DataType) -> str | None:
     return None if zone in ("UTC", "Etc/UTC", "+00:00") else zone
 
 
-def _type_of_text(sample: pa.Array) -> ColumnType:
+def _type_of_text(name: str, sample: pa.Array) -> ColumnType:
     """The type of a text column that is used as numbers, as its first cell shows it."""
     cells = _trimmed(sample).drop_null() if is_string(sample.type) else strings([])
     if matches(cells[:1], dates.DURATION).any():
         return ColumnType("number", date_format=dates.CLOCK)
-    months = dates.month_pattern(cells)
+    if months := dates.month_pattern(cells):
+        remark(f"column {quoted(name)}: read each month as its first day")
     if months or matches(cells[:1], dates.ISO).any():
         return ColumnType("date", date_format=months, zone=dates.infer_zone(cells))
     return ColumnType("number")

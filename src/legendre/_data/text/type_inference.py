@@ -3,7 +3,7 @@
 import re
 import shlex
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from functools import partial
 
 import numpy as np
@@ -58,10 +58,11 @@ def _as_value(
     # Labels turn into values only if all of them can; otherwise half must.
     enough = len(filled) if labels else len(filled) / 2
     may_be_dates = len(filled) > 0 and not stored
-    if len(filled) and pattern and dates.is_time_pattern(pattern):
-        if present(dates.read_durations(filled, pattern)).sum() >= enough:
+    if pattern and dates.is_time_pattern(pattern) and not labels:
+        may_be_times = may_be_dates or (stored and stored.date_format)
+        if may_be_times and _is_in_format(filled, pattern, enough, dates.read_durations):
             return _as_durations(column, pattern)
-    elif may_be_dates and pattern and _is_in_format(filled, pattern, enough):
+    elif may_be_dates and pattern and _is_in_format(filled, pattern, enough, dates.read_dates):
         return _as_dates(column, values, place, pattern)
     if not labels and (converter := numeric_columns.as_clean_numbers(column, filled)):
         return converter
@@ -80,13 +81,15 @@ def _as_value(
     return numeric_columns.as_numbers(column, values, place)
 
 
-def _is_in_format(filled: pa.Array, pattern: str, enough: float) -> bool:
-    if not present(dates.read_dates(filled.slice(0, 20), pattern)).any():
+def _is_in_format(
+    filled: pa.Array, pattern: str, enough: float, read: Callable[[pa.Array, str], pa.Array]
+) -> bool:
+    if not present(read(filled.slice(0, 20), pattern)).any():
         return False
     # A pattern of digits alone, such as %Y%m%d, fits some ordinary numbers by chance.
     if mask(pc.ascii_is_decimal(filled)).all():
         enough = len(filled)
-    return bool(present(dates.read_dates(filled, pattern)).sum() >= enough)
+    return bool(present(read(filled, pattern)).sum() >= enough)
 
 
 def _as_dates(column: TextColumn, values: pa.Array, place: Place, pattern: str | None) -> Converter:
