@@ -75,7 +75,7 @@ def fit(
             ``"error"`` refuses them.
         singletons: Whether a row that is alone at a level of an absorbed factor is left out and
             counted, which is ``"drop"``, or stays among the observations.
-        threads: How many to use; by default, one per processor. It cannot change the result.
+        threads: How many to use; by default, all that are allowed. It cannot change the result.
         progress: Whether long work shows a bar, which it does only on a terminal.
     """
     algorithm = resolve(solver)
