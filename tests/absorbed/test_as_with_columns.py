@@ -1,6 +1,7 @@
 """Whatever a fit with `C()` terms reports, the same fit with absorbed effects reports too."""
 
 import pickle
+import warnings
 
 import numpy as np
 import pytest
@@ -128,10 +129,11 @@ def test_a_row_without_its_slope_s_variable_is_dropped():
 
 
 @pytest.mark.parametrize("options", [{}, {"cov": "HC1"}, {"cluster": "place"}], ids=str)
-@pytest.mark.filterwarnings("ignore:.*leverage")
 def test_singletons_can_be_kept(options):
     table = TABLE | {"firm": np.where(np.arange(ROWS) < 20, 100 + np.arange(ROWS), TABLE["firm"])}
-    kept, peer = both("firm + year", table, singletons="keep", **options)
+    kept = lg.fit("y ~ x + z | firm + year", table, singletons="keep", **options)
+    with warnings.catch_warnings(action="ignore"):  # The singletons' own columns have no errors.
+        peer = lg.fit("y ~ x + z + C(firm) + C(year)", table, **options)
     dropped = lg.fit("y ~ x + z | firm + year", table, **options)
     assert (kept.nobs, dropped.nobs, kept.dropped) == (ROWS, ROWS - 20, {})
     assert_close([kept.coef, dropped.coef], [peer.coef[1:3]] * 2, 1e-15)

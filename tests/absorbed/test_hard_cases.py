@@ -95,7 +95,8 @@ def test_a_count_that_costs_too_much_is_safe_and_said(iterating, monkeypatch):
     with pytest.warns(lg.LegendreWarning, match="degrees of freedom may be too few"):
         fit = lg.fit(formula, table)
     assert fit.df_resid < 3 * 3 * 2 - 1
-    assert "on the safe side" in " ".join(str(fit).split())
+    with pytest.warns(lg.LegendreWarning, match="miscounted"):
+        fit.test(lg.fit("y ~ x | i:t", table))
 
 
 def test_a_long_chain_of_singletons_goes():

@@ -7,6 +7,7 @@ import warnings
 from pathlib import Path
 
 import matplotlib
+import matplotlib.pyplot as plt
 import pytest
 from click.testing import CliRunner
 
@@ -41,6 +42,7 @@ def test_examples_run(page, tmp_path, monkeypatch):
                 exec(compile(block, page.name, "exec"), namespace)
         elif language == "console":
             run_commands(block)
+    plt.close("all")
 
 
 def anchors(page):

@@ -164,10 +164,12 @@ def test_two_perfect_fits_have_no_f():
     assert perfect.test(lg.fit("y ~ z", data)).f == np.inf
 
 
-def test_a_nested_test_of_redundant_effects_warns_of_its_degrees_of_freedom():
+def test_a_nested_test_of_redundant_effects_is_that_with_columns():
     data = TABLE | {"firm": i % 12}
-    with pytest.warns(LegendreWarning, match="miscounted"):
-        lg.fit("y ~ z | firm + g", data).test(lg.fit("y ~ z | g", data))
+    found = lg.fit("y ~ z | firm + g", data).test(lg.fit("y ~ z | g", data))
+    with pytest.warns(LegendreWarning, match="aliased"):
+        expected = lg.fit("y ~ z + g + C(firm)", data).test(lg.fit("y ~ z + g", data))
+    assert (found.f, found.df) == (pytest.approx(expected.f, 1e-13), expected.df)
 
 
 def test_nesting_that_the_columns_do_not_show_is_flagged():

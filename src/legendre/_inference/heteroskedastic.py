@@ -47,8 +47,10 @@ def heteroskedastic(scores: Scores, spec: CovarianceSpec) -> Meat:
         self_fitted = np.flatnonzero(complement < FULL_LEVERAGE)
         complement[self_fitted] = 1.0
         factors = part.residuals.high * np.sqrt(part.repeats) / complement**power
-        places = [part.block.origin.place(row) for row in self_fitted[:_MOST_NAMED]]
         rows = part.rows.high
+        # No coefficient rests on a row that the absorbed effects fit by themselves.
+        self_fitted = self_fitted[(rows[:, self_fitted] ** 2).sum(axis=0) > FULL_LEVERAGE]
+        places = [part.block.origin.place(row) for row in self_fitted[:_MOST_NAMED]]
         return _Sum(outer(rows * factors), [rows[:, self_fitted].T] if places else [], places)
 
     total = scores.fold(summarise, _Sum.merge)

@@ -199,10 +199,10 @@ def _notes(fit: FitState) -> list[str]:
         notes.append(f"{_errors(fit)}; t tests, with p below {legend}.")
     if cause := overall_f(fit).untestable:
         notes.append(f"There is no F test of the whole: {cause}.")
-    if fit.effects and not fit.effects.exact:
+    if fit.effects and not fit.effects.exact and not fit.effects.redundant:
         notes.append(
-            "Some absorbed effects may follow from others, so the degrees of freedom are counted "
-            "on the safe side."
+            "The absorbed factors do not connect all levels, so the degrees of freedom are "
+            "counted on the safe side, as by R's fixest."
         )
     categories = fit.encoder.categories.values()
     baselines = [

@@ -57,6 +57,12 @@ class Effects:
     variance: EffectsVariance | None = None
     """None if it would take over `MOST_KEPT` numbers, or the fit has no intervals anyway."""
 
+    @property
+    def redundant(self) -> int:
+        """The effects found to follow from others, beyond one for each factor after the first."""
+        levels = sum(factor.used * (1 + len(factor.slopes)) - 1 for factor in self.factors)
+        return 1 + levels - self.parameters
+
     def fitted(self, block: Block) -> DoubleDouble:
         """The sum of the effects in each row."""
         terms = zip(
