@@ -9,7 +9,7 @@ from scipy.special import ndtr
 
 import legendre as lg
 from legendre.plot._cloud import Cloud
-from legendre.plot._influence import Survey
+from legendre.plot._influence import Influence
 from legendre.plot._rows import Rows
 from tests.plot.drawn import part, parts
 
@@ -77,7 +77,7 @@ def test_memory_does_not_grow_with_the_rows(monkeypatch):
         x, y = sample(count)
         rows = Rows(lg.fit_arrays(x, y), x, y)
         tracemalloc.start()
-        Survey.of(rows)
+        Influence.of(rows)
         most = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return most

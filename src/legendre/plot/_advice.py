@@ -7,7 +7,7 @@ from scipy.special import stdtr
 from legendre._messages import counted, listing
 from legendre._model.result import Fit, state_of
 from legendre._report.numbers import significant
-from legendre.plot._influence import INFLUENTIAL, Row, Survey
+from legendre.plot._influence import INFLUENTIAL, Influence, Row
 
 Advice = tuple[str, str]
 """A heading and a paragraph."""
@@ -20,7 +20,7 @@ _REASONS = {
 }
 
 
-def advice(fit: Fit, survey: Survey | None) -> Iterator[Advice]:
+def advice(fit: Fit, influence: Influence | None) -> Iterator[Advice]:
     notices = state_of(fit).notices
     causes = [notice.text for notice in notices if notice.kind == "aliased"]
     if fit.aliased:
@@ -43,14 +43,14 @@ def advice(fit: Fit, survey: Survey | None) -> Iterator[Advice]:
             "fitted to.",
         )
         return
-    if survey is None:
+    if influence is None:
         yield (
             "The assumptions could not be checked",
             "The model passes through every row, or has nearly as many coefficients as there are "
             "rows, so there are no residuals to judge it by.",
         )
         return
-    yield from _of_rows(fit, survey)
+    yield from _of_rows(fit, influence)
 
 
 def _dropped(fit: Fit) -> str:
@@ -63,42 +63,43 @@ def _dropped(fit: Fit) -> str:
     return text
 
 
-def _of_rows(fit: Fit, survey: Survey) -> Iterator[Advice]:
-    if survey.influential:
-        rows = survey.greatest("cooks_d", min(survey.influential, _NAMED))
+def _of_rows(fit: Fit, influence: Influence) -> Iterator[Advice]:
+    if influence.influential:
+        rows = influence.greatest("cooks_d", min(influence.influential, _NAMED))
         distances = [f"Cook's distance {significant(row.cooks_d, 3)}" for row in rows]
-        which = "any one of " * (len(rows) > 1) + _named(rows, survey.influential, distances)
+        which = _named(rows, influence.influential, distances)
+        which = f"any one of {which}" if len(rows) > 1 else which
         yield (
             "Single rows sway the fit",
             f"The coefficients would change markedly without {which}. A distance above "
             f"{INFLUENTIAL} counts as large. Check such a row for a mistake; if it is right, "
             "compare the results with and without it.",
         )
-    if survey.self_fitted:
-        rows = survey.greatest("leverage", min(survey.self_fitted, _NAMED))
+    if influence.full_leverage:
+        rows = influence.greatest("leverage", min(influence.full_leverage, _NAMED))
+        which = _named(rows, influence.full_leverage)
         yield (
             "Some rows fit themselves",
-            f"The model would pass through {_named(rows, survey.self_fitted)} whatever the value "
-            "there, as happens when a row is the only one of its category. What the model says of "
-            "such a row rests on that row alone.",
+            f"The model would pass through {which} whatever the value there, as happens when a row "
+            "is the only one of its category. What the model says of such a row rests on that row "
+            "alone.",
         )
     # By Bonferroni's rule, normal noise gives such a row in at most one table in twenty.
     outlying = [
         row
-        for row in survey.greatest("studentized", _NAMED + 1)
+        for row in influence.greatest("studentized", _NAMED + 1)
         if 2 * stdtr(fit.df_resid - 1, -abs(row.studentized)) * fit.nobs < 0.05
     ]
     if outlying:
-        rows = outlying[:_NAMED]
+        rows, others = outlying[:_NAMED], ", among others," if len(outlying) > _NAMED else ""
         sizes = [f"{significant(abs(row.studentized), 3)} standard deviations" for row in rows]
         yield (
             "Some rows lie far from the model",
-            f"The model misses {_named(rows, len(rows), sizes)}"
-            f"{', among others,' * (len(outlying) > _NAMED)} by more than normal noise would "
-            f"explain in {counted(fit.nobs, 'row')}. The cause may be a mistake in the data, or "
-            "noise with heavy tails.",
+            f"The model misses {_named(rows, len(rows), sizes)}{others} by more than normal noise "
+            f"would explain in {counted(fit.nobs, 'row')}. The cause may be a mistake in the data, "
+            "or noise with heavy tails.",
         )
-    if not survey.has_leverage:
+    if not influence.has_leverage:
         yield (
             "The influence of single rows was not measured",
             "That needs each row's leverage, which is not known with several absorbed effects.",

@@ -13,11 +13,11 @@ from PIL import Image
 
 from legendre._data.writing import atomic_file, require_other_file
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
-from legendre._model.result import Fit, state_of
+from legendre._model.result import Fit
 from legendre._report.numbers import significant
 from legendre.errors import ModelError, OptionError
 from legendre.plot._canvas import GUIDE, MODEL, file_figure, legend, several_axes
-from legendre.plot._fitted import Scene
+from legendre.plot._fitted import FitPlot
 from legendre.plot._formats import require_gif
 from legendre.plot._paths import trace_of
 from legendre.plot._rows import Rows
@@ -51,9 +51,9 @@ def descent(
     rows, trace = Rows(fit, data, y, weights, frequency), trace_of(fit)
     require_other_file(path, data)
     require_gif(path)
-    rows = rows.lasting()
-    surface, scene = Surface.of(rows), Scene.of(rows)
-    if scene.curve is None or scene.curve.category:
+    rows = rows.replayable()
+    surface, plot = Surface.of(rows), FitPlot.of(rows)
+    if plot.curve is None or plot.curve.category:
         raise ModelError(
             "the moving line needs a model of one numeric column; lg.plot.contours draws this path"
         )
@@ -62,15 +62,13 @@ def descent(
     if right.figure.figure is not figure:
         raise OptionError("the two axes must be of one figure")
 
-    routes = surface.routes(fit, None)
-    surface.draw_contours(left, routes)
-    scene.draw_rows(right)
+    surface.draw_contours(left, surface.tracks(fit, None))
+    plot.draw_rows(right)
     frames = _frames(trace)
-    x = np.linspace(scene.whole.points[0].min(), scene.whole.points[0].max(), 100)
-    block = scene.curve.block(x)
-    lines = state_of(fit).design.combine(
-        block, DoubleDouble(np.vstack([trace.coef[frames], surface.centre]))
-    )
+    x = np.linspace(plot.whole.points[0].min(), plot.whole.points[0].max(), 100)
+    block = plot.curve.block(x)
+    coef = DoubleDouble(np.vstack([trace.coef[frames], surface.centre]))
+    lines = rows.state.design.combine(block, coef)
     *moving, best = block.origin.spread((lines + (block.offset or 0.0)).high)
     (target,) = right.plot(x, best, "--", color=GUIDE, linewidth=1)
     _make_room(right, np.array(moving))
@@ -89,7 +87,7 @@ def descent(
         objective = significant(trace.objective[point], 4)
         title.set_text(f"step {trace.steps[point]:,}: E = {objective}")
 
-    _write(path, list(_pictures(figure, [trail, head, line, title], show, len(frames))))
+    _write(path, list(_render(figure, [trail, head, line, title], show, len(frames))))
     return figure
 
 
@@ -104,13 +102,13 @@ def _frames(trace: Trace) -> Integers:
 def _make_room(ax: Axes, lines: Floats) -> None:
     """Fix the view, with space for the moving line unless that would flatten the data."""
     bottom, top = ax.get_ylim()
-    reach = top - bottom
-    low = np.clip(np.nanmin(lines) - reach / 20, bottom - 2 * reach, bottom)
-    high = np.clip(np.nanmax(lines) + reach / 20, top, top + 2 * reach)
+    height = top - bottom
+    low = np.clip(np.nanmin(lines) - height / 20, bottom - 2 * height, bottom)
+    high = np.clip(np.nanmax(lines) + height / 20, top, top + 2 * height)
     ax.set(xlim=ax.get_xlim(), ylim=(low, high))
 
 
-def _pictures(
+def _render(
     figure: Figure, moving: Sequence[Artist], show: Callable[[int], None], count: int
 ) -> Iterator[Image.Image]:
     """The frames. What stands still is drawn once, and the `moving` artists over it each time."""

@@ -28,14 +28,14 @@ _LETTERS_AN_INCH = 11
 
 
 def new_figure(size: tuple[float, float] = SIZE) -> Figure:
-    """One that pyplot knows of, so that a notebook or `show` displays it."""
+    """A figure that pyplot knows of, so that a notebook or `show` displays it."""
     from matplotlib import pyplot
 
     return pyplot.figure(figsize=size, layout="constrained")
 
 
 def file_figure(size: tuple[float, float] = SIZE) -> Figure:
-    """One that needs no screen, and that nothing keeps once it has been written."""
+    """A figure that needs no screen, and that nothing keeps once it has been written."""
     return Figure(figsize=size, layout="constrained")
 
 
@@ -57,7 +57,7 @@ def several_axes(given: Any, count: int) -> list[Axes]:
 
 
 def inches(ax: Axes) -> Floats:
-    """The width and the height, roughly, as the layout is yet to be settled."""
+    """The width and the height of the axes, roughly, as the layout is yet to be settled."""
     return np.array([ax.bbox.width / ax.figure.dpi, ax.bbox.height / ax.figure.dpi])
 
 

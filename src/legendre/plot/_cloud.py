@@ -25,6 +25,8 @@ _DENSITY = ListedColormap(colormaps["Blues"](np.linspace(0.4, 1, 64)))
 
 @dataclass(frozen=True)
 class Cloud:
+    """The points of a scatter plot, which are binned in a grid once there are many."""
+
     points: Floats
     """A row per axis. In a grid, these are the centres of the cells that are not empty."""
     counts: Floats
@@ -56,7 +58,7 @@ class Cloud:
 
     @property
     def sides(self) -> Floats:
-        """Of a cell along each axis, or zeros."""
+        """The side of a cell along each axis, or zeros if there is no grid."""
         if self.exponents is None:
             return np.zeros(len(self.points))
         return np.ldexp(1.0, self.exponents)
@@ -119,8 +121,8 @@ def _shade(ax: Axes, cloud: Cloud) -> None:
     counts = np.full(places.max(axis=1) + 1, np.nan)
     counts[tuple(places)] = cloud.counts
     # Along an axis on which all points agree, the one cell is too thin to see.
-    reach = np.where(high > low, cloud.sides / 2, np.where(abs(low) > 1e-250, abs(low), 1) / 2000)
-    (left, bottom), (right, top) = (low - reach).tolist(), (high + reach).tolist()
+    margin = np.where(high > low, cloud.sides / 2, np.where(abs(low) > 1e-250, abs(low), 1) / 2000)
+    (left, bottom), (right, top) = (low - margin).tolist(), (high + margin).tolist()
     image = ax.imshow(
         counts.T,
         extent=(left, right, bottom, top),
@@ -132,7 +134,7 @@ def _shade(ax: Axes, cloud: Cloud) -> None:
         gid="rows",
     )
     ax.use_sticky_edges = False
-    padding = np.where(high > low, 0, 50 * reach)
+    padding = np.where(high > low, 0, 50 * margin)
     ax.update_datalim([low - padding, high + padding])
     ax.autoscale()
     key = ax.figure.colorbar(image, ax=ax, aspect=35, pad=0.02, format=EngFormatter(sep=""))

@@ -1,6 +1,7 @@
 """The coefficients with their confidence intervals."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -31,16 +32,16 @@ def coefficients(
 
 
 def draw_coefficients(
-    fit: Fit, terms: Sequence[str] | None, level: float, room: Callable[[tuple[float, float]], Axes]
+    fit: Fit, terms: Sequence[str] | None, level: float, make_axes: Callable[[Any], Axes]
 ) -> Axes:
-    """`room` gives the axes, once the size that suits them is known."""
+    """Draw on the axes that `make_axes` gives for the size, in inches, that suits the terms."""
     require_fit(fit)
     chosen, title = _default_choice(fit) if terms is None else (_named(fit, terms), "")
     if not chosen:
         raise OptionError("there is no coefficient to draw")
     errors = errors_or_nan(state_of(fit), level)
     coef, lower, upper = fit.coef[chosen], errors["lower"][chosen], errors["upper"][chosen]
-    ax = room((SIZE[0], 1.0 + 0.28 * len(chosen) + 0.3 * bool(title)))
+    ax = make_axes((SIZE[0], 1.0 + 0.28 * len(chosen) + (0.3 if title else 0)))
     places = np.arange(len(chosen))
     ax.axvline(0, color=GUIDE, linewidth=0.8, linestyle="--")
     ax.hlines(places, lower, upper, colors=DATA, gid="intervals")
@@ -52,9 +53,9 @@ def draw_coefficients(
     ax.grid(axis="y", color="0.93")
     ax.set_axisbelow(True)
     # Coefficients in different units can differ so much that the small ones all look like zero.
-    for place, (value, reach) in enumerate(zip(coef, (upper - lower) / 2, strict=True)):
+    for place, (value, margin) in enumerate(zip(coef, (upper - lower) / 2, strict=True)):
         ax.annotate(
-            _in_figures(value, reach),
+            _in_figures(value, margin),
             (1, place),
             (6, 0),
             xycoords=ax.get_yaxis_transform(),
@@ -68,13 +69,11 @@ def draw_coefficients(
     return ax
 
 
-def _in_figures(coef: float, reach: float) -> str:
+def _in_figures(coef: float, margin: float) -> str:
     if np.isnan(coef):
         return "aliased"
-    text = (significant(coef, 3) if coef else "0") + (
-        f" ± {significant(reach, 2)}" if reach > 0 else ""
-    )
-    return text.replace("-", "−")
+    interval = f" ± {significant(margin, 2)}" if margin > 0 else ""
+    return f"{significant(coef, 3) if coef else 0}{interval}".replace("-", "−")
 
 
 def _default_choice(fit: Fit) -> tuple[list[int], str]:

@@ -1,13 +1,15 @@
 """The four panels by which a linear model's assumptions are usually judged."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.transforms import Bbox
 from scipy.special import ndtri
 
 from legendre._kernels.double_double import Floats
@@ -18,19 +20,25 @@ from legendre.plot._canvas import (
     GUIDE,
     HALO,
     MODEL,
+    PLAIN,
+    inches,
     legend,
     name_axes,
     new_figure,
     several_axes,
+    shortened,
 )
 from legendre.plot._cloud import Cloud, scatter
 from legendre.plot._histogram import draw_histogram
-from legendre.plot._influence import INFLUENTIAL, Row, Survey
-from legendre.plot._naming import name_points
+from legendre.plot._influence import INFLUENTIAL, Influence, Row
 from legendre.plot._rows import Rows
 
 _NAMED = 3
 _SPAN = 2 / 3  # the share of the rows that a point of a trend is made from
+# The lengths that place a row's name are in points.
+_LETTER = 5.5, 10.0
+_LEADER: dict[str, Any] = {"arrowstyle": "-", "lw": 0.5, "shrinkA": 0, "shrinkB": 3}
+_SHIFTS = 0, 9, -9, 18, -18, 27, -27, 36, -36
 
 
 def diagnostics(
@@ -56,9 +64,9 @@ def diagnostics(
     """
     rows = Rows(fit, data, y, weights, frequency)
     given = None if ax is None else several_axes(ax, 4)
-    rows = rows if label is None else rows.lasting()
-    survey = Survey.of(rows)
-    panels = Panels(rows, survey if label is None else survey.labelled(rows, label))
+    rows = rows if label is None else rows.replayable()
+    influence = Influence.of(rows)
+    panels = Panels(rows, influence if label is None else influence.labelled(rows, label))
     given = given or several_axes(new_figure((9, 7)).subplots(2, 2), 4)
     for draw, panel in zip(panels.drawers, given, strict=True):
         draw(panel)
@@ -67,34 +75,36 @@ def diagnostics(
 
 @dataclass(frozen=True)
 class Panels:
+    """The diagnostic panels of a fit, each of which can be drawn on any axes."""
+
     rows: Rows
-    survey: Survey
+    influence: Influence
 
     @property
     def drawers(self) -> list[Callable[[Axes], None]]:
-        last = self._leverage if self.survey.has_leverage else self._histogram
-        return [self._residuals, self._quantiles, self._spread, last]
+        last = self._leverage if self.influence.has_leverage else self._histogram
+        return [self._residuals, self._quantiles, self._scale_location, last]
 
     @cached_property
     def _outlying(self) -> list[Row]:
-        return self.survey.greatest("studentized", _NAMED)
+        return self.influence.greatest("studentized", _NAMED)
 
     @property
     def _scaled(self) -> str:
-        return "studentized residual" if self.survey.has_leverage else "residual / σ"
+        return "studentized residual" if self.influence.has_leverage else "residual / σ"
 
     def _residuals(self, ax: Axes) -> None:
-        scatter(ax, self.survey.by_fitted)
+        scatter(ax, self.influence.by_fitted)
         ax.axhline(0, color=GUIDE, linewidth=0.8, linestyle="--")
-        _draw_trend(ax, self.survey.by_fitted)
+        _draw_trend(ax, self.influence.by_fitted)
         kind = "weighted residual" if self.rows.state.encoder.weights else "residual"
         name_axes(ax, f"fitted {self.rows.state.response}", kind, "Residuals against fitted")
         named = [(row.name(), row.fitted, row.residual) for row in self._outlying]
-        name_points(ax, named, self.survey.by_fitted.points)
+        name_points(ax, named, self.influence.by_fitted.points)
 
     def _quantiles(self, ax: Axes) -> None:
         """A point that stands for many rows is drawn at the first and the last of their ranks."""
-        cloud = self.survey.studentized
+        cloud = self.influence.studentized
         order = np.argsort(cloud.points[0])
         values, counts = cloud.points[0][order], cloud.counts[order]
         last, total = counts.cumsum(), counts.sum()
@@ -113,19 +123,18 @@ class Panels:
             named.append((row.name(), float(_normal_scores(rank, total)), row.studentized))
         name_points(ax, named, np.stack([scores, heights]))
 
-    def _spread(self, ax: Axes) -> None:
-        scatter(ax, self.survey.spread)
-        _draw_trend(ax, self.survey.spread)
+    def _scale_location(self, ax: Axes) -> None:
+        cloud, response = self.influence.scale_location, self.rows.state.response
+        scatter(ax, cloud)
+        _draw_trend(ax, cloud)
         ax.set_ylim(bottom=0)
-        name_axes(
-            ax, f"fitted {self.rows.state.response}", f"√|{self._scaled}|", "Scale and location"
-        )
+        name_axes(ax, f"fitted {response}", f"√|{self._scaled}|", "Scale and location")
         named = [(row.name(), row.fitted, abs(row.studentized) ** 0.5) for row in self._outlying]
-        name_points(ax, named, self.survey.spread.points)
+        name_points(ax, named, cloud.points)
 
     def _leverage(self, ax: Axes) -> None:
-        survey, fit = self.survey, self.rows.fit
-        scatter(ax, survey.by_leverage)
+        influence, fit = self.influence, self.rows.fit
+        scatter(ax, influence.by_leverage)
         ax.axhline(0, color=GUIDE, linewidth=0.8, linestyle="--")
         right, (bottom, top) = 1.04 * ax.get_xlim()[1], ax.get_ylim()
         ax.set(xlim=(0, right), ylim=(bottom, top))
@@ -133,22 +142,23 @@ class Panels:
         ax.ticklabel_format(axis="x", scilimits=(-3, 3))
         leverage, entries = np.linspace(0, min(right, 1), 400)[1:-1], []
         for distance, style in (INFLUENTIAL, ":"), (1, "--"):
-            reach = _cook_contour(distance, leverage, fit.nobs - fit.df_resid, fit.df_resid)
-            if (reach < max(top, -bottom)).any():
-                both = np.column_stack([reach, -reach])
+            bound = _cook_contour(distance, leverage, fit.nobs - fit.df_resid, fit.df_resid)
+            if (bound < max(top, -bottom)).any():
+                both = np.column_stack([bound, -bound])
                 lines = ax.plot(leverage, both, style, color=MODEL, lw=1, gid=f"cook {distance}")
                 entries.append((lines[0], f"Cook's distance {distance}"))
         if entries:
             legend(ax, entries)
         # A row has no studentized residual if its leverage is 1, or if all the others fit exactly.
-        hidden = survey.by_fitted.counts.sum() - survey.by_leverage.counts.sum()
+        hidden = influence.by_fitted.counts.sum() - influence.by_leverage.counts.sum()
         note = f" ({counted(hidden, 'row')} not drawn)" if hidden else ""
         name_axes(ax, f"leverage{note}", self._scaled, "Residuals against leverage")
-        named = [(r.name(), r.leverage, r.studentized) for r in survey.greatest("cooks_d", _NAMED)]
-        name_points(ax, named, survey.by_leverage.points)
+        greatest = influence.greatest("cooks_d", _NAMED)
+        named = [(row.name(), row.leverage, row.studentized) for row in greatest]
+        name_points(ax, named, influence.by_leverage.points)
 
     def _histogram(self, ax: Axes) -> None:
-        draw_histogram(ax, self.rows, self.survey.residuals, "Residuals")
+        draw_histogram(ax, self.rows, self.influence.residuals, "Residuals")
 
 
 def _normal_scores(ranks: Any, total: float) -> Any:
@@ -182,9 +192,51 @@ def _draw_trend(ax: Axes, cloud: Cloud) -> None:
         offsets = (places - centre) / (places[-1] - places[0])
         nearest = np.argsort(np.abs(offsets))
         enough = np.searchsorted(weights[nearest].cumsum(), _SPAN * weights.sum())
-        reach = 1.001 * abs(offsets[nearest[max(enough, 1)]])
-        roots = np.sqrt(weights * np.clip(1 - np.abs(offsets / reach) ** 3, 0, 1) ** 3)
+        bandwidth = 1.001 * abs(offsets[nearest[max(enough, 1)]])
+        roots = np.sqrt(weights * np.clip(1 - np.abs(offsets / bandwidth) ** 3, 0, 1) ** 3)
         design = np.column_stack([roots, roots * offsets])
         trend.append(np.linalg.lstsq(design, roots * means)[0][0])
     halo = [HALO] if cloud.gridded else []
     ax.plot(centres, trend, color=MODEL, lw=1.3, path_effects=halo, gid="trend", scaley=False)
+
+
+def name_points(ax: Axes, named: Iterable[tuple[str, float, float]], others: Floats) -> None:
+    """Ring and name some points, once the view is fixed. `others` has a row for each axis."""
+    low, high = np.transpose([ax.get_xlim(), ax.get_ylim()])
+    size = 72 * inches(ax)
+    dots = (others.T - low) / (high - low) * size
+    taken: list[Bbox] = []
+
+    def cost(box: Bbox) -> int:
+        outside = Bbox.from_bounds(0, 0, *size).padded(2).count_contains(box.corners()) < 4
+        hidden = min(box.padded(2).count_contains(dots), 9)
+        return 100 * (outside + box.count_overlaps(taken)) + hidden
+
+    for name, x, y in named:
+        if not np.isfinite([x, y]).all():
+            continue
+        text = shortened(name.removeprefix("the row at "), 22)
+        across, up = ((x, y) - low) / (high - low) * size
+        width, height = _LETTER[0] * len(text), _LETTER[1]
+        boxes = {}
+        for shift, side in product(_SHIFTS, (1, -1) if across < size[0] / 2 else (-1, 1)):
+            gap = side * (10 if shift else 6)
+            left = across + gap - width * (side < 0)
+            boxes[gap, shift] = Bbox.from_bounds(left, up + shift - height / 2, width, height)
+        (gap, shift), box = min(boxes.items(), key=lambda item: cost(item[1]))
+        taken.append(box)
+
+        ax.plot(x, y, "o", color="black", markerfacecolor="none", markersize=6, mew=0.7, zorder=4)
+        leader = _LEADER | {"relpos": (gap < 0, 0.5)}
+        words = ax.annotate(
+            text,
+            (x, y),
+            (gap, shift),
+            textcoords="offset points",
+            arrowprops=leader if shift else None,
+            ha="left" if gap > 0 else "right",
+            va="center",
+            **PLAIN,
+        )
+        words.set(fontsize="small", bbox={"fc": "white", "alpha": 0.6, "lw": 0, "pad": 0.5})
+        words.set_in_layout(False)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
 
@@ -13,12 +13,17 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
-from legendre._design.block import Block, positions
-from legendre._kernels.double_double import Floats
+from legendre._data.buffers import strings, wrap
+from legendre._data.source import Batch
+from legendre._design.block import Block, Origin, ones, positions
+from legendre._design.categories import uses_in
+from legendre._design.formula_encoder import FormulaEncoder
+from legendre._estimators.fit_state import FitState
+from legendre._kernels.double_double import DoubleDouble, Floats
 from legendre._messages import require_choice, require_level, warn
 from legendre._model.prediction import Interval, Predictor
-from legendre._model.result import Fit, state_of
-from legendre.errors import ModelError, OptionError
+from legendre._model.result import Fit
+from legendre.errors import DataError, ModelError, OptionError
 from legendre.plot._canvas import (
     COLOURS,
     GUIDE,
@@ -31,11 +36,11 @@ from legendre.plot._canvas import (
     shortened,
 )
 from legendre.plot._cloud import MOST_POINTS, Cloud, scatter
-from legendre.plot._curve import Curve
 from legendre.plot._rows import Rows, observed, require_rows, root_weights
 
 _CURVE_POINTS = 400, 1601, 6403  # No period is in step with all of these.
 _GOLDEN = (5**0.5 - 1) / 2  # Its multiples spread rows evenly, and the same way each time.
+_MOST_LEVELS = 30
 
 
 def fitted(
@@ -65,31 +70,93 @@ def fitted(
     rows = Rows(fit, data, y, weights, frequency)
     require_choice("band", band, ("confidence", "prediction", None))
     require_level(level)
-    if band == "prediction" and state_of(fit).unavailable:
-        raise ModelError(f"this fit has no prediction band: {state_of(fit).unavailable}")
-    if band == "prediction" and state_of(fit).encoder.weights:
+    if band == "prediction" and rows.state.unavailable:
+        raise ModelError(f"this fit has no prediction band: {rows.state.unavailable}")
+    if band == "prediction" and rows.state.encoder.weights:
         raise OptionError(
             "a weighted fit has no one prediction band, as the noise of a row depends on its "
             'weight; use band="confidence"'
         )
-    scene = Scene.of(rows)
-    if residuals and scene.whole.gridded:
+    plot = FitPlot.of(rows)
+    if residuals and plot.whole.gridded:
         warn(f"residual segments are drawn for at most {MOST_POINTS:,} rows, so they are left out")
-    return scene.draw(axes(ax), band, level, residuals)
+    return plot.draw(axes(ax), band, level, residuals)
 
 
 @dataclass(frozen=True)
-class Scene:
-    """The rows, placed. A point's details are its fitted value and the root of its weight."""
+class Curve:
+    """The model as a curve over its one numeric input, for each level of at most one category."""
+
+    fit: FitState
+    number: str | None
+    """The numeric column along which it runs."""
+    category: str | None = None
+    levels: tuple[str, ...] = ("",)
+
+    @staticmethod
+    def of(fit: FitState) -> Curve | None:
+        """The curve, or None if the model has more inputs than a page can show, or none at all."""
+        encoder = fit.encoder
+        if not isinstance(encoder, FormulaEncoder):
+            return Curve(fit, "x1") if encoder.layout.dense == 2 else None
+        if fit.absorbed:
+            return None
+        uses = uses_in(encoder.formula.offsets, encoder.formula.variables, encoder.types)
+        labelled = [n for n in uses if encoder.types[n].kind == "text" or "category" in uses[n]]
+        numeric = [name for name in uses if name not in labelled]
+        if len(numeric) > 1 or not uses:
+            return None
+        number = numeric[0] if numeric else None
+        if not labelled:
+            return Curve(fit, number)
+        if labelled != [category.column for category in encoder.categories.values()]:
+            return None
+        levels, *more = fit.design.levels
+        most = _MOST_LEVELS if number is None else len(COLOURS)
+        if more or len(levels) > most or encoder.types[labelled[0]].kind == "date":
+            return None
+        return Curve(fit, number, labelled[0], levels)
+
+    @property
+    def dated(self) -> bool:
+        encoder, name = self.fit.encoder, str(self.number)
+        return isinstance(encoder, FormulaEncoder) and encoder.types[name].kind == "date"
+
+    def block(self, x: Floats, level: str = "") -> Block:
+        """The rows at each `x`. Those at which a term is undefined, as 1/x is at 0, are missing."""
+        try:
+            return self._block(x, level)
+        except DataError:
+            return self._block(np.array([self._if_defined(value, level) for value in x]), level)
+
+    def _if_defined(self, x: float, level: str) -> float:
+        try:
+            self._block(np.array([x]), level)
+        except DataError:
+            return np.nan
+        return x
+
+    def _block(self, x: Floats, level: str) -> Block:
+        encoder = self.fit.encoder
+        if not isinstance(encoder, FormulaEncoder):
+            return Block((ones(len(x)), DoubleDouble(x[None])), None, Origin(len(x), str))
+        columns = {self.number: wrap(x), self.category: strings([level] * len(x))}
+        batch = Batch({name: c for name, c in columns.items() if name is not None}, len(x), str)
+        return replace(encoder, missing="drop").block(batch, response=False)
+
+
+@dataclass(frozen=True)
+class FitPlot:
+    """The data as points, whose details are the fitted value and the root of the weight."""
 
     rows: Rows
     curve: Curve | None
     clouds: Sequence[Cloud]
-    """One for each curve."""
+    """The points of each curve."""
 
     @staticmethod
-    def of(rows: Rows) -> Scene:
-        curve = Curve.of(rows.fit)
+    def of(rows: Rows) -> FitPlot:
+        curve = Curve.of(rows.state)
 
         def place(block: Block, x: Floats | None = None) -> list[Cloud]:
             means = rows.per_row(Predictor.means, block)
@@ -112,7 +179,7 @@ class Scene:
         else:
             placed = rows.blocks().map(place)
         clouds = placed.fold(lambda a, b: list(map(Cloud.merge, a, b)))
-        return Scene(rows, curve, require_rows(clouds, lambda found: map(len, found)))
+        return FitPlot(rows, curve, require_rows(clouds, lambda found: map(len, found)))
 
     @property
     def whole(self) -> Cloud:
@@ -191,9 +258,9 @@ class Scene:
                 bands.append((area, f"{100 * level:g}% {band} band"))
         # A pole, or a polynomial that runs wild in a gap, must not flatten the data.
         low, high = self.whole.points[1].min(), self.whole.points[1].max()
-        (bottom, top), reach = ax.get_ylim(), 3 * (high - low)
-        if reach and (bottom < low - reach or top > high + reach):
-            ax.set_ylim(max(bottom, low - reach / 6), min(top, high + reach / 6))
+        (bottom, top), margin = ax.get_ylim(), 3 * (high - low)
+        if margin and (bottom < low - margin or top > high + margin):
+            ax.set_ylim(max(bottom, low - margin / 6), min(top, high + margin / 6))
         beside = {"loc": "center left", "bbox_to_anchor": (1, 0.5)}
         crowded = len(lines) > 3 and not self.whole.gridded
         legend(ax, lines + bands[:1], curve.category or "", **(beside if crowded else {}))
@@ -216,7 +283,7 @@ def _fine_span(curve: Curve, cloud: Cloud, name: str) -> Floats:
 
 def _intervals(curve: Curve, x: Floats, name: str, band: Interval | None, level: float) -> Floats:
     """The mean, and the lower and upper limits, at each `x`."""
-    predictor = Predictor(state_of(curve.fit), "nan")
+    predictor = Predictor(curve.fit, "nan")
     compute = predictor.intervals(band, level) if band else predictor.means
     values = predictor.evaluate(compute, curve.block(x, name)).values
     return values[[0, 2, 3]] if band else np.stack([values] * 3)

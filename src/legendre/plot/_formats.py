@@ -1,4 +1,4 @@
-"""What a file's name promises of its format. Check it early, to refuse it before a long fit."""
+"""The format that a file's name asks for. It is checked early, before a long fit."""
 
 import os
 from pathlib import Path
@@ -20,7 +20,7 @@ def figure_format(path: str | os.PathLike[str]) -> str:
 
 
 def still_format(path: str | os.PathLike[str]) -> str:
-    """Likewise, for a figure that does not move."""
+    """The format that a name asks for, of a figure that is not animated."""
     if (suffix := _suffix(path)) not in _FORMATS[:-1]:
         raise OptionError(
             f"end the name of the figure {os.fsdecode(path)!r} in .png, .svg, .pdf or .jpg"

@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from legendre._design.block import Block
 from legendre._kernels.double_double import Floats
 from legendre._model.prediction import Predictor
-from legendre._model.result import Fit, state_of
+from legendre._model.result import Fit
 from legendre.plot._canvas import DATA, MODEL, axes, legend, name_axes
 from legendre.plot._cloud import Cloud
 from legendre.plot._rows import Rows, require_rows, root_weights
@@ -67,8 +67,8 @@ def draw_histogram(ax: Axes, rows: Rows, cloud: Cloud, title: str) -> Axes:
         ax.set_ylim(top=ax.get_ylim()[1] * (1 + 0.1 * len(entries)))
         legend(ax, entries, loc="upper right")
     ax.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=True))
-    kind = "weighted residual" if state_of(fit).encoder.weights else "residual"
-    name_axes(ax, f"{kind} of {state_of(fit).response}", "count", title)
+    kind = "weighted residual" if rows.state.encoder.weights else "residual"
+    name_axes(ax, f"{kind} of {rows.state.response}", "count", title)
     return ax
 
 
@@ -77,8 +77,8 @@ def _edges(cloud: Cloud) -> Floats:
     low, high, side = cloud.points.min(), cloud.points.max(), cloud.sides[0]
     bins = min(_MOST_BINS, math.ceil(2 * cloud.counts.sum() ** (1 / 3)))
     if high - low <= 1e-12 * abs(high):
-        reach = abs(low) / 10 or 0.5
-        return np.array([low - reach, high + reach])
+        margin = abs(low) / 10 or 0.5
+        return np.array([low - margin, high + margin])
     if not cloud.gridded:
         return np.linspace(low, high, bins + 1)
     cells = round((high - low) / side) + 1

@@ -12,11 +12,11 @@ from legendre._data import open_source
 from legendre._data.columns import labels
 from legendre._design.block import Block
 from legendre._engine.batches import batches
+from legendre._estimators.fit_state import FitState
 from legendre._inference.whitening import FULL_LEVERAGE
 from legendre._kernels.double_double import Floats
 from legendre._model.diagnostics import has_leverage, influence_measures, other_rows_error
 from legendre._model.prediction import Predictor
-from legendre._model.result import Fit, state_of
 from legendre._problem.problem import fold_same_rows
 from legendre.errors import ModelError, OptionError
 from legendre.plot._cloud import Cloud
@@ -30,24 +30,28 @@ _KEPT = 10  # rows, by each measure
 
 @dataclass(frozen=True)
 class Row:
+    """A row that stands out, with its measures of influence."""
+
     index: int
-    """Its place among all the rows given, from 0."""
+    """Its index among all the rows given, from 0."""
     name: Callable[[], str]
-    """Finding a line's number can take a pass over the file, so it waits until it is wanted."""
+    """Gives its name. That can take a pass over the file, so it waits until it is wanted."""
     fitted: float
     residual: float
-    """Times the root of its weight."""
+    """Its residual, times the root of its weight."""
     leverage: float
     studentized: float
     cooks_d: float
 
 
 @dataclass(frozen=True)
-class Survey:
+class Influence:
+    """The residuals and the influence of some rows, in a summary that merges."""
+
     given: int
     by_fitted: Cloud
     """The residuals against the fitted values."""
-    spread: Cloud
+    scale_location: Cloud
     """√|studentized residual| against the fitted values."""
     by_leverage: Cloud
     studentized: Cloud
@@ -55,12 +59,12 @@ class Survey:
     notable: tuple[Row, ...]
     """In the order of the rows: the greatest by Cook's distance, by residual and by leverage."""
     influential: int
-    self_fitted: int
+    full_leverage: int
     """The number of rows of leverage 1."""
 
     @staticmethod
-    def of(rows: Rows) -> Survey:
-        require_noise(rows.fit)
+    def of(rows: Rows) -> Influence:
+        _require_noise(rows.state)
         blocks, fitted = rows.blocks(), rows.state.tally.rows
         measures = influence_measures(rows.state, blocks) if has_leverage(rows.state) else None
 
@@ -71,26 +75,27 @@ class Survey:
             scaled = residuals * root_weights(block) / rows.fit.sigma
             return np.stack([predictor.means(block), residuals, unknown, scaled, unknown])
 
-        def summarise(block: Block) -> Survey:
+        def summarise(block: Block) -> Influence:
             return _summarise(block, rows.per_row(diagnose, block))
 
         # What is said of leaving a row out holds only for rows that were fitted.
-        return fold_same_rows(blocks, fitted, other_rows_error(rows.state), summarise, Survey.merge)
+        error = other_rows_error(rows.state)
+        return fold_same_rows(blocks, fitted, error, summarise, Influence.merge)
 
-    def merge(self, other: Survey) -> Survey:
+    def merge(self, other: Influence) -> Influence:
         later = (replace(row, index=self.given + row.index) for row in other.notable)
         notable = *self.notable, *later
         measures = np.array([[r.leverage, r.studentized, r.cooks_d] for r in notable])
-        return Survey(
+        return Influence(
             self.given + other.given,
             self.by_fitted.merge(other.by_fitted),
-            self.spread.merge(other.spread),
+            self.scale_location.merge(other.scale_location),
             self.by_leverage.merge(other.by_leverage),
             self.studentized.merge(other.studentized),
             self.residuals.merge(other.residuals),
             tuple(notable[i] for i in _greatest(measures.reshape(-1, 3).T)),
             self.influential + other.influential,
-            self.self_fitted + other.self_fitted,
+            self.full_leverage + other.full_leverage,
         )
 
     @property
@@ -102,8 +107,8 @@ class Survey:
         measured = (row for row in self.notable if not np.isnan(getattr(row, measure)))
         return sorted(measured, key=lambda row: -abs(getattr(row, measure)))[:count]
 
-    def labelled(self, rows: Rows, column: str) -> Survey:
-        """With the rows named by their values in a column, which takes a pass over that alone."""
+    def labelled(self, rows: Rows, column: str) -> Influence:
+        """Name the rows by their values in a column, which takes a pass over that alone."""
         if not rows.fit.formula:
             raise OptionError("label names a column of a table, but this is a fit of arrays")
         names, start = {}, 0
@@ -113,20 +118,18 @@ class Survey:
                     (code,), texts = labels(batch.columns[column].slice(index - start, 1))
                     names[index] = texts[code].strip() if code >= 0 else ""
             start += batch.rows
-        renamed = (
-            replace(row, name=partial(str, names[row.index])) if names.get(row.index) else row
-            for row in self.notable
-        )
-        return replace(self, notable=tuple(renamed))
+        named = {index: partial(str, name) for index, name in names.items() if name}
+        notable = (replace(row, name=named.get(row.index, row.name)) for row in self.notable)
+        return replace(self, notable=tuple(notable))
 
 
-def has_noise(fit: Fit) -> bool:
+def has_noise(fit: FitState) -> bool:
     """Whether a row can be left out, and the residuals are more than the data's rounding."""
-    return state_of(fit).statistics.df_resid > 1 and not state_of(fit).statistics.perfect
+    return fit.statistics.df_resid > 1 and not fit.statistics.perfect
 
 
-def require_noise(fit: Fit) -> None:
-    if reason := state_of(fit).unavailable:
+def _require_noise(fit: FitState) -> None:
+    if reason := fit.unavailable:
         raise ModelError(
             f"this fit has no diagnostics: {reason}; lg.plot.fitted and lg.plot.residuals draw it"
         )
@@ -137,20 +140,15 @@ def require_noise(fit: Fit) -> None:
         )
 
 
-def _summarise(block: Block, values: Floats) -> Survey:
+def _summarise(block: Block, values: Floats) -> Influence:
     fitted, residual, leverage, studentized, cooks_d = values
     residual, origin = residual * root_weights(block), block.origin
-    columns = fitted, residual, leverage, studentized, cooks_d
-    notable = (
-        Row(
-            int(i if origin.kept is None else origin.kept[i]),
-            cache(partial(origin.place, i)),
-            *(float(column[i]) for column in columns),
-        )
-        for i in _greatest(columns[2:])
-    )
+    columns, notable = (fitted, residual, leverage, studentized, cooks_d), []
+    for i in _greatest(columns[2:]):
+        index, name = i if origin.kept is None else origin.kept[i], cache(partial(origin.place, i))
+        notable.append(Row(int(index), name, *(float(column[i]) for column in columns)))
     cloud = partial(Cloud.of, counts=block.frequency)
-    return Survey(
+    return Influence(
         origin.given,
         cloud(fitted, residual),
         cloud(fitted, np.sqrt(np.abs(studentized))),

@@ -21,10 +21,10 @@ from legendre.plot._advice import advice
 from legendre.plot._canvas import file_figure
 from legendre.plot._coefficients import draw_coefficients
 from legendre.plot._diagnostics import Panels
-from legendre.plot._fitted import Scene
+from legendre.plot._fitted import FitPlot
 from legendre.plot._formats import require_page
 from legendre.plot._histogram import draw_histogram, residual_cloud
-from legendre.plot._influence import Survey, has_noise
+from legendre.plot._influence import Influence, has_noise
 from legendre.plot._rows import Rows
 from legendre.plot._tuning import path as draw_path
 from legendre.plot._tuning import validation
@@ -85,20 +85,20 @@ def report(
     summary = fit.summary(level=level)
     require_other_file(path, data)
     require_page(path)
-    rows = rows.lasting()
+    rows = rows.replayable()
     with atomic_file(path) as file:
-        survey = Survey.of(rows) if has_noise(fit) else None
-        if survey and label is not None:
-            survey = survey.labelled(rows, label)
+        influence = Influence.of(rows) if has_noise(rows.state) else None
+        if influence and label is not None:
+            influence = influence.labelled(rows, label)
         tables = (f'<div class="table">{table.html()}</div>' for table in summary.tables)
         notes = (f'<p class="note">{markup(note)}</p>' for note in summary.notes)
         sections = {
-            "Before you rely on it": _warnings(fit, survey),
+            "Before you rely on it": _warnings(fit, influence),
             "Summary": [*tables, *notes],
             "Coefficients": _coefficients(fit, level),
             "The choice of alpha": _grid(_tuning_figures(fit)) if fit.path else [],
-            "The fit": _grid(_fit_figures(rows, survey, level)),
-            "Diagnostics": _grid(_panels(rows, survey)) if survey else [],
+            "The fit": _grid(_fit_figures(rows, influence, level)),
+            "Diagnostics": _grid(_panels(rows, influence)) if influence else [],
         }
         page = _PAGE.format(
             title=markup(summary.title),
@@ -114,10 +114,10 @@ def _section(heading: str, parts: Iterable[str]) -> str:
     return "\n".join(["<section>", f"<h2>{heading}</h2>", *parts, "</section>"])
 
 
-def _warnings(fit: Fit, survey: Survey | None) -> list[str]:
+def _warnings(fit: Fit, influence: Influence | None) -> list[str]:
     found = [
         f'<p class="advice"><strong>{markup(heading)}</strong> {markup(text)}</p>'
-        for heading, text in advice(fit, survey)
+        for heading, text in advice(fit, influence)
     ]
     return found or ["<p>No column is aliased, no row was left out, and no row sways the fit.</p>"]
 
@@ -137,37 +137,32 @@ def _coefficients(fit: Fit, level: float) -> list[str]:
 
 
 def _tuning_figures(fit: Fit) -> Iterator[str]:
-    yield _panel(
-        lambda ax: validation(fit, ax=ax),
-        "How well each strength of the penalty predicts rows that were held out of the fit.",
-    )
-    yield _panel(
-        lambda ax: draw_path(fit, ax=ax), "How the coefficients shrink as the penalty grows."
-    )
+    caption = "How well each strength of the penalty predicts rows that were held out of the fit."
+    yield _panel(lambda ax: validation(fit, ax=ax), caption)
+    caption = "How the coefficients shrink as the penalty grows."
+    yield _panel(lambda ax: draw_path(fit, ax=ax), caption)
 
 
-def _fit_figures(rows: Rows, survey: Survey | None, level: float) -> Iterator[str]:
-    scene = Scene.of(rows)
-    shading = " The shading shows how uncertain the model's mean is."
-    caption = (
-        "The data with the model." + shading * bool(rows.state.statistics.df_resid)
-        if scene.curve
-        else "Each observed value against the model's. In a perfect fit all would lie on the line."
-    )
-    yield _panel(partial(scene.draw, band="confidence", level=level, residuals=False), caption)
-    if survey and survey.has_leverage:  # Otherwise the histogram is among the diagnostics.
-        draw = partial(draw_histogram, rows=rows, cloud=survey.residuals, title="Residuals")
+def _fit_figures(rows: Rows, influence: Influence | None, level: float) -> Iterator[str]:
+    plot, caption = FitPlot.of(rows), "The data with the model."
+    if not plot.curve:
+        caption = (
+            "Each observed value against the model's. In a perfect fit all would lie on the line."
+        )
+    elif rows.state.statistics.df_resid:
+        caption += " The shading shows how uncertain the model's mean is."
+    yield _panel(partial(plot.draw, band="confidence", level=level, residuals=False), caption)
+    if influence and influence.has_leverage:  # Otherwise the histogram is among the diagnostics.
+        draw = partial(draw_histogram, rows=rows, cloud=influence.residuals, title="Residuals")
         yield _panel(draw, _HISTOGRAM_CAPTION)
     elif rows.state.unavailable:
         draw = partial(draw_histogram, rows=rows, cloud=residual_cloud(rows), title="Residuals")
         yield _panel(draw, "How far the model misses the rows that it was fitted to.")
 
 
-def _panels(rows: Rows, survey: Survey) -> Iterator[str]:
-    captions = (
-        _PANEL_CAPTIONS if survey.has_leverage else (*_PANEL_CAPTIONS[:3], _HISTOGRAM_CAPTION)
-    )
-    return map(_panel, Panels(rows, survey).drawers, captions)
+def _panels(rows: Rows, influence: Influence) -> Iterator[str]:
+    last = _PANEL_CAPTIONS[3] if influence.has_leverage else _HISTOGRAM_CAPTION
+    return map(_panel, Panels(rows, influence).drawers, (*_PANEL_CAPTIONS[:3], last))
 
 
 def _grid(figures: Iterable[str]) -> list[str]:
@@ -182,7 +177,7 @@ def _panel(draw: Callable[[Axes], object], caption: str) -> str:
 
 
 def _figure(figure: Figure, description: str, caption: str) -> str:
-    """As an image of its own, so that nothing in it can reach the page."""
+    """Embed a figure as an image of its own, so that nothing in it can reach the page."""
     drawing = io.BytesIO()
     settings: Any = {"svg.fonttype": "none", "svg.hashsalt": "legendre", "svg.image_inline": True}
     with matplotlib.rc_context(settings), warnings.catch_warnings():

@@ -55,14 +55,13 @@ class Rows:
     def state(self) -> FitState:
         return state_of(self.fit)
 
-    def lasting(self) -> Rows:
+    def replayable(self) -> Rows:
         """The same rows, such that they can be read more than once, even from a pipe."""
         if not self.fit.formula:
             return self
         source = open_source(self.data)
-        return replace(
-            self, data=source.spooled() if isinstance(source, streams.Stream) else source
-        )
+        source = source.spooled() if isinstance(source, streams.Stream) else source
+        return replace(self, data=source)
 
     def blocks(self) -> Stream[Block]:
         new = read_fitted(self.state, self.data, self.y, self.weights, self.frequency)

@@ -7,7 +7,7 @@ from legendre._data.writing import atomic_file, require_other_file
 from legendre._model.result import Fit
 from legendre.plot._animation import descent
 from legendre.plot._canvas import file_figure
-from legendre.plot._fitted import Scene
+from legendre.plot._fitted import FitPlot
 from legendre.plot._formats import figure_format, still_format
 from legendre.plot._rows import Rows
 from legendre.plot._tuning import path as draw_path
@@ -24,9 +24,9 @@ def save_figure(fit: Fit, data: Any, path: str | os.PathLike[str], *, level: flo
         descent(fit, data, path)
         return
     with atomic_file(path) as file:
-        scene, figure = Scene.of(Rows(fit, data)), file_figure()
-        segments = len(scene.whole) <= _MOST_SEGMENTS and scene.curve is not None
-        scene.draw(figure.add_subplot(), "confidence", level, segments)
+        plot, figure = FitPlot.of(Rows(fit, data)), file_figure()
+        segments = len(plot.whole) <= _MOST_SEGMENTS and plot.curve is not None
+        plot.draw(figure.add_subplot(), "confidence", level, segments)
         figure.savefig(file, format=kind, dpi=150)
 
 

@@ -31,9 +31,9 @@ from legendre.plot._rows import Rows
 from legendre.solvers import CoordinateDescent, Default
 
 _CONTOURS = 8
-_RUNAWAY = 3  # A path this many times as far from the bottom as it began has left the picture.
+_DIVERGED = 3  # A path this many times as far from the bottom as it began has left the picture.
 _TURN = np.linspace(-np.pi, np.pi, 361)
-_STEPS: Mapping[str, Any] = {"marker": "o", "markersize": 2.5, "markevery": slice(0, 30)}
+_PATH: Any = {"gid": "path", "lw": 1.2, "marker": "o", "markersize": 2.5, "markevery": slice(0, 30)}
 _STAR: Mapping[str, Any] = {"marker": "*", "color": "black", "ms": 11, "ls": "", "mec": "white"}
 
 
@@ -55,12 +55,12 @@ def contours(
             from label to each. By default, the fit's own path if it has one.
     """
     surface = Surface.of(Rows(fit, data, y, weights, frequency))
-    routes = surface.routes(fit, paths)
+    tracks = surface.tracks(fit, paths)
     ax = axes(ax)
-    entries = surface.draw_contours(ax, routes)
-    for (name, route), colour in zip(routes.items(), cycle(PATH_COLOURS)):
-        (line,) = ax.plot(*route.T, color=colour, linewidth=1.2, zorder=3, gid="path", **_STEPS)
-        ax.plot(*route[0], "o", color=colour, markerfacecolor="white", zorder=4)
+    entries = surface.draw_contours(ax, tracks)
+    for (name, points), colour in zip(tracks.items(), cycle(PATH_COLOURS)):
+        (line,) = ax.plot(*points.T, color=colour, zorder=3, **_PATH)
+        ax.plot(*points[0], "o", color=colour, markerfacecolor="white", zorder=4)
         entries.append((line, name))
     legend(ax, entries, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=min(len(entries), 3))
     return ax
@@ -78,14 +78,14 @@ def bowl(
 ) -> Axes:
     """Draw E in three dimensions. The arguments are as for `contours`, but `ax` must be 3-D."""
     surface = Surface.of(Rows(fit, data, y, weights, frequency))
-    routes = surface.routes(fit, paths)
+    tracks = surface.tracks(fit, paths)
     if ax is not None and axes(ax).name != "3d":
         raise OptionError('a bowl needs 3-D axes, as from figure.add_subplot(projection="3d")')
     space: Any = ax or new_figure((6.4, 5.0)).add_subplot(projection="3d")
     space.computed_zorder = False  # The paths lie on the surface, and must show through it.
 
-    routes = {name: surface.near(route) for name, route in routes.items()}
-    rim = 1.1 * max((surface.radius(r).max() for r in routes.values()), default=0) or surface.reach
+    tracks = {name: surface.bounded(points) for name, points in tracks.items()}
+    rim = 1.1 * max((surface.radius(r).max() for r in tracks.values()), default=0) or surface.scale
     radii = np.linspace(0, rim, 2 * _CONTOURS + 1)
     rings = np.stack([surface.ellipse(radius, _TURN[::6]) for radius in radii])
     heights = np.broadcast_to(surface.least + radii[:, None] ** 2, rings.shape[:2])
@@ -95,9 +95,9 @@ def bowl(
         space.plot(*ring.T, surface.least, color=DATA, linewidth=0.6, alpha=0.5, zorder=0)
     (star,) = space.plot(*surface.centre, surface.least, zorder=5, **_STAR)
     entries: list[tuple[Artist, str]] = [(star, surface.caption)]
-    for (name, route), colour in zip(routes.items(), cycle(PATH_COLOURS)):
-        height = surface.least + surface.radius(route) ** 2
-        (line,) = space.plot(*route.T, height, color=colour, lw=1.2, zorder=4, gid="path", **_STEPS)
+    for (name, points), colour in zip(tracks.items(), cycle(PATH_COLOURS)):
+        height = surface.least + surface.radius(points) ** 2
+        (line,) = space.plot(*points.T, height, color=colour, zorder=4, **_PATH)
         entries.append((line, name))
 
     # Seen from across the valley, a long bowl shows its length; seen along it, only a sliver.
@@ -115,18 +115,20 @@ def bowl(
 
 @dataclass(frozen=True)
 class Surface:
+    """The residual sum of squares E over the two coefficients of a model."""
+
     names: tuple[str, ...]
     centre: Floats
     whitener: Floats
     least: float
-    reach: float
+    scale: float
     """The radius, in z, that is worth showing when no path sets the scale."""
 
     @staticmethod
     def of(rows: Rows) -> Surface:
-        """From the rows, since a fit that stopped short does not know where the least value is."""
+        """Solve from the rows, since a fit that stopped short does not know the minimum."""
         fit = rows.fit
-        _require_unrestrained(fit)
+        _require_unpenalized(fit)
         if fit.absorbed:
             raise ModelError("an error surface needs two coefficients, and no absorbed effects")
         if len(fit.names) != 2:
@@ -143,10 +145,10 @@ class Surface:
         residual = float(solution.residual_norm)
         noise = residual / math.sqrt(max(problem.tally.nobs - 2, 1))
         total = float(solution.total_norm) or 1.0
-        reach = 6 * noise if noise > 1e-9 * total else total
-        if not (reach > 1e-140 and max(reach, residual) < 1e140):
+        scale = 6 * noise if noise > 1e-9 * total else total
+        if not (scale > 1e-140 and max(scale, residual) < 1e140):
             raise ModelError("E is too large or too small to draw; give the response other units")
-        return Surface(fit.names, solution.coef.high, solution.whitener.high, residual**2, reach)
+        return Surface(fit.names, solution.coef.high, solution.whitener.high, residual**2, scale)
 
     @property
     def labels(self) -> list[str]:
@@ -156,26 +158,26 @@ class Surface:
     def caption(self) -> str:
         return f"least E = {significant(self.least, 4)}"
 
-    def routes(self, fit: Fit, paths: Paths | None) -> dict[str, Floats]:
-        """The points of each path, up to the first that has run away."""
+    def tracks(self, fit: Fit, paths: Paths | None) -> dict[str, Floats]:
+        """The points of each path, up to the first that has diverged."""
         found = labelled(([] if fit.trace is None else fit) if paths is None else paths)
-        return {name: self._route(name, path) for name, path in found.items()}
+        return {name: self._track(name, path) for name, path in found.items()}
 
-    def _route(self, name: str, path: Path) -> Floats:
+    def _track(self, name: str, path: Path) -> Floats:
         trace = trace_of(path)
         if isinstance(path, Fit):
-            _require_unrestrained(path)
+            _require_unpenalized(path)
         if trace.coef.shape[1] != 2:
             count = counted(trace.coef.shape[1], "coefficient")
             raise OptionError(f"the path {name!r} is of another model, with {count}")
         expected = self.least + self.radius(trace.coef[:1])[0] ** 2
-        close = partial(math.isclose, rel_tol=1e-3, abs_tol=1e-9 * self.reach**2)
+        close = partial(math.isclose, rel_tol=1e-3, abs_tol=1e-9 * self.scale**2)
         if not (close(trace.objective[0], expected) and close(trace.minimum, self.least)):
             raise OptionError(f"the path {name!r} is of another model, or of other rows")
         if isinstance(path, Fit) and path.solver == CoordinateDescent.name:
             return self._staircase(trace.coef)
-        route = trace.coef[np.isfinite(trace.coef).all(axis=1)]
-        return route[: len(self.near(route)) + 1]
+        points = trace.coef[np.isfinite(trace.coef).all(axis=1)]
+        return points[: len(self.bounded(points)) + 1]
 
     def _staircase(self, sweeps: Floats) -> Floats:
         """The ends of sweeps, and between them the best first coefficient given the second."""
@@ -185,11 +187,11 @@ class Surface:
         corners[:, 0] = self.centre[0] + slope * (sweeps[:, 1] - self.centre[1])
         return np.hstack([sweeps, corners]).reshape(-1, 2)[:-1]
 
-    def near(self, route: Floats) -> Floats:
-        """A route's points until it runs away."""
-        radii = self.radius(route)
-        gone = radii > _RUNAWAY * max(radii[0], self.reach)
-        return route[: gone.argmax()] if gone.any() else route
+    def bounded(self, points: Floats) -> Floats:
+        """The points of a path until it diverges."""
+        radii = self.radius(points)
+        gone = radii > _DIVERGED * max(radii[0], self.scale)
+        return points[: gone.argmax()] if gone.any() else points
 
     def whitened(self, offsets: Floats) -> Floats:
         """The z of each row of w − ŵ."""
@@ -202,30 +204,28 @@ class Surface:
     def ellipse(self, radius: float, angles: Floats) -> Floats:
         return self.centre + radius * _circle(angles) @ self.whitener
 
-    def view(self, routes: Mapping[str, Floats]) -> tuple[Floats, Floats]:
+    def view(self, tracks: Mapping[str, Floats]) -> tuple[Floats, Floats]:
         """The lower left and the upper right corner."""
         spread = np.hypot(*self.whitener)
-        points = np.vstack([self.centre, *map(self.near, routes.values())])
+        points = np.vstack([self.centre, *map(self.bounded, tracks.values())])
         low, high = points.min(axis=0), points.max(axis=0)
         size = ((high - low) / spread).max()
-        if size < 1e-6 * self.reach:
-            return self.centre - self.reach * spread, self.centre + self.reach * spread
+        if size < 1e-6 * self.scale:
+            return self.centre - self.scale * spread, self.centre + self.scale * spread
         around = 0.3 * size * spread  # so that contours can be seen to close
         margin = 0.1 * size * spread
-        return (
-            np.minimum(low - margin, self.centre - around),
-            np.maximum(high + margin, self.centre + around),
-        )
+        lower_left = np.minimum(low - margin, self.centre - around)
+        return lower_left, np.maximum(high + margin, self.centre + around)
 
-    def draw_contours(self, ax: Axes, routes: Mapping[str, Floats]) -> list[tuple[Artist, str]]:
+    def draw_contours(self, ax: Axes, tracks: Mapping[str, Floats]) -> list[tuple[Artist, str]]:
         """Draw all but the paths themselves, and return the entries for a legend."""
-        low, high = self.view(routes)
+        low, high = self.view(tracks)
         corners = np.array([low, high, [low[0], high[1]], [high[0], low[1]]])
         radii = self.radius(corners).max() * np.linspace(0.14, 0.88, _CONTOURS) ** 1.9
         # Evenly spaced angles leave few points in view on a contour that is far larger than it.
         seen = self.whitened(_circle(_TURN) * (high - low))
         angles = np.sort(np.append(_TURN, np.arctan2(seen[:, 1], seen[:, 0])))
-        taken = [_along((np.vstack([r, r[-1]]) - low) / (high - low)) for r in routes.values()]
+        taken = [_along((np.vstack([r, r[-1]]) - low) / (high - low)) for r in tracks.values()]
         taken.append((self.centre - low) / (high - low) + _circle(_TURN[::30]) * [0.035, 0.015])
         for rank, radius in enumerate(radii):
             excess, text = self._round_level(radius**2)
@@ -253,7 +253,7 @@ class Surface:
         return level - self.least, significant(level, digits)
 
 
-def _require_unrestrained(fit: Fit) -> None:
+def _require_unpenalized(fit: Fit) -> None:
     if state_of(fit).regularization is not None:
         raise ModelError(
             "the error surface is that of plain least squares, whose lowest point a penalised or "
@@ -265,12 +265,12 @@ def _circle(angles: Floats) -> Floats:
     return np.column_stack([np.cos(angles), np.sin(angles)])
 
 
-def _along(route: Floats) -> Floats:
-    """Points spread evenly along a route, where no label should go."""
-    route = np.clip(route, -3, 4)
-    distance = np.append(0, np.hypot(*np.diff(route, axis=0).T).cumsum())
+def _along(points: Floats) -> Floats:
+    """Points spread evenly along a path, where no label should go."""
+    points = np.clip(points, -3, 4)
+    distance = np.append(0, np.hypot(*np.diff(points, axis=0).T).cumsum())
     marks = np.linspace(0, distance[-1], 300)
-    return np.column_stack([np.interp(marks, distance, values) for values in route.T])
+    return np.column_stack([np.interp(marks, distance, values) for values in points.T])
 
 
 def _free_spot(outline: Floats, taken: Floats) -> Floats | None:

@@ -28,9 +28,9 @@ def path(fit: Fit, *, ax: Axes | None = None) -> Axes:
     """
     tried, first = _path_of(fit), int(state_of(fit).design.intercept)
     coef = tried.coef[:, first:]
-    reach = np.maximum(coef.max(axis=0), -coef.min(axis=0))
-    ranked = np.lexsort((-reach, -np.abs(coef[chosen_place(state_of(fit))])))
-    moving = ranked[reach[ranked] > 0]
+    largest = np.maximum(coef.max(axis=0), -coef.min(axis=0))
+    ranked = np.lexsort((-largest, -np.abs(coef[chosen_place(state_of(fit))])))
+    moving = ranked[largest[ranked] > 0]
     named, others = moving[: len(COLOURS)], moving[len(COLOURS) : _MOST_LINES]
 
     ax = axes(ax)
@@ -42,7 +42,7 @@ def path(fit: Fit, *, ax: Axes | None = None) -> Axes:
     if len(others):
         curves = [np.column_stack([tried.alphas, coef[:, j]]) for j in others]
         grey = LineCollection(curves, colors="0.75", linewidths=0.7, zorder=1, gid="others")
-        share = f" of {len(moving) - len(named):,}" * (len(moving) > _MOST_LINES)
+        share = f" of {len(moving) - len(named):,}" if len(moving) > _MOST_LINES else ""
         entries.append((ax.add_collection(grey), f"{len(others):,}{share} more"))
     entries.append(_mark_choice(ax, fit, tried.alphas))
     name_axes(ax, "alpha", "coefficient", _title(fit, "path"))
