@@ -19,8 +19,8 @@ from legendre._estimators.penalized import Penalized
 from legendre._formula.syntax import Targets
 from legendre._frames.arrays import ArrayFrame, response_names
 from legendre._frames.formula import formula_frame
-from legendre._inference.covariance_spec import CovarianceSpec
-from legendre._messages import listing, warn
+from legendre._inference.covariance_spec import CLASSICAL, CovarianceSpec
+from legendre._messages import listing, require_choice, warn
 from legendre._model.result import Fit
 from legendre._problem.folds import FoldAssignment
 from legendre._problem.regularization import Penalty, Regularization, Validation
@@ -146,14 +146,16 @@ def fit_arrays(
         raise OptionError('give several clusterings by name, as in cluster={"firm": f, "year": t}')
     named = cluster if isinstance(cluster, Mapping) else {"cluster": cluster}
     vectors = {"y": y, "weights": weights, "frequency": frequency, "time": time, "folds": folds}
-    warn_if_reordered({"X": X, **vectors, **named})
+    indexed = {n: v for n, v in {"X": X, **vectors, **named}.items() if hasattr(v, "index")}
+    if len(indexed) > 1:
+        warn_if_reordered(indexed)
     keys = {str(n): as_codes(str(n), v, labels=True) for n, v in named.items() if v is not None}
     for name in keys.keys() & _RESERVED:
         raise OptionError(f"{name!r} is the name of an argument; give that clustering another")
-    spec = CovarianceSpec.of(
-        cov, [*keys], lags, timed=time is not None, repeated=frequency is not None
-    )
-    keys |= {} if time is None else {"time": as_codes("time", time, labels=False)}
+    spec, timed = CLASSICAL, time is not None
+    if keys or timed or cov is not None or lags is not None:
+        spec = CovarianceSpec.of(cov, [*keys], lags, timed=timed, repeated=frequency is not None)
+    keys |= {"time": as_codes("time", time, labels=False)} if timed else {}
     key = None if folds is None else "folds"
     estimator = choose_estimator(algorithm, spec, penalty, nonnegative, cv, key)
     keys |= {} if folds is None else {"folds": as_codes("folds", folds, labels=True)}
@@ -183,13 +185,13 @@ def choose_estimator(
     folds: str | None = None,
 ) -> Estimator:
     """The estimator that the options ask for. `folds` names the key that holds each row's fold."""
-    regularization = Regularization.of(penalty, nonnegative, cv, folded=folds is not None)
-    if regularization is None:
+    require_choice("nonnegative", nonnegative, (True, False))
+    if penalty is None and cv is None and folds is None and not nonnegative:
         return LeastSquares()
+    regularization = Regularization.of(penalty, nonnegative, cv, folded=folds is not None)
     count = regularization.validation
-    estimator = Penalized(
-        regularization, FoldAssignment(count, folds) if isinstance(count, int) else None
-    )
+    assignment = FoldAssignment(count, folds) if isinstance(count, int) else None
+    estimator = Penalized(regularization, assignment)
     estimator.require_compatible(solver, covariance)
     return estimator
 

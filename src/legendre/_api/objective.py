@@ -1,4 +1,4 @@
-"""`Objective`: what every solver minimises, apart from any of them."""
+"""`Objective`: the residual sum of squares as a function of the coefficients."""
 
 import math
 from typing import Any
@@ -34,11 +34,8 @@ class Objective:
         weights: ArrayLike | None = None,
     ) -> None:
         (problem,) = ArrayFrame.of(X, y, intercept=intercept, weights=weights).problems()
-        self._quadratic, self._tally, self._names = (
-            QuadraticObjective.of(problem),
-            problem.tally,
-            problem.design.names,
-        )
+        self._quadratic = QuadraticObjective.of(problem)
+        self._tally, self._names = problem.tally, problem.design.names
 
     def value(self, w: ArrayLike) -> Any:
         """E(w), the residual sum of squares."""

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from legendre._design.screening import Missing
 from legendre._frames.arrays import ArrayFrame
@@ -37,10 +37,9 @@ def compare_solvers(
     "solved", "converged", "stopped short", "diverged" or "failed". Its `notes` hold each solver's
     warnings, or the reason that it failed. Times include reading the data, but not compiling.
     """
-    chosen = (
-        solvers if isinstance(solvers, Iterable) and not isinstance(solvers, str) else [solvers]
-    )
-    algorithms = [resolve(solver) for solver in chosen]
+    if isinstance(solvers, str) or not isinstance(solvers, Iterable):
+        solvers = [solvers]
+    algorithms = [resolve(solver) for solver in solvers]
     if not algorithms:
         raise OptionError("solvers is empty; name at least one, or leave it out for all")
     frame = formula_frame(
@@ -56,36 +55,41 @@ def compare_solvers(
     problem = next(frame.equations()).problem
     assert problem is not None
     notes = [notice.text for notice in Default().solve(problem).notices]
-    first_pass = partial(Problem.read, problem.moments.plan, problem.blocks, lambda: True)
+    first_pass = partial(Problem.read, problem.moments.plan, problem.blocks)
     reading = min(_timed(first_pass)[0] for _ in range(2))
 
     rows = []
     for solver in algorithms:
         _warm_up(solver)
-        seconds, (results, remarks) = _timed(partial(_outcome, solver, problem))
-        rows.append((_label(solver), reading + seconds, *results))
-        notes += [remark for remark in remarks if remark not in notes]
-    names = "solver", "seconds", "steps", "objective", "digits", "status"
+        seconds, outcome = _timed(partial(_outcome, solver, problem))
+        rows.append((_label(solver), reading + seconds, *outcome[:-1]))
+        notes += [note for note in outcome.notes if note not in notes]
+    names = "solver", "seconds", *_Outcome._fields[:-1]
     columns = dict(zip(names, zip(*rows, strict=True), strict=True))
     return Table(columns, digits={"seconds": 2, "objective": 10, "digits": 3}, notes=notes)
 
 
-def _outcome(
-    solver: Solver, problem: Problem
-) -> tuple[tuple[int | None, float, float, str], tuple[str, ...]]:
-    """The steps, objective, digits and status, and what the solver had to say."""
+class _Outcome(NamedTuple):
+    steps: int | None
+    objective: float
+    digits: float
+    status: str
+    notes: list[str]
+
+
+def _outcome(solver: Solver, problem: Problem) -> _Outcome:
     try:
         solution = solver.solve(replace(problem))  # The copy has nothing cached.
     except DivergenceError as error:
-        return (int(error.trace.steps[-1]), math.nan, math.nan, "diverged"), (str(error),)
+        return _Outcome(int(error.trace.steps[-1]), math.nan, math.nan, "diverged", [str(error)])
     except SolverError as error:
-        return (None, math.nan, math.nan, "failed"), (str(error),)
+        return _Outcome(None, math.nan, math.nan, "failed", [str(error)])
     steps, status = None, "solved"
     if solution.trace is not None:
         steps = int(solution.trace.steps[-1])
         status = "converged" if solution.converged else "stopped short"
     rss = FitStatistics(solution, problem.tally).rss
-    return (steps, rss, solution.digits, status), tuple(notice.text for notice in solution.notices)
+    return _Outcome(steps, rss, solution.digits, status, [n.text for n in solution.notices])
 
 
 def _timed(work: Callable[[], T]) -> tuple[float, T]:

@@ -16,7 +16,7 @@ import numpy as np
 from legendre._backends.backend import Needs, ValidationErrors
 from legendre._backends.gram import GramBackend
 from legendre._backends.matrix_free.backend import MatrixFreeBackend, open_matrix_free
-from legendre._backends.matrix_free.normal_equations import SWAMPED, Approximation
+from legendre._backends.matrix_free.normal_equations import NEGLIGIBLE, Approximation
 from legendre._backends.matrix_free.operator import DesignOperator, length
 from legendre._backends.matrix_free.regression import Regression
 from legendre._design.array_encoder import ArrayEncoder
@@ -70,25 +70,26 @@ class RowSpace:
         """A bound on the error, relative to the length of the coefficients of Z."""
         whitener, _, error = self._factors
         squares = (self.operator.squares / self.units.high**2)[self.operator.squares > 0]
-        swamped = len(squares) and squares.min() < SWAMPED**2 * squares.max()
-        return np.inf if swamped and len(whitener) < whitener.shape[1] else error
+        unbalanced = len(squares) and squares.min() < NEGLIGIBLE**2 * squares.max()
+        return np.inf if unbalanced and len(whitener) < whitener.shape[1] else error
 
     def reduced(self, y: Floats, weights: Floats | None, frequency: Floats | None) -> GramBackend:
         """The backend of the reduced problem, on the rows whose weight is not zero."""
         rows, columns = len(y), self._factors[1]
         dense = (ones(rows), columns) if len(columns) else (ones(rows),)
-        shifts = Origin(rows, lambda row: f"the row at index {row:,}")
-        block = Block(dense, DoubleDouble(y), shifts, weights=weights, frequency=frequency)
+        origin = Origin(rows, lambda row: f"the row at index {row:,}")
+        block = Block(dense, DoubleDouble(y), origin, weights=weights, frequency=frequency)
         block = block.take(np.flatnonzero(self.operator.weights.high))
         encoder = ArrayEncoder(len(columns), self.operator.intercept)
-        problem = Problem.read(encoder, Stream(lambda: [(lambda: block, None)]), lambda: True)
+        problem = Problem.read(encoder, Stream(lambda: [(lambda: block, None)]))
         return GramBackend(Equation(encoder, problem.design, problem.tally), problem, Default())
 
-    def slopes(self, reduced: DoubleDouble) -> DoubleDouble:
+    def slopes(self, reduced: DoubleDouble) -> list[DoubleDouble]:
         """β for each row of coefficients of the reduced problem."""
         duals = reduced[:, int(self.operator.intercept) :] @ self._factors[0]
         parts = self._panels().map(lambda panel: (duals @ panel).T)
-        return DoubleDouble.concatenate(list(parts)).T / self.units
+        slopes = DoubleDouble.concatenate(list(parts)).T / self.units
+        return [slopes[k] for k in range(len(slopes))]
 
 
 def open_dual(frame: ArrayFrame, needs: Needs, solver: Solver) -> Iterator[DualBackend]:
@@ -96,83 +97,73 @@ def open_dual(frame: ArrayFrame, needs: Needs, solver: Solver) -> Iterator[DualB
     for backend in open_matrix_free(frame, needs, solver):
         regression = backend.regression
         row_space = row_space or RowSpace(regression.operator, regression.units, needs.standardize)
-        yield DualBackend(backend.equation, solver, backend, row_space)
+        yield DualBackend(**vars(backend), row_space=row_space)
 
 
-@dataclass(frozen=True, eq=False)
-class DualBackend:
-    """The `Backend` for wide data. What is not linear in the response is left to `matrix_free`."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class DualBackend(MatrixFreeBackend):
+    """The `Backend` for wide data. What is not linear in the response is left to its base."""
 
-    equation: Equation
-    solver: Solver
-    matrix_free: MatrixFreeBackend
     row_space: RowSpace
 
     @cached_property
     def reduced(self) -> GramBackend:
-        weights, frequency = map(self.matrix_free.rows.vector, ("weights", "frequency"))
-        return self.row_space.reduced(self.matrix_free.regression.y, weights, frequency)
-
-    def alpha_max(self, regularization: Regularization) -> float:
-        return self.matrix_free.alpha_max(regularization)
+        weights, frequency = map(self.rows.vector, ("weights", "frequency"))
+        return self.row_space.reduced(self.regression.y, weights, frequency)
 
     def alpha_grid(self, regularization: Regularization) -> Floats:
-        backend = self.reduced if regularization.linear else self.matrix_free
-        return backend.alpha_grid(regularization)
+        if not regularization.linear:
+            return super().alpha_grid(regularization)
+        return self.reduced.alpha_grid(regularization)
 
     def leave_one_out_errors(self, regularization: Regularization, alphas: Floats) -> Floats:
-        rows = self.matrix_free.rows
-        errors = np.full((rows.frame.shape.rows, len(alphas)), np.nan)
-        errors[rows.kept] = self.reduced.leave_one_out_errors(regularization, alphas)
+        errors = np.full((self.rows.frame.shape.rows, len(alphas)), np.nan)
+        errors[self.rows.kept] = self.reduced.leave_one_out_errors(regularization, alphas)
         return errors
 
     def path(self, regularization: Regularization, alphas: Floats) -> Floats:
         if not regularization.linear:
-            return self.matrix_free.path(regularization, alphas)
+            return super().path(regularization, alphas)
         slopes = self.row_space.slopes(DoubleDouble(self.reduced.path(regularization, alphas)))
-        coefficients = self.matrix_free.regression.coefficients
-        return np.array([coefficients(slopes[k]).high for k in range(len(alphas))])
+        return np.array([self.regression.coefficients(row).high for row in slopes])
 
     def cross_validate(self, regularization: Regularization, alphas: Floats) -> ValidationErrors:
         if not regularization.linear:
-            return self.matrix_free.cross_validate(regularization, alphas)
+            return super().cross_validate(regularization, alphas)
         if regularization.validation == "loo":
             return self.reduced.cross_validate(regularization, alphas)
-        regression = self.matrix_free.regression
 
-        def slopes(others: Regression) -> Iterator[DoubleDouble]:
+        def slopes(others: Regression) -> list[DoubleDouble]:
             row_space = RowSpace(others.operator, others.units, standardize=True)
             reduced = row_space.reduced(others.y, others.operator.weights.high, None)
-            found = row_space.slopes(DoubleDouble(reduced.path(regularization, alphas)))
-            return (found[k] for k in range(len(alphas)))
+            return row_space.slopes(DoubleDouble(reduced.path(regularization, alphas)))
 
-        if regression.standardize:  # Each fold has units of its own, and so a span of its own.
-            return regression.cross_validate(self.matrix_free.splits, slopes)
-        problem, frequency = self.reduced.problem, self.matrix_free.rows.vector("frequency")
+        if self.regression.standardize:  # Each fold has its own units, and so its own span.
+            return self.regression.cross_validate(self.splits, slopes)
+        problem, frequency = self.reduced.problem, self.rows.vector("frequency")
 
         def gram_of(counts: Floats) -> Gram:
             repeats = counts if frequency is None else counts * frequency
             rows = np.flatnonzero(counts)
             blocks = problem.blocks.map(lambda b: replace(b, frequency=repeats).take(rows))
-            return Problem.read(problem.moments.plan, blocks, lambda: True).gram
+            return Problem.read(problem.moments.plan, blocks).gram
 
         def splits() -> Iterator[tuple[Gram, Gram]]:
-            return ((gram_of(others), gram_of(own)) for others, own in self.matrix_free.splits())
+            return ((gram_of(others), gram_of(own)) for others, own in self.splits())
 
-        return replace(self.reduced, problem=replace(problem, splits=splits)).cross_validate(
-            regularization, alphas
-        )
+        by_fold = replace(self.reduced, problem=replace(problem, splits=splits))
+        return by_fold.cross_validate(regularization, alphas)
 
     def solve(self, *, min_norm: bool = False) -> Solution:
         return self._ridge(Regularization(Ridge(0.0)), dependent=True)
 
     def solve_penalized(self, regularization: Regularization) -> Solution:
         if not regularization.linear:
-            return self.matrix_free.solve_penalized(regularization)
-        return self.matrix_free.with_path_notice(self._ridge(regularization, dependent=False))
+            return super().solve_penalized(regularization)
+        return self.with_path_notice(self._ridge(regularization, dependent=False))
 
     def _ridge(self, regularization: Regularization, *, dependent: bool) -> Solution:
-        regression = self.matrix_free.regression
+        regression = self.regression
         reduced = self.reduced.solve_penalized(regularization)
         slopes = self.row_space.slopes(reduced.coef[None])[0]
         size = length((slopes * regression.units).high)

@@ -1,4 +1,4 @@
-"""The usual backend: one pass forms the Gram matrix, from which paths and folds are solved too."""
+"""The Gram backend: one pass forms the Gram matrix, from which paths and folds are solved too."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from legendre._problem.gram import Gram
 from legendre._problem.problem import Problem
 from legendre._problem.regularization import Regularization
 from legendre.solvers import Default, Solver
-from legendre.solvers._min_norm import min_norm_objective
+from legendre.solvers._objective import min_norm_objective
 from legendre.solvers._solution import Solution
 
 
@@ -43,8 +43,12 @@ class GramBackend:
     solver: Solver
     standardize: bool = False
     route: str = ""
+    solution: Solution | None = None
+    """The least-squares solution, if it was found as the moments were read."""
 
     def solve(self, *, min_norm: bool = False) -> Solution:
+        if self.solution:
+            return self.solution
         if min_norm:
             solution = min_norm_objective(self.problem, count_intercept=False)[0].optimum
         else:

@@ -17,14 +17,10 @@ from legendre._backends.gram import GramBackend, open_gram
 from legendre._design.block import Block, Tally
 from legendre._frames.arrays import ArrayFrame
 from legendre._frames.frame import Equation
+from legendre._kernels import mixed_precision as kernels
 from legendre._kernels.double_double import DoubleDouble, Floats
 from legendre._kernels.gram import GRAM_ERROR, gram
-from legendre._kernels.mixed_precision import (
-    FLOAT64_GRAM_ERROR,
-    float64_gram,
-    residual_products,
-    unpacked,
-)
+from legendre._kernels.mixed_precision import FLOAT64_GRAM_ERROR
 from legendre._problem.factorization import ROW_ERROR
 from legendre._problem.gram import CrossProducts
 from legendre._problem.moments import Moments
@@ -38,16 +34,6 @@ _MOST_OFFSET = 1e4  # Past this many spreads from zero, the rank rule may have s
 _RANGE = 2.0**400
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class MixedPrecisionBackend(GramBackend):
-    """A `Backend` whose problem has float64 moments, and was solved when it was opened."""
-
-    solution: Solution
-
-    def solve(self, *, min_norm: bool = False) -> Solution:
-        return self.solution
-
-
 def open_mixed_precision(frame: ArrayFrame, needs: Needs, solver: Solver) -> Iterator[GramBackend]:
     with np.errstate(all="ignore"):  # What is out of range is left to the exact kernel.
         found = _attempt(frame)
@@ -55,7 +41,7 @@ def open_mixed_precision(frame: ArrayFrame, needs: Needs, solver: Solver) -> Ite
         return open_gram(frame, needs, solver)
     problem, solution = found
     equation = Equation(frame.encoder, problem.design, problem.tally, problem)
-    return iter([MixedPrecisionBackend(equation, problem, solver, solution=solution)])
+    return iter([GramBackend(equation, problem, solver, solution=solution)])
 
 
 def _attempt(frame: ArrayFrame) -> tuple[Problem, Solution] | None:
@@ -67,16 +53,16 @@ def _attempt(frame: ArrayFrame) -> tuple[Problem, Solution] | None:
     def summarise(block: Block) -> tuple[Tally, DoubleDouble]:
         roots = block.root_weights()
         parts, scales = (*block.dense, block.target[None]), roots.high if roots else np.empty(0)
-        return block.tally(), DoubleDouble(float64_gram(parts, centres, scales))
+        return block.tally(), DoubleDouble(kernels.float64_gram(parts, centres, scales))
 
     found = frame.blocks.map(summarise).fold(lambda a, b: (a[0].merge(b[0]), a[1] + b[1]))
     if found is None:
         return None
-    tally, centred = found[0], unpacked(found[1].high, len(centres))
+    tally, centred = found[0], kernels.unpacked(found[1].high, len(centres))
     if not ((centred.diagonal() > 1 / _RANGE) & (centred.diagonal() < _RANGE)).all():
         return None
     whole = CrossProducts(_uncentred(centred, centres), np.zeros(len(centres), dtype=np.int64))
-    problem = Problem(Moments(frame.encoder, tally, (), whole, ()), frame.blocks, replayable=True)
+    problem = Problem(Moments(frame.encoder, tally, (), whole, ()), frame.blocks)
     factor = _Cholesky.of(problem, centred, centres)
     solution = factor and _refined(problem, factor, centred, centres)
     return (problem, solution) if solution else None
@@ -90,7 +76,7 @@ def _uncentred(centred: Floats, centres: Floats) -> DoubleDouble:
     return pair.T @ pair[::-1] + centred
 
 
-def _solved(root: Floats, products: Floats) -> Floats:
+def _solve(root: Floats, products: Floats) -> Floats:
     """FᵀF·products, without BLAS, whose threads would go on spinning beside those of the pass."""
     solution: Floats = np.einsum("i,ij->j", np.einsum("ij,j->i", root, products), root)
     return solution
@@ -130,15 +116,14 @@ class _Cholesky:
         if problem.design.intercept:
             whitener[:, 0] = root[:, 0] - DoubleDouble(own) @ DoubleDouble(root.T)
             error_scale[0] = np.abs(first) @ lengths
-        elif centred[0, columns] @ _solved(root, centred[0, columns]) > (1 - 1e-6) * centred[0, 0]:
+        elif centred[0, columns] @ _solve(root, centred[0, columns]) > (1 - 1e-6) * centred[0, 0]:
             return None  # The columns may span a constant.
         variances = np.einsum("ij,ij->j", whitener.high, whitener.high)
         sound = FLOAT64_GRAM_ERROR * error_scale**2 <= _VARIANCE_ERROR * variances
         if not sound[int(problem.design.intercept) :].all():
             return None
-        return _Cholesky(
-            root, whitener, lengths, error_scale, None if sound[0] else whitener[:, 0] @ whitener
-        )
+        probe = None if sound[0] else whitener[:, 0] @ whitener
+        return _Cholesky(root, whitener, lengths, error_scale, probe)
 
 
 def _refined(
@@ -147,43 +132,39 @@ def _refined(
     intercept, root = problem.design.intercept, factor.centred
     columns = slice(1 - intercept, -1)
     start = np.zeros(len(centres) - 1)
-    start[columns.start :] = _solved(root, centred[-1, columns])
+    start[columns.start :] = _solve(root, centred[-1, columns])
     start[0] += centres[-1] - centres[:-1] @ start
 
     def summarise(block: Block) -> tuple[DoubleDouble, DoubleDouble]:
         response, weights = block.target, block.total_weights()
-        residuals, products = residual_products(block.dense, start, response.high, weights)
-        few = [block.dense[0], residuals[None], (response - centres[-1])[None]]
-        few += [] if factor.probe is None else [block.combine(factor.probe[None], exact=False)]
-        return products, gram(few, block.root_weights())
+        residuals, products = kernels.residual_products(block.dense, start, response.high, weights)
+        parts = [block.dense[0], residuals[None], (response - centres[-1])[None]]
+        parts += [] if factor.probe is None else [block.combine(factor.probe[None], exact=False)]
+        return products, gram(parts, block.root_weights())
 
-    products, few = problem.fold(summarise, lambda a, b: (a[0] + b[0], a[1] + b[1]))
-    if (
-        factor.probe is not None
-        and abs(float(few[3, 3] / factor.probe[0]) - 1) > _VARIANCE_ERROR / 2
-    ):
+    products, sums = problem.fold(summarise, lambda a, b: (a[0] + b[0], a[1] + b[1]))
+    probe = factor.probe
+    if probe is not None and abs(float(sums[3, 3] / probe[0]) - 1) > _VARIANCE_ERROR / 2:
         return None
     # The correction is some 1e-15 of the coefficients, so float64 will do for it.
     neg_gradient = (products - products[0] * centres[:-1]).high[columns.start :]
-    move = _solved(root, neg_gradient)
-    rss, moved = few[1, 1] - move @ neg_gradient, float(np.abs(move) @ factor.lengths)
-    coef = DoubleDouble(start[columns.start :]) + move
+    correction = _solve(root, neg_gradient)
+    rss, moved = sums[1, 1] - correction @ neg_gradient, float(np.abs(correction) @ factor.lengths)
+    coef = DoubleDouble(start[columns.start :]) + correction
     if intercept:
-        coef[0] = coef[0] - DoubleDouble(move) @ DoubleDouble(centres[columns])
+        coef[0] = coef[0] - DoubleDouble(correction) @ DoubleDouble(centres[columns])
 
     *norms, response = np.sqrt(problem.moments.dense.matrix.high.diagonal()[columns.start :])
     row_noise = len(coef) * ROW_ERROR * float(response + np.abs(coef.high) @ norms)
     residual, offset = max(float(rss), 0.0) ** 0.5, float((norms / factor.lengths).max())
-    error = factor.error_scale * (
-        FLOAT64_GRAM_ERROR * moved + row_noise + GRAM_ERROR * offset * residual
-    )
-    total = few[2, 2] - few[0, 2] * (few[0, 2] / few[0, 0]) * float(intercept)
-    rss_error = (
-        FLOAT64_GRAM_ERROR * moved**2 + 2 * row_noise * residual + GRAM_ERROR * float(few[2, 2])
-    )
+    noise = FLOAT64_GRAM_ERROR * moved + row_noise + GRAM_ERROR * offset * residual
+    error = factor.error_scale * noise
+    total = sums[2, 2] - sums[0, 2] * (sums[0, 2] / sums[0, 0]) * float(intercept)
+    rss_error = FLOAT64_GRAM_ERROR * moved**2 + 2 * row_noise * residual
+    rss_error += GRAM_ERROR * float(sums[2, 2])
     if not ((error < ROUNDING / 8 * np.abs(coef.high)).all() and rss_error < ROUNDING * float(rss)):
         return None
-    if FLOAT64_GRAM_ERROR * float(few[2, 2]) > _VARIANCE_ERROR * float(total):
+    if FLOAT64_GRAM_ERROR * float(sums[2, 2]) > _VARIANCE_ERROR * float(total):
         return None  # The response's centre was so far off that the moments have lost its spread.
     nothing = np.zeros(len(coef), dtype=np.bool_)
     return Solution(
@@ -192,7 +173,7 @@ def _refined(
         aliased=nothing,
         unidentified=nothing,
         whitener=factor.whitener,
-        null_space=NullSpace(DoubleDouble.zeros(0, len(coef)), np.zeros(0)),
+        null_space=NullSpace(DoubleDouble.zeros(0, len(coef))),
         norms=np.array(norms),
         residual_norm=rss.sqrt(),
         total_norm=total.sqrt(),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar
@@ -20,14 +20,14 @@ from legendre._design.encoder import NewData
 from legendre._design.keys import Key
 from legendre._design.layout import Layout
 from legendre._design.screening import Missing, without_missing, without_weightless
-from legendre._engine.stream import Stream
+from legendre._engine.stream import Stream, Task
 from legendre._formula.terms import MAX_COLUMNS
 from legendre._kernels.csr import CSR
 from legendre._kernels.double_double import DoubleDouble, Floats
 from legendre._messages import counted
 from legendre.errors import DataError, ModelError, OptionError, SourceTypeError
 
-_ROLES = ("weights", "frequency", "time")
+ROLES = ("weights", "frequency", "time")
 _PARTITION_VALUES = 2**20
 _PARTITIONS = 16
 _LEAST_ROWS = 4096
@@ -36,7 +36,7 @@ _MOST_PRODUCTS = 2**35
 
 @dataclass(frozen=True)
 class ArrayEncoder:
-    """The columns of a matrix, taken as they are."""
+    """The `Encoder` that takes the columns of a matrix as they are."""
 
     formula: ClassVar[None] = None
     coding: ClassVar[None] = None
@@ -63,7 +63,8 @@ class ArrayEncoder:
         first = 0 if self.intercept else 1
         names = ("Intercept", *(f"x{j + 1}" for j in range(self.columns)))[first:]
         float32 = frozenset(range(self.intercept, len(names)) if self.float32 else ())
-        return Design(self.layout, (), np.arange(first, self.columns + 1), names, names, float32)
+        width = self.columns + 1
+        return Design(Layout(width), (), np.arange(first, width), names, names, float32)
 
     def read(
         self,
@@ -119,11 +120,20 @@ class Arrays:
         They are `y`, `weights`, `frequency` and `time`; any other holds the codes of a key. With
         `several`, y may have a column for each of several responses.
         """
-        sparse = _is_sparse(X)
-        matrix = _canonical(X) if sparse else _array("X", X)
+        plain = type(X) is np.ndarray
+        matrix = X if plain else _converted("X", X)
+        vectors = {
+            name: value if type(value) is np.ndarray else _converted(name, value)
+            for name, value in given.items()
+            if value is not None
+        }
+        for name, array in {"X": matrix, **vectors}.items():
+            if array.dtype.kind not in "biufO":
+                raise SourceTypeError(
+                    f"{name} must hold real numbers, not {array.dtype}; lg.fit takes text and dates"
+                )
         if matrix.ndim not in (1, 2):
             raise DataError(f"X must have one or two dimensions, but its shape is {matrix.shape}")
-        vectors = {name: _array(name, value) for name, value in given.items() if value is not None}
         for name, vector in vectors.items():
             responses = several and name == "y" and vector.ndim == 2 and vector.shape[1]
             if vector.ndim != 1 and not responses:
@@ -131,22 +141,11 @@ class Arrays:
             if len(vector) != matrix.shape[0]:
                 raise DataError(f"X has {matrix.shape[0]:,} rows, but {name} has {len(vector):,}")
         matrix = matrix[:, None] if matrix.ndim == 1 else matrix
-        return Arrays(matrix, vectors, sparse, headings_of(X))
+        sparse = not isinstance(matrix, np.ndarray)
+        return Arrays(matrix, vectors, sparse, None if plain else headings_of(X))
 
-    def encoder(self, *, intercept: bool) -> ArrayEncoder:
-        float32 = self.matrix.dtype.kind == "f" and self.matrix.dtype.itemsize <= 4
-        weights, frequency, time = (role if role in self.vectors else None for role in _ROLES)
-        width = self.matrix.shape[1]
-        return ArrayEncoder(width, intercept, float32, weights, frequency, time, self.headings)
-
-    def tasks(self, missing: Missing) -> Iterator[tuple[Callable[[], Block], float]]:
-        """The work that yields each partition's block, and its share of the rows."""
-        rows, size = self.matrix.shape[0], self._rows_at_once()
-        for first in range(0, rows, size):
-            last = min(first + size, rows)
-            yield partial(self._block, first, last, missing), (last - first) / rows
-
-    def _rows_at_once(self) -> int:
+    def tasks(self, missing: Missing) -> Iterator[Task[Block]]:
+        """Yield the work that makes each partition's block, and its share of the rows."""
         rows, width = self.matrix.shape
         held = 2 + (self.matrix.nnz // max(rows, 1) if self.sparse else width)
         size = _PARTITION_VALUES // held
@@ -155,21 +154,41 @@ class Arrays:
         # With many columns, forming a Gram matrix must cost more than merging it, yet be brief.
         least = min(_LEAST_ROWS, max(_MOST_PRODUCTS // held, 8 * _PARTITION_VALUES) // held + 1)
         count = -(-rows // max(size, least))
-        return -(-rows // count) if rows else 1
+        size = -(-rows // count) if rows else 1
+        for first in range(0, rows, size):
+            last = min(first + size, rows)
+            yield partial(self._block, first, last, missing), (last - first) / rows
 
     def _block(self, first: int, last: int, missing: Missing) -> Block:
         sparse = CSR.of(self.matrix, first, last) if self.sparse else None
-        arrays = self.vectors if self.sparse else {"X": self.matrix, **self.vectors}
-        values = {name: _floats(name, array[first:last]).T for name, array in arrays.items()}
-        whole = Origin(last - first, lambda row: f"the row at index {first + row:,}")
-        plain = not values.keys() & {"weights", "frequency"} and not any(
-            np.isnan(array).any() for name, array in values.items() if name not in ("X", "y")
+        arrays, values = self.vectors if self.sparse else {"X": self.matrix, **self.vectors}, {}
+        for name, array in arrays.items():
+            ready = type(array) is np.ndarray and array.dtype == np.float64
+            values[name] = (array[first:last] if ready else _floats(name, array[first:last])).T
+        origin = Origin(last - first, lambda row: f"the row at index {first + row:,}")
+        # A bad value in X or y shows in the Gram matrix, which saves a search of every good block.
+        screen = partial(_screened, values, sparse, origin, missing)
+        deferred = missing == "error" and not any(
+            name in ("weights", "frequency") or np.isnan(values[name]).any()
+            for name in values.keys() - {"X", "y"}
         )
-        if missing == "drop" or not plain:
-            return _screened(values, sparse, whole, missing)
-        # A bad value shows in the Gram matrix, which saves a search through every good block.
-        explain = partial(_screened, values, sparse, whole, missing)
-        return _assemble(values, sparse, whole, explain)
+        origin = origin if deferred else screen()
+        if origin.kept is not None:
+            values = {name: array[..., origin.kept] for name, array in values.items()}
+            sparse = None if sparse is None else sparse[origin.kept]
+        parts = {name: DoubleDouble(array) for name, array in values.items()}
+        keys = (name for name in values if name not in ("X", "y", *ROLES))
+        return Block(
+            dense=(ones(origin.rows), parts["X"]) if sparse is None else (ones(origin.rows),),
+            response=parts.get("y"),
+            origin=origin,
+            weights=values.get("weights"),
+            frequency=values.get("frequency"),
+            keys={name: Key(values[name].astype(np.int64)) for name in keys},
+            time=parts.get("time"),
+            explain=screen if deferred else None,
+            sparse=sparse,
+        )
 
 
 def headings_of(frame: Any) -> tuple[str, ...] | None:
@@ -181,7 +200,8 @@ def headings_of(frame: Any) -> tuple[str, ...] | None:
 
 def _screened(
     values: Mapping[str, Floats], sparse: CSR | None, origin: Origin, missing: Missing
-) -> Block:
+) -> Origin:
+    """Leave out, or refuse, the rows with a missing value or no weight. Refuse infinities."""
     suspect: dict[str, Floats] = {}
     if sparse is not None and (faulty := ~np.isfinite(sparse.values)).any():
         rows = sparse.rows_of_entries()[faulty]
@@ -200,31 +220,7 @@ def _screened(
             origin = without_weightless(origin, name, values[name], whole=name == "frequency")
     for name, array in suspect.items():
         origin.require_finite(name, origin.take(DoubleDouble(array)).high)
-    return _assemble(values, sparse, origin)
-
-
-def _assemble(
-    values: Mapping[str, Floats],
-    sparse: CSR | None,
-    origin: Origin,
-    explain: Callable[[], object] | None = None,
-) -> Block:
-    kept = {name: origin.take(DoubleDouble(array)) for name, array in values.items()}
-    weights, frequency = (kept[n].high if n in kept else None for n in ("weights", "frequency"))
-    dense = (ones(origin.rows), kept["X"]) if sparse is None else (ones(origin.rows),)
-    sparse = sparse if sparse is None or origin.kept is None else sparse[origin.kept]
-    keys = {n: Key(kept[n].high.astype(np.int64)) for n in kept if n not in ("X", "y", *_ROLES)}
-    extras: dict[str, Any] = {
-        "keys": keys,
-        "time": kept.get("time"),
-        "sparse": sparse,
-        "explain": explain,
-    }
-    return Block(dense, kept.get("y"), origin, weights=weights, frequency=frequency, **extras)
-
-
-def _is_sparse(value: object) -> bool:
-    return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(value)
+    return origin
 
 
 def _canonical(matrix: Any) -> Any:
@@ -247,24 +243,22 @@ def _canonical(matrix: Any) -> Any:
     return rows
 
 
-def _array(name: str, value: ArrayLike) -> NDArray[Any]:
-    if _is_sparse(value):
-        raise SourceTypeError(f"{name} is sparse, which only X may be; use .toarray()")
+def _converted(name: str, value: Any) -> Any:
+    """The value as an array, which keeps any mask; a sparse X as a canonical CSR matrix."""
+    if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(value):
+        if name != "X":
+            raise SourceTypeError(f"{name} is sparse, which only X may be; use .toarray()")
+        return _canonical(value)
     if hasattr(type(value), "__dask_graph__"):
         raise SourceTypeError(f"{name} is distributed; lg.fit takes a Dask DataFrame")
     try:
-        array = value if isinstance(value, np.ma.MaskedArray) else np.asarray(value)
+        return value if isinstance(value, np.ma.MaskedArray) else np.asarray(value)
     except ValueError as error:
         raise DataError(f"{name} is not an array, as its rows differ in length") from error
-    if array.dtype.kind not in "biufO":
-        raise SourceTypeError(
-            f"{name} must hold real numbers, not {array.dtype}; lg.fit takes text and dates"
-        )
-    return array
 
 
 def _floats(name: str, array: NDArray[Any]) -> Floats:
-    """Part of an array as float64, with NaN where it is masked. A view, if it is float64."""
+    """Part of an array as float64, with NaN where it is masked."""
     try:
         floats = np.asarray(array, dtype=np.float64)
     except (TypeError, ValueError, OverflowError) as error:

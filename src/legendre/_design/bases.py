@@ -1,8 +1,7 @@
-"""Bases for curves: B-splines and natural splines as in R, Gaussian bumps and Fourier series."""
+"""Basis expansions: B-splines and natural splines as in R, radial functions and Fourier series."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,23 +14,23 @@ from legendre._kernels.double_double import DoubleDouble, Floats
 from legendre._kernels.interrupt import bursts
 from legendre.errors import ModelError
 
-_VALUE_COST = 2000  # So that a burst works out some 50,000 values.
+_VALUE_COST = 2000  # So that a burst works out some 50,000 values, in small temporary arrays.
 
 
 @dataclass(frozen=True)
-class Spread:
+class ValueCounts:
     """Runs of a variable's distinct values with their counts; or its extremes, if they will do."""
 
     runs: tuple[tuple[Floats, Floats], ...]
 
     @staticmethod
-    def of(x: Floats, frequency: Floats | None, *, quantiles: bool) -> Spread:
+    def of(x: Floats, frequency: Floats | None, *, quantiles: bool) -> ValueCounts:
         if len(x) and not quantiles:
             x, frequency = np.array([x.min(), x.max()]), None
-        return Spread((_distinct(x, frequency),))
+        return ValueCounts((_distinct(x, frequency),))
 
-    def merge(self, other: Spread) -> Spread:
-        return Spread(self.runs + other.runs)
+    def merge(self, other: ValueCounts) -> ValueCounts:
+        return ValueCounts(self.runs + other.runs)
 
     def distribution(self) -> tuple[Floats, Floats]:
         """The distinct values in order, and their counts."""
@@ -57,9 +56,8 @@ def _list_option(call: Call, name: str) -> Floats | None:
     if name not in call.arguments:
         return None
     node = call.arguments[name]
-    return np.sort(
-        [constant(item) for item in (node.operands if isinstance(node, Vector) else [node])]
-    )
+    items = node.operands if isinstance(node, Vector) else [node]
+    return np.sort([constant(item) for item in items])
 
 
 def _positive_option(call: Call, name: str) -> float | None:
@@ -97,10 +95,10 @@ class Spline:
         learns = self.quantiles or self.boundary is None
         self.size = self.width - least + 2 if learns else 0
 
-    def summarise(self, x: DoubleDouble, frequency: Floats | None) -> Spread:
-        return Spread.of(x.high, frequency, quantiles=bool(self.quantiles))
+    def summarise(self, x: DoubleDouble, frequency: Floats | None) -> ValueCounts:
+        return ValueCounts.of(x.high, frequency, quantiles=bool(self.quantiles))
 
-    def learn(self, summary: Spread) -> DoubleDouble:
+    def learn(self, summary: ValueCounts) -> DoubleDouble:
         values, counts = summary.distribution()
         lower, upper = values[[0, -1]] if self.boundary is None else self.boundary
         inner, inside = self.inner, (lower <= values) & (values <= upper)
@@ -157,10 +155,10 @@ class Radial:
             if self.scale is None and not np.ptp(self.centres):
                 call.span.refuse("rbf() with a single centre needs its width")
 
-    def summarise(self, x: DoubleDouble, frequency: Floats | None) -> Spread:
-        return Spread.of(x.high, None, quantiles=False)
+    def summarise(self, x: DoubleDouble, frequency: Floats | None) -> ValueCounts:
+        return ValueCounts.of(x.high, None, quantiles=False)
 
-    def learn(self, summary: Spread) -> DoubleDouble:
+    def learn(self, summary: ValueCounts) -> DoubleDouble:
         values, _ = summary.distribution()
         if len(values) < 2:
             raise ModelError(f"{self.call.text} cannot place its centres on a constant variable")
@@ -173,7 +171,7 @@ class Radial:
         scale = self.scale or np.ptp(centres) / (self.width - 1)
         basis = np.empty((self.width, len(x)))
         with np.errstate(all="ignore"):
-            for start, stop in _few_at_a_time(self.width, len(x)):
+            for start, stop in bursts(self.width, len(x) * _VALUE_COST):
                 distances = (x.high - centres[start:stop, None]) / scale
                 basis[start:stop] = np.exp(-0.5 * distances**2)
         return DoubleDouble(basis)
@@ -190,7 +188,7 @@ class Fourier:
 
     def apply(self, learned: DoubleDouble, x: DoubleDouble) -> DoubleDouble:
         basis = np.empty((self.width // 2, 2, len(x)))
-        for start, stop in _few_at_a_time(len(basis), len(x)):
+        for start, stop in bursts(len(basis), len(x) * _VALUE_COST):
             basis[start:stop] = self._waves(x, np.arange(start + 1.0, stop + 1))
         return DoubleDouble(basis.reshape(self.width, len(x)))
 
@@ -204,8 +202,3 @@ class Fourier:
         quadrant = np.nan_to_num(whole % 4).astype(np.int64)
         basis = [np.choose(quadrant, cycle), np.choose(quadrant + 1, cycle, mode="wrap")]
         return np.stack(basis, axis=1)
-
-
-def _few_at_a_time(count: int, rows: int) -> Iterator[tuple[int, int]]:
-    """Spans of a basis's functions, short enough that their intermediate arrays stay small."""
-    return bursts(count, rows * _VALUE_COST)

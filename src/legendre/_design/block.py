@@ -21,6 +21,7 @@ Levels = tuple[tuple[str, ...], ...]
 
 _ONE = np.ones(1).tobytes()
 _PIECE_VALUES = 2**18
+_NO_ENTRIES = np.empty((0, 0), np.int64), np.empty(0, np.int64)
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ class Origin:
         return values if self.kept is None else values[..., self.kept]
 
     def spread(self, values: Floats) -> Floats:
-        """One result per row given, from one per row kept: NaN for the others."""
+        """Scatter the results of the kept rows over all the rows given, with NaN elsewhere."""
         if self.kept is None:
             return values
         whole = np.full((*values.shape[:-1], self.given), np.nan)
@@ -91,7 +92,7 @@ class Origin:
 
 @dataclass(frozen=True)
 class Block:
-    """Rows ready for arithmetic. The last axis of every array runs over them."""
+    """Some rows of the design and the response. The last axis of every array runs over them."""
 
     dense: tuple[DoubleDouble, ...]
     """The dense columns, a few to each part. The first column is the constant 1."""
@@ -99,7 +100,7 @@ class Block:
     """The response less the offset; None in data to predict for."""
     origin: Origin
     codes: tuple[Integers, ...] = ()
-    """For each category, each row's place in its `levels`."""
+    """For each category, each row's index in its `levels`."""
     levels: Levels = ()
     offset: DoubleDouble | None = None
     weights: Floats | None = None
@@ -137,26 +138,18 @@ class Block:
         return math.prod(factors[1:], start=factors[0]) if factors else None
 
     def tally(self) -> Tally:
-        rows = self.rows
-        repeats = 1.0 if self.frequency is None else self.frequency
-        return Tally(
-            rows=rows,
-            nobs=rows if self.frequency is None else int(self.frequency.sum()),
-            log_weights=0.0
-            if self.weights is None
-            else float((repeats * np.log(self.weights)).sum()),
-            dropped=self.origin.dropped,
-        )
+        rows, weights, frequency = self.origin.rows, self.weights, self.frequency
+        nobs, repeats = (rows, 1.0) if frequency is None else (int(frequency.sum()), frequency)
+        log_weights = 0.0 if weights is None else float((repeats * np.log(weights)).sum())
+        return Tally(rows, nobs, log_weights, self.origin.dropped)
 
     def magnitudes(self) -> Block:
-        return replace(
-            self,
-            dense=tuple(map(abs, self.dense)),
-            sparse=None if self.sparse is None else abs(self.sparse),
-        )
+        """The block with the absolute values of its columns."""
+        sparse = None if self.sparse is None else abs(self.sparse)
+        return replace(self, dense=tuple(map(abs, self.dense)), sparse=sparse)
 
     def filled(self) -> Block:
-        """With the zeros of its sparse columns written out. Use it on `pieces`."""
+        """The block with the zeros of its sparse columns written out. Use it on `pieces`."""
         if self.sparse is None:
             return self
         dense = self.dense[0], DoubleDouble(self.sparse.to_dense()), *self.dense[1:]
@@ -166,7 +159,7 @@ class Block:
         self, by_slot: DoubleDouble, *entries: Integers, exact: bool = True
     ) -> DoubleDouble:
         """A row of results for each row of coefficients. `entries` are as `Layout` gives them."""
-        entries = entries or (np.empty((0, self.rows), np.int64), np.empty(0, np.int64))
+        entries = entries or _NO_ENTRIES
         if self.sparse is None:
             return combine(by_slot, self.dense, *entries, exact=exact)
         others = np.r_[0, self.sparse.width + 1 : self.width]
@@ -181,7 +174,7 @@ class Block:
             yield self.take(slice(start, start + size))
 
     def take(self, rows: slice | Integers) -> Block:
-        """Some of its rows. None of those that were left out of it count against them."""
+        """A block of some of these rows. It counts no row as dropped."""
         places = range(self.rows)[rows] if isinstance(rows, slice) else rows
         return Block(
             dense=tuple(part[:, rows] for part in self.dense),
@@ -205,6 +198,6 @@ def ones(rows: int) -> DoubleDouble:
 
 
 def positions(labels: Sequence[str], among: Sequence[str]) -> Integers:
-    """The place of each label `among` others, or −1."""
+    """The index of each label `among` others, or −1."""
     places = {label: place for place, label in enumerate(among)}
     return np.array([places.get(label, -1) for label in labels], dtype=np.int64)

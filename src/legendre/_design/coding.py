@@ -23,7 +23,7 @@ Product = tuple[tuple[int, int], ...]
 
 @dataclass(frozen=True)
 class Coding:
-    """All that can be settled about the columns before any level has been seen."""
+    """The contrast coding of a formula's terms, which is settled before any level is seen."""
 
     formula: Formula
     widths: Mapping[int, int | None]
@@ -70,19 +70,12 @@ class Coding:
     def columns(self, levels: Levels) -> list[tuple[Term, Product, int]]:
         """Each column's term, the level or basis column chosen of each variable, and its slot."""
         labels = dict(zip(self.categories, levels, strict=True))
-        starts = self.layout.starts(levels)
-        grouped = {
-            grouping.categories: (grouping.values, start)
-            for grouping, start in zip(self.layout.groupings, starts, strict=False)
-        }
+        groupings, starts = self.layout.groupings, self.layout.starts(levels)
+        grouped = {g.categories: (g.values, s) for g, s in zip(groupings, starts, strict=False)}
         columns: list[tuple[Term, Product, int]] = []
         for term, contrasted in self.contrasted.items():
-            choices = [
-                range(v in contrasted, len(labels[v]))
-                if v in labels
-                else range(self.widths[v] or 1)
-                for v in term
-            ]
+            counts = {v: len(labels[v]) if v in labels else self.widths[v] or 1 for v in term}
+            choices = [range(v in contrasted, count) for v, count in counts.items()]
             crossed = tuple(self.categories.index(v) for v in term if v in labels)
             for backwards in product(*choices[::-1]):  # The first variable varies fastest.
                 chosen = tuple(zip(term, backwards[::-1], strict=True))

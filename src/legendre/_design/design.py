@@ -72,9 +72,11 @@ class Design:
         self, block: Block, coefficients: DoubleDouble, *, exact: bool = True
     ) -> DoubleDouble:
         """C·Xᵀ for a block, where each row of C holds a coefficient for every column."""
-        by_slot = DoubleDouble.zeros(len(coefficients), self.layout.starts(self.levels)[-1])
+        layout = self.layout
+        count = layout.starts(self.levels)[-1] if layout.groupings else layout.dense + 1
+        by_slot = DoubleDouble.zeros(len(coefficients), count)
         by_slot[:, self.slots] = coefficients
-        entries = self.layout.entries(self.recode(block)) if self.layout.groupings else ()
+        entries = layout.entries(self.recode(block)) if layout.groupings else ()
         return block.combine(by_slot, *entries, exact=exact)
 
     def residuals(self, block: Block, coefficients: DoubleDouble) -> DoubleDouble:

@@ -19,9 +19,8 @@ class DesignPlan(Protocol):
 
     @property
     def layout(self) -> Layout: ...
-
-    def require_within_limit(self, counts: Sequence[int], /) -> None:
-        """Refuse categories with these numbers of levels if they make too many columns."""
+    @property
+    def coding(self) -> Coding | None: ...
 
     def design(self, seen: Levels, /) -> Design:
         """The design's columns, once every level has been seen."""
@@ -29,16 +28,14 @@ class DesignPlan(Protocol):
 
 @dataclass(frozen=True)
 class FixedPlan:
-    """The plan of a design that is already settled."""
+    """The `DesignPlan` of a design that is already settled."""
 
     fixed: Design
+    coding = None
 
     @property
     def layout(self) -> Layout:
         return self.fixed.layout
-
-    def require_within_limit(self, counts: Sequence[int]) -> None:
-        pass
 
     def design(self, seen: Levels) -> Design:
         return self.fixed
@@ -59,8 +56,6 @@ class Encoder(DesignPlan, Protocol):
     @property
     def formula(self) -> Formula | None: ...
     @property
-    def coding(self) -> Coding | None: ...
-    @property
     def categories(self) -> Mapping[int, Category]: ...
     @property
     def weights(self) -> str | None: ...
@@ -68,6 +63,9 @@ class Encoder(DesignPlan, Protocol):
     def frequency(self) -> str | None: ...
     @property
     def time(self) -> str | None: ...
+
+    def require_within_limit(self, counts: Sequence[int], /) -> None:
+        """Refuse categories with these numbers of levels if they make too many columns."""
 
     def read(
         self,

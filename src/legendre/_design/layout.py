@@ -25,6 +25,8 @@ class Grouping:
 
 @dataclass(frozen=True)
 class Layout:
+    """The slots of a model: its dense columns, its response and the cells of its groupings."""
+
     dense: int
     """The number of dense columns, which is also the slot of the response."""
     groupings: tuple[Grouping, ...] = ()

@@ -45,12 +45,11 @@ class PowerSums:
     def of_affine(self, slope: Fraction, shift: Fraction) -> PowerSums:
         """The sums for slope · x + shift."""
         scaled = [slope**k * total for k, total in enumerate(self.sums)]
-        return PowerSums(
-            tuple(
-                sum((math.comb(k, j) * shift ** (k - j) * scaled[j] for j in range(k)), scaled[k])
-                for k in range(len(scaled))
-            )
+        sums = (
+            sum((math.comb(k, j) * shift ** (k - j) * scaled[j] for j in range(k)), scaled[k])
+            for k in range(len(scaled))
         )
+        return PowerSums(tuple(sums))
 
     @property
     def mean(self) -> Fraction:
@@ -66,7 +65,7 @@ class PowerSums:
 
 @dataclass(frozen=True)
 class Standardise:
-    """x less its mean; for `scale`, also over its standard deviation, with n − 1."""
+    """`center` subtracts the mean. `scale` also divides by the sample standard deviation."""
 
     call: Call
     width = None

@@ -1,4 +1,4 @@
-"""What a formula function with options, or with something to learn, must offer."""
+"""The `Transform` interface, for the functions in a formula that have options or state."""
 
 from typing import Any, Protocol, Self
 
@@ -8,6 +8,8 @@ from legendre._kernels.double_double import DoubleDouble, Floats
 
 
 class Summary(Protocol):
+    """What a `Learner` keeps of some rows. The summaries of two sets of rows merge."""
+
     def merge(self, other: Any) -> Self: ...
 
 

@@ -45,7 +45,7 @@ class Stream(Generic[T]):
         return Stream(tasks, self.threads, self.progress)
 
     def split(self, parts: Callable[[T], Iterable[U]]) -> Stream[U]:
-        """With each of the `parts` of a value as a partition of its own."""
+        """The stream in which each of the `parts` of a value is a partition of its own."""
 
         def tasks() -> Iterator[Task[U]]:
             return ((partial(same, part), None) for value in self for part in parts(value))

@@ -18,7 +18,5 @@ class LeastSquares:
     needs: Needs = Needs(exact_moments=False)  # noqa: RUF009
 
     def estimate(self, backend: Backend) -> Estimate:
-        equation = backend.equation
-        return Estimate(
-            equation, backend.solve(min_norm=self.min_norm), equation.problem or _TOO_WIDE
-        )
+        equation, solution = backend.equation, backend.solve(min_norm=self.min_norm)
+        return Estimate(equation, solution, scores=equation.problem or _TOO_WIDE)

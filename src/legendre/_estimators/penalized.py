@@ -17,7 +17,7 @@ from legendre.solvers import CoordinateDescent, Default, Path, Solver
 
 
 class Choice(NamedTuple):
-    """The alphas that were cross-validated, their errors, and the place of the one to use."""
+    """The alphas that were cross-validated, their errors, and the index of the one to use."""
 
     alphas: Floats
     errors: ValidationErrors
@@ -35,11 +35,9 @@ class Penalized:
 
     @property
     def needs(self) -> Needs:
-        leverage, standardize = (
-            self.regularization.validation == "loo",
-            self.regularization.standardize,
-        )
-        return Needs(leverage=leverage, folds=self.folds, standardize=standardize)
+        regularization = self.regularization
+        leverage = regularization.validation == "loo"
+        return Needs(leverage=leverage, folds=self.folds, standardize=regularization.standardize)
 
     def require_compatible(self, solver: Solver, covariance: CovarianceSpec) -> None:
         if not (self.regularization.linear or isinstance(solver, Default | CoordinateDescent)):
@@ -58,9 +56,8 @@ class Penalized:
         cause = "a penalty" if regularization.penalty else "a bound at zero"
         scores = Unavailable(f"{cause} biases the coefficients, so the usual formulas do not hold")
         if regularization.validation is None:
-            return Estimate(
-                equation, backend.solve_penalized(regularization), scores, regularization
-            )
+            solution = backend.solve_penalized(regularization)
+            return Estimate(equation, solution, scores, regularization)
         alphas, errors, best = self.choice or self._choose(backend)
         coef, chosen = backend.path(regularization, alphas), regularization.at(float(alphas[best]))
         solution = backend.solve_penalized(chosen)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from legendre._design.array_encoder import ArrayEncoder, Arrays, headings_of
+from legendre._design.array_encoder import ROLES, ArrayEncoder, Arrays, headings_of
 from legendre._design.block import Block
 from legendre._design.screening import Missing
 from legendre._engine.stream import Stream
@@ -20,7 +20,7 @@ from legendre._messages import require_choice
 from legendre._problem.folds import FoldAssignment, Folds, Split
 from legendre._problem.problem import Problem
 from legendre._problem.regularization import MOST_FOLDS
-from legendre._problem.responses import read_responses
+from legendre._problem.responses import read_responses, with_responses
 from legendre.errors import DataError
 
 _TOGETHER = 512  # responses to a pass, whose products with each other are formed but never used
@@ -28,7 +28,7 @@ _TOGETHER = 512  # responses to a pass, whose products with each other are forme
 
 @dataclass(frozen=True)
 class ArrayFrame:
-    """Arrays that have been checked for shape, and are yet to be read."""
+    """The `ModelFrame` of arrays, which have been checked for shape and are yet to be read."""
 
     arrays: Arrays
     encoder: ArrayEncoder
@@ -50,35 +50,44 @@ class ArrayFrame:
         **vectors: ArrayLike | None,
     ) -> ArrayFrame:
         """Check the arrays. `several` and the `vectors` are as for `Arrays.of`."""
-        check_options(missing, threads)
+        if missing != "error" or threads is not None:
+            check_options(missing, threads)
         require_choice("intercept", intercept, (True, False))
         if y is None:
             raise DataError("y must be an array with a value for each row of X, not None")
         arrays = Arrays.of(X, several=several, y=y, **vectors)
         X, y = arrays.matrix, arrays.vectors["y"]
-        plain = (
-            type(X) is type(y) is np.ndarray and y.ndim == 1 and object not in (X.dtype, y.dtype)
-        )
-        shape = Shape(X.shape[0], X.shape[1], bool(intercept), arrays.sparse, plain)
+        (rows, width), intercept = X.shape, bool(intercept)
+        numeric = type(X) is type(y) is np.ndarray and object not in (X.dtype, y.dtype)
+        shape = Shape(rows, width, intercept, arrays.sparse, plain=numeric and y.ndim == 1)
+        float32 = X.dtype.kind == "f" and X.dtype.itemsize <= 4
+        roles = {role: role for role in ROLES if role in arrays.vectors}
+        encoder = ArrayEncoder(width, intercept, float32, headings=arrays.headings, **roles)
         blocks = Stream(partial(arrays.tasks, missing), threads, progress)
-        return ArrayFrame(arrays, arrays.encoder(intercept=shape.intercept), blocks, missing, shape)
+        return ArrayFrame(arrays, encoder, blocks, missing, shape)
 
     def equations(self, folds: Folds | None = None) -> Iterator[Equation]:
-        for problem in self.problems(folds):
-            yield Equation(self.encoder, problem.design, problem.tally, problem)
-
-    def problems(self, folds: Folds | None = None) -> Iterator[Problem]:
-        """Read a problem for each column of y."""
         encoder, y = self.encoder, self.arrays.vectors["y"]
         if isinstance(folds, Sequence):
-            yield from self._with_splits(folds)
+            problems: Iterable[Problem] = self._with_splits(folds)
         elif y.ndim == 1:
-            yield Problem.read(encoder, self.blocks, lambda: True, folds)
+            problems = [Problem.read(encoder, self.blocks, assignment=folds)]
         else:
-            for first in range(0, y.shape[1], _TOGETHER):
-                last = min(first + _TOGETHER, y.shape[1])
-                blocks = self.blocks.map(partial(_with_responses, slice(first, last)))
-                yield from read_responses([encoder] * (last - first), blocks, lambda: True, folds)
+            problems = self._by_response(folds)
+        for problem in problems:
+            yield Equation(encoder, problem.design, problem.tally, problem)
+
+    def problems(self, folds: Folds | None = None) -> Iterator[Problem]:
+        """Read a problem for each column of y, for a caller that selects no backend."""
+        self.encoder.require_within_limit()
+        return (equation.problem for equation in self.equations(folds) if equation.problem)
+
+    def _by_response(self, folds: FoldAssignment | None) -> Iterator[Problem]:
+        count = self.arrays.vectors["y"].shape[1]
+        for first in range(0, count, _TOGETHER):
+            last = min(first + _TOGETHER, count)
+            blocks = self.blocks.map(partial(with_responses, slice(first, last)))
+            yield from read_responses([self.encoder] * (last - first), blocks, assignment=folds)
 
     def _with_splits(self, splits: Sequence[Split]) -> Iterator[Problem]:
         """Splits that partition the rows share one pass. Others take a pass for each side."""
@@ -97,10 +106,6 @@ class ArrayFrame:
         arrays = replace(self.arrays, vectors={**self.arrays.vectors, **vectors})
         blocks = replace(self.blocks, tasks=partial(arrays.tasks, self.missing))
         return replace(self, arrays=arrays, blocks=blocks)
-
-
-def _with_responses(responses: slice, block: Block) -> Block:
-    return replace(block, response=block.target[responses])
 
 
 def _fold_labels(splits: Sequence[Split], rows: int) -> Integers | None:

@@ -1,4 +1,4 @@
-"""What every model frame offers the driver, and the frame of moments whose rows are gone."""
+"""The `ModelFrame` interface, and the frame of moments whose rows were not kept."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -38,7 +38,7 @@ class Equation:
     design: Design
     tally: Tally
     problem: Problem | None = None
-    """None if the columns are too many for moments. With `absorption`, it is the within problem."""
+    """It is None if the columns are too many for moments; with `absorption`, the within problem."""
     absorption: Absorption | None = None
 
 
@@ -47,7 +47,7 @@ class ModelFrame(Protocol):
 
     @property
     def shape(self) -> Shape | None:
-        """None unless the data are a matrix in memory, which every backend can work on."""
+        """The shape of a matrix in memory, which every backend can work on; otherwise None."""
 
     def equations(self, folds: Folds | None = None) -> Iterator[Equation]:
         """Read the moments, by fold if there are `folds`, and yield each response's equation."""

@@ -93,7 +93,7 @@ class DoubleDouble:
         self.low[index] = 0 if value.low is None else value.low
 
     def square(self, places: Integers) -> DoubleDouble:
-        """The rows and the columns of a matrix at those places."""
+        """The principal submatrix: the rows and the columns at the indices `places`."""
         low = None if self.low is None else self.low.take(places, 0).take(places, 1)
         return DoubleDouble(self.high.take(places, 0).take(places, 1), low)
 
@@ -103,7 +103,7 @@ class DoubleDouble:
 
     @np.errstate(over="ignore", under="ignore")
     def ldexp(self, exponents: ArrayLike) -> DoubleDouble:
-        """These times 2 to the `exponents`, which is exact unless it leaves float64's range."""
+        """Multiply by 2 to the `exponents`, which is exact unless it leaves float64's range."""
         powers = np.asarray(exponents, dtype=np.int32)
         low = None if self.low is None else np.ldexp(self.low, powers)
         return DoubleDouble(np.ldexp(self.high, powers), low)
@@ -170,7 +170,7 @@ Operand = DoubleDouble | Floats | float
 
 
 def all_finite(values: Floats) -> bool:
-    """On a few values, counting is several times quicker than `all` or `any`."""
+    """Whether all values are finite. On a few, counting is several times quicker than `all`."""
     return bool(np.count_nonzero(np.isfinite(values)) == values.size)
 
 
@@ -224,9 +224,8 @@ def add_multiple(
 ) -> None:
     """total += factor · row."""
     for i in range(len(row)):
-        total[i], total_low[i] = multiply_add(
-            factor, (row[i], row_low[i]), (total[i], total_low[i])
-        )
+        before = total[i], total_low[i]
+        total[i], total_low[i] = multiply_add(factor, (row[i], row_low[i]), before)
 
 
 @kernel

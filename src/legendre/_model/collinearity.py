@@ -35,16 +35,14 @@ def condition_number(fit: FitState) -> float:
 
 
 def inflation_factors(fit: FitState) -> Table:
-    """Fox and Monette's det(Cₜₜ)·det((C⁻¹)ₜₜ) for each term t, with C the centred Gram."""
+    """The generalised VIF, det(Cₜₜ)·det((C⁻¹)ₜₜ) for each term t, with C the centred Gram."""
     fit.require_covariance()
     design, solution = fit.design, fit.solution
     if solution.unidentified.any():
         raise ModelError("some columns are aliased, so their inflation is infinite; leave them out")
     sums = fit.require_gram()
-    matrix, whitener = (
-        (sums.centred() if design.intercept else sums).xx,
-        sums.in_units_of_x(solution.whitener),
-    )
+    matrix = (sums.centred() if design.intercept else sums).xx
+    whitener = sums.in_units_of_x(solution.whitener)
     terms = np.array(design.terms[design.intercept :])
     rows = []
     for term in dict.fromkeys(terms.tolist()):

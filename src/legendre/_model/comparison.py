@@ -1,7 +1,7 @@
 """Several fits side by side, as a paper shows them."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from numbers import Integral
 
 import numpy as np
@@ -11,6 +11,7 @@ from legendre._messages import counted, require_choice
 from legendre._model.coefficients import errors_or_nan
 from legendre._model.penalty_summary import describe_penalty
 from legendre._model.result import Fit, state_of
+from legendre._problem.regularization import Regularization
 from legendre._report.grid import Grid
 from legendre._report.numbers import STARS, significant
 from legendre._report.numbers import stars as stars_for
@@ -57,13 +58,12 @@ class _Comparison(Table):
         legend = ", ".join(f"{mark} p < {level}" for mark, level in _STARS.items())
         notes = [f"Standard errors in parentheses{f'; {legend}' if stars else ''}."]
         notes += (f"{head} warned: {n.text}." for head, fit in headed for n in fit.notices)
+        errors = list(map(errors_or_nan, fits))
         columns = {
-            "model": np.array(
-                [heading for heading, fit in headed for _ in fit.design.names], object
-            ),
+            "model": np.array([head for head, fit in headed for _ in fit.design.names], object),
             "term": np.array([name for fit in fits for name in fit.design.names], object),
             "coef": np.concatenate([fit.coef for fit in fits]),
-            **{key: np.concatenate([errors_or_nan(fit)[key] for fit in fits]) for key in _NUMBERS},
+            **{key: np.concatenate([each[key] for each in errors]) for key in _NUMBERS},
         }
         super().__init__(columns, notes=notes)
         self._side_by_side = Grid(
@@ -88,10 +88,8 @@ def _estimates(fits: list[FitState], digits: int, stars: bool) -> Iterator[list[
 
 
 def _cells(fit: FitState, digits: int, stars: bool) -> Iterator[tuple[str, tuple[str, str]]]:
-    errors = errors_or_nan(fit)
-    for name, coef, error, p in zip(
-        fit.design.names, fit.coef, errors["stderr"], errors["p"], strict=True
-    ):
+    errors, names = errors_or_nan(fit), fit.design.names
+    for name, coef, error, p in zip(names, fit.coef, errors["stderr"], errors["p"], strict=True):
         if math.isnan(coef):
             yield name, ("aliased", "")
         elif fit.unavailable:
@@ -109,39 +107,28 @@ def _footer(fits: list[FitState], digits: int) -> Iterator[list[str]]:
 
     for factor in dict.fromkeys(factor for fit in fits for factor in fit.absorbed):
         yield [f"{factor} effects", *("yes" if factor in fit.absorbed else "no" for fit in fits)]
-    rows: list[tuple[str, Sequence[str | None]]] = [
-        ("weights", [fit.encoder.weights for fit in fits]),
-        ("frequency", [fit.encoder.frequency for fit in fits]),
-        ("penalty", list(map(_penalty, fits))),
-        ("bound", list(map(_bound, fits))),
-        ("standard errors", list(map(_kind_of_errors, fits))),
-        *(
-            (
-                f"{name} clusters",
-                [f"{f.clusters[name]:,}" if name in f.clusters else "" for f in fits],
-            )
-            for name in dict.fromkeys(name for fit in fits for name in fit.clusters)
-        ),
-        ("observations", [f"{fit.tally.nobs:,}" for fit in fits]),
-        ("R²", [measure(fit.statistics.r2) if fit.statistics.centred else "" for fit in fits]),
-        (
-            "R² (uncentred)",
-            ["" if fit.statistics.centred else measure(fit.statistics.r2) for fit in fits],
-        ),
-        ("adjusted R²", [measure(fit.statistics.adj_r2) for fit in fits]),
-        ("within R²", [measure(fit.statistics.within_r2) for fit in fits]),
-        ("residual std. error", [measure(float(fit.statistics.sigma)) for fit in fits]),
-    ]
-    yield from ([title, *(cell or "" for cell in cells)] for title, cells in rows if any(cells))
+    clusters = dict.fromkeys(name for fit in fits for name in fit.clusters)
 
+    def cells(fit: FitState) -> Iterator[tuple[str, str | None]]:
+        statistics, regularization = fit.statistics, fit.regularization or Regularization()
+        yield "weights", fit.encoder.weights
+        yield "frequency", fit.encoder.frequency
+        yield "penalty", describe_penalty(regularization.penalty) if regularization.penalty else ""
+        yield "bound", "non-negative" if regularization.nonnegative else ""
+        yield "standard errors", _kind_of_errors(fit)
+        for name in clusters:
+            yield f"{name} clusters", f"{fit.clusters[name]:,}" if name in fit.clusters else ""
+        yield "observations", f"{fit.tally.nobs:,}"
+        yield "R²", measure(statistics.r2) if statistics.centred else ""
+        yield "R² (uncentred)", "" if statistics.centred else measure(statistics.r2)
+        yield "adjusted R²", measure(statistics.adj_r2)
+        yield "within R²", measure(statistics.within_r2)
+        yield "residual std. error", measure(float(statistics.sigma))
 
-def _penalty(fit: FitState) -> str:
-    penalty = fit.regularization and fit.regularization.penalty
-    return describe_penalty(penalty) if penalty else ""
-
-
-def _bound(fit: FitState) -> str:
-    return "non-negative" if fit.regularization and fit.regularization.nonnegative else ""
+    columns = [dict(cells(fit)) for fit in fits]
+    for title in columns[0]:
+        if any(row := [column[title] or "" for column in columns]):
+            yield [title, *row]
 
 
 def _kind_of_errors(fit: FitState) -> str:

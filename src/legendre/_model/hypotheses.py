@@ -43,6 +43,8 @@ class FTest:
 
 
 class OverallTest(NamedTuple):
+    """The F test of all coefficients but a constant."""
+
     f: float
     p: float
     untestable: str = ""
@@ -71,7 +73,6 @@ def f_test(fit: FitState, hypothesis: str, restrictions: Restrictions) -> FTest:
 
 
 def overall_f(fit: FitState) -> OverallTest:
-    """The F test of all coefficients but a constant."""
     if fit.unavailable:
         return OverallTest(math.nan, math.nan)
     covariance, f = fit.require_covariance(), fit.statistics.f
@@ -83,8 +84,15 @@ def overall_f(fit: FitState) -> OverallTest:
     return OverallTest(f, f_p_value(f, fit.statistics.df_model, covariance.joint_df))
 
 
-def _read(fit: FitState, text: str) -> tuple[Sequence[Statement], DoubleDouble, DoubleDouble]:
-    """The statements, the multiples of the coefficients in them, and their estimated values."""
+class _Contrasts(NamedTuple):
+    """Linear statements, the multiples of the coefficients in them, and their estimated values."""
+
+    statements: Sequence[Statement]
+    rows: DoubleDouble
+    values: DoubleDouble
+
+
+def _read(fit: FitState, text: str) -> _Contrasts:
     require_noise(fit)
     statements = parse_linear(text, fit.design.names, fit.design.terms)
     rows = DoubleDouble.zeros(len(statements), len(fit.design.names) + 1)
@@ -99,7 +107,7 @@ def _read(fit: FitState, text: str) -> tuple[Sequence[Statement], DoubleDouble, 
             f"the data do not determine the coefficient of {names}, which depends on other "
             "columns; leave it out of the hypothesis"
         )
-    return statements, rows, rows @ fit.solution.coef + constants
+    return _Contrasts(statements, rows, rows @ fit.solution.coef + constants)
 
 
 def test_hypotheses(fit: FitState, text: str) -> FTest:
@@ -161,10 +169,8 @@ def anova(fit: FitState, kind: int) -> Table:
             except UntestableError as error:
                 f = math.nan
                 warn(f"{labels[term]} has no F test: {error}")
-            squares = float(restrictions.length**2)
-            rows.append(
-                (labels[term], restrictions.count, squares, f, restrictions.p(covariance, f))
-            )
+            squares, p = float(restrictions.length**2), restrictions.p(covariance, f)
+            rows.append((labels[term], restrictions.count, squares, f, p))
     rows.append(("Residuals", fit.statistics.df_resid, fit.statistics.rss, math.nan, math.nan))
     if fit.absorbed:
         notes.append(f"Every term comes after the absorbed effects of {listing(fit.absorbed)}.")

@@ -27,14 +27,14 @@ def as_table(
     watch: Callable[[Stream[R]], Iterable[RowResults]] = iter,
 ) -> Any:
     """The results as the kind of frame that was given. Local ones pass through `watch`."""
-    if parts.local:
-        import pyarrow as pa
+    if not parts.local:
+        return _lazily(names, parts)
+    import pyarrow as pa
 
-        from legendre._data.buffers import wrap
+    from legendre._data.buffers import wrap
 
-        columns = map(wrap, gathered(watch(parts), len(names)))
-        return new.deliver(pa.table(list(columns), names=list(names)))
-    return _lazily(names, parts)
+    columns = map(wrap, gathered(watch(parts), len(names)))
+    return new.deliver(pa.table(list(columns), names=list(names)))
 
 
 def _lazily(names: Sequence[str], parts: Stream[R]) -> Any:

@@ -38,10 +38,10 @@ def penalty_rows(fit: FitState) -> Iterator[list[str]]:
 
 
 def chosen_place(fit: FitState) -> int:
-    """The place in its path of the alpha that a fit has."""
+    """The index of a fit's alpha in its path."""
     assert fit.path is not None
     assert fit.regularization is not None
-    return int(np.argmax(fit.path.alphas == fit.regularization.alphas))
+    return int(np.argmax(fit.path.alphas == fit.regularization.alpha))
 
 
 def penalty_notes(fit: FitState) -> Iterator[str]:

@@ -52,7 +52,7 @@ def prediction_tables(
 
     # A column that the model uses may be kept too, as it was written, so those are read apart.
     verbatim = source.select(dict.fromkeys(keep, "verbatim"))
-    kept = _Rows(batches(verbatim, threads) if keep else ())
+    kept = _Rechunker(batches(verbatim, threads) if keep else ())
     rows = batches(source.select(wanted), threads, progress, encoder.layout.dense)
     blocks = rows.map(partial(encoder.block, response=False))
     parts = warn_of_inestimable(blocks.map(partial(predictor.evaluate, compute)))
@@ -83,8 +83,8 @@ def _by_name(encoder: ArrayEncoder, columns: Sequence[str]) -> FormulaEncoder:
     return FormulaEncoder(formula, dict.fromkeys(names, ColumnType("number")), encoder.weights)
 
 
-class _Rows:
-    """Batches, to be cut anew: two selections of a source need not be cut at the same rows."""
+class _Rechunker:
+    """Cuts batches anew, since two selections of a source need not be cut at the same rows."""
 
     def __init__(self, batches: Iterable[Batch]) -> None:
         self._batches = iter(batches)

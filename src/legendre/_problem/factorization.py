@@ -10,7 +10,10 @@ from numpy.typing import NDArray
 from legendre._kernels.double_double import DoubleDouble, Floats
 from legendre._kernels.gram import GRAM_ERROR
 from legendre._kernels.ldl import inverse_ldl
-from legendre._problem.gram import COLUMNS, CONSTANT, RESPONSE
+from legendre._problem.gram import COLUMNS, RESPONSE
+
+ROUNDING = 2.0**-53
+"""The unit roundoff of float64."""
 
 ROW_ERROR = 2.0**-101
 """Bounds the error of a row's term, residual or whitened entry, relative to what was summed."""
@@ -24,34 +27,30 @@ class GramFactorization:
     """L⁻¹, whose row j is the combination of the columns that leaves column j's residual."""
     squares: DoubleDouble
     """D, the squared length of each such residual."""
-    independent: NDArray[np.bool_]
+    kept: NDArray[np.bool_]
+    """Which columns of X are independent of the earlier ones. The others are aliased."""
+    spans_constant: bool
     norms: Floats
     reference_norms: Floats
     """The lengths that roundings are relative to: the `norms` before any effects were absorbed."""
 
     @staticmethod
     def of(
-        gram: DoubleDouble, norm_ratio: Floats | None = None, responses: int = 1
+        gram: DoubleDouble, reference: Floats | None = None, responses: int = 1
     ) -> GramFactorization:
-        norms = np.sqrt(gram.high.diagonal())
-        reference = norms if norm_ratio is None else norms * norm_ratio
-        factors = inverse_ldl(gram, len(gram) - 1 - responses, reference_norms=reference)
-        return GramFactorization(*factors, norms, reference)
+        """Factor the products of X, the constant and the responses, in that order."""
+        width, norms = len(gram) - 1 - responses, np.sqrt(gram.high.diagonal())
+        reference = norms if reference is None else reference
+        inverse, squares, independent = inverse_ldl(gram, width, reference_norms=reference)
+        kept, spans_constant = independent[:width], not independent[width]
+        return GramFactorization(inverse, squares, kept, spans_constant, norms, reference)
 
-    def of_response(self, columns: int, response: int) -> GramFactorization:
+    def of_response(self, response: int) -> GramFactorization:
         """The part that concerns one of several responses."""
-        own = np.append(np.arange(columns + 1), columns + 1 + response)
-        vectors = self.independent[own], self.norms[own], self.reference_norms[own]
-        return GramFactorization(self.combinations.square(own), self.squares[own], *vectors)
-
-    @property
-    def kept(self) -> NDArray[np.bool_]:
-        """Which columns of X are independent of the earlier ones. The others are aliased."""
-        return self.independent[COLUMNS]
-
-    @property
-    def spans_constant(self) -> bool:
-        return not self.independent[CONSTANT]
+        own = np.append(np.arange(len(self.kept) + 1), len(self.kept) + 1 + response)
+        factors = self.combinations.square(own), self.squares[own]
+        norms = self.norms[own], self.reference_norms[own]
+        return GramFactorization(*factors, self.kept, self.spans_constant, *norms)
 
     @property
     def basis(self) -> DoubleDouble:
@@ -103,6 +102,8 @@ class Iterate:
     """The largest relative error on the diagonal of (XᵀX)⁻¹."""
     maybe_zero: NDArray[np.bool_]
     """The coefficients that lie within their own error of zero."""
+    in_doubt: bool
+    """Whether the error of a coefficient, or of the RSS, may reach its last digit."""
 
 
 def _with_bounds(
@@ -118,20 +119,23 @@ def _with_bounds(
     A combination's error scale is Σ|coefficient|·length over the columns that it was formed from.
     `error_scales` are those of the rows of F, and `residual_scale` is that of the residual.
     """
-    magnitudes = np.abs(whitener.high)
+    magnitudes, sizes, square = np.abs(whitener.high), np.abs(coef.high), max(float(rss), 0.0)
     from_gram = error_scales @ magnitudes
     from_rows = (magnitudes @ norms[COLUMNS]) @ magnitudes
-    row_noise = ROW_ERROR * float(norms[RESPONSE] + np.abs(coef.high) @ norms[COLUMNS])
-    residual = max(float(rss), 0.0) ** 0.5
+    row_noise = ROW_ERROR * float(norms[RESPONSE] + sizes @ norms[COLUMNS])
+    residual = square**0.5
     variances = (magnitudes**2).sum(axis=0)
     coef_error = GRAM_ERROR * residual_scale * from_gram + ROW_ERROR * residual * from_rows
     coef_error += row_noise * magnitudes.sum(axis=0)
+    rss_error = GRAM_ERROR * residual_scale**2 + row_noise * (2 * residual + row_noise)
+    doubtful = np.count_nonzero(coef_error > ROUNDING * sizes)
     return Iterate(
         coef=coef,
         whitener=whitener,
         rss=rss if residual else DoubleDouble.of(0.0),
         coef_error=coef_error,
-        rss_error=GRAM_ERROR * residual_scale**2 + row_noise * (2 * residual + row_noise),
+        rss_error=rss_error,
         variance_error=GRAM_ERROR * float((from_gram**2 / np.maximum(variances, 1)).max(initial=0)),
-        maybe_zero=np.abs(coef.high) <= coef_error,
+        maybe_zero=sizes <= coef_error,
+        in_doubt=bool(doubtful or rss_error > ROUNDING * square),
     )

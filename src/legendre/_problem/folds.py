@@ -41,7 +41,7 @@ class FoldAssignment:
         else:
             codes, spelled = block.keys[self.key].spelled()
             labels = list(spelled)
-        _require_few(len(labels), 0)
+        _require_within_limits(len(labels), 0)
         for code, label in enumerate(labels):
             if len(rows := np.flatnonzero(codes == code)):
                 adjacent = rows[-1] - rows[0] + 1 == len(rows)
@@ -53,25 +53,25 @@ Folds = FoldAssignment | Sequence[Split]
 
 
 def hashed_folds(block: Block, count: int) -> Integers:
-    """A fold for each row, from a hash of its values, so that its place does not matter.
+    """A fold for each row, from a hash of its values, so that its position does not matter.
 
     Equal rows are dealt to the folds in turn. Otherwise, in a table of a few distinct rows, a fold
     would hold all the copies of some and none of the others.
     """
     multiples = 1 + np.sqrt(np.arange(2.0, block.width + 2)) % 1
-    blend = block.combine(DoubleDouble(multiples[None]), exact=False).high[0]
-    hashes = _mixed(_mixed((block.target.high + 0.0).view(np.uint64)) ^ blend.view(np.uint64))
+    combination = block.combine(DoubleDouble(multiples[None]), exact=False).high[0]
+    hashes = _mixed(_mixed((block.target.high + 0.0).view(np.uint64)) ^ combination.view(np.uint64))
     for codes, labels in zip(block.codes, block.levels, strict=True):
         of_level = [zlib.crc32(label.encode(errors="replace")) for label in labels]
         hashes = _mixed(hashes ^ np.array(of_level, dtype=np.uint64)[codes])
-    lots: Integers = (hashes >> np.uint64(1)).astype(np.int64)
-    numbering = Numbering(lots)
+    draws: Integers = (hashes >> np.uint64(1)).astype(np.int64)
+    numbering = Numbering(draws)
     if len(numbering) < block.rows:
         order = np.argsort(numbering.codes, kind="stable")
         ordered = numbering.codes[order]
-        lots %= count
-        lots[order] += np.arange(block.rows) - np.searchsorted(ordered, ordered)
-    return lots % count
+        draws %= count
+        draws[order] += np.arange(block.rows) - np.searchsorted(ordered, ordered)
+    return draws % count
 
 
 def _mixed(bits: NDArray[np.uint64]) -> NDArray[np.uint64]:
@@ -81,7 +81,7 @@ def _mixed(bits: NDArray[np.uint64]) -> NDArray[np.uint64]:
     return bits ^ (bits >> np.uint64(31))
 
 
-def _require_few(folds: int, size: int) -> None:
+def _require_within_limits(folds: int, size: int) -> None:
     if folds > MOST_FOLDS:
         raise ModelError(f"there are over {MOST_FOLDS:,} folds; merge some of them")
     if folds * size > _MOST_BYTES:
@@ -105,7 +105,7 @@ class FoldMoments:
         merged = dict(self.moments)
         for label, theirs in other.moments.items():
             merged[label] = merged[label].merge(theirs) if label in merged else theirs
-            _require_few(len(merged), 2 * theirs.dense.matrix.high.nbytes)
+            _require_within_limits(len(merged), 2 * theirs.dense.matrix.high.nbytes)
         return FoldMoments(merged, self.tally.merge(other.tally))
 
     def ordered(self) -> list[Moments]:
@@ -123,7 +123,7 @@ class FoldMoments:
         """
         if len(self.moments) < 2:
             raise ModelError("all the rows fall in one fold, so there is no cross-validation")
-        _require_few(len(self.moments), 32 * (len(design) + 2) ** 2)
+        _require_within_limits(len(self.moments), 32 * (len(design) + 2) ** 2)
         grams = [moments.gram(design) for moments in self.ordered()]
         later = list(accumulate(grams[:0:-1], Gram.merge))
         earlier: list[Gram] = []

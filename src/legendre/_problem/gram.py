@@ -72,7 +72,7 @@ class Gram(CrossProducts):
 
     @property
     def variables(self) -> Integers:
-        """The places of X's columns and of y, which are all but the constant's."""
+        """The indices of X's columns and of y, which are all but the constant's."""
         return np.delete(np.arange(len(self.exponents)), CONSTANT)
 
     def root_mean_weight(self, rows: int) -> float:

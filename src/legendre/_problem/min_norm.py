@@ -39,11 +39,8 @@ class MinNorm:
     def project(self, coef: DoubleDouble) -> DoubleDouble:
         """The shortest equivalent of a vector of coefficients, or of each row of a matrix."""
         involved = np.flatnonzero(self.null_vectors.high.any(axis=0))
-        vectors, units, part = (
-            self.null_vectors[:, involved],
-            self.units[involved],
-            coef[..., involved],
-        )
+        vectors, units = self.null_vectors[:, involved], self.units[involved]
+        part = coef[..., involved]
         overlaps = (part * units) @ (vectors * units).T @ self.whitener.T
         projected = coef + 0.0
         projected[..., involved] = part - overlaps @ self.whitener @ vectors

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import reduce
-from itertools import pairwise
+from itertools import pairwise, starmap
 
 import numpy as np
 
@@ -17,9 +17,9 @@ from legendre._kernels.gram import scaled_gram
 from legendre._problem.gram import CrossProducts, Gram
 from legendre.errors import DataError
 
-_THIN = 8  # With more than one entry in this many, the dense kernel is the faster.
+_SPARSITY = 8  # With more than one entry in this many, the dense kernel is the faster.
 _MODERATE = 2.0**120
-_FAINTEST = 2.0**-900  # Below this, a sum of squares has lost its low part to underflow.
+_LEAST_SQUARE = 2.0**-900  # Below this, a sum of squares has lost its low part to underflow.
 
 
 @dataclass(frozen=True)
@@ -40,41 +40,36 @@ class Moments:
 
     @staticmethod
     def of(plan: DesignPlan, block: Block) -> Moments:
-        plan.require_within_limit([len(labels) for labels in block.levels])
+        if plan.coding:
+            plan.coding.require_within_limit([len(labels) for labels in block.levels])
         parts, roots = (*block.dense, block.target[None]), block.root_weights()
-        dense = (
-            CrossProducts(*scaled_gram(parts, roots))
-            if block.sparse is None
-            else _sparse_gram(block)
-        )
+        sums = scaled_gram(parts, roots) if block.sparse is None else None
+        dense = CrossProducts(*sums) if sums else _sparse_gram(block)
         if not all_finite(dense.matrix.high.diagonal()):
             if block.explain:
                 block.explain()
             raise DataError("the values are too large to add and multiply in float64; rescale them")
 
-        layout, tables = plan.layout, []
-        if layout.groupings:
-            columns = DoubleDouble.concatenate(parts)
+        tables = []
+        if block.codes:
+            layout, columns = plan.layout, DoubleDouble.concatenate(parts)
             if dense.exponents.any():
                 columns = columns.ldexp(-dense.exponents[:, None])
             columns = columns if roots is None else columns * roots
             columns = DoubleDouble(columns.high, columns.remainder)
             slots, values = layout.entries(block)
-            entries = 0
-            for grouping, span in zip(
-                layout.groupings, pairwise(layout.starts(block.levels)), strict=True
-            ):
+            end, spans = 0, pairwise(layout.starts(block.levels))
+            for grouping, span in zip(layout.groupings, spans, strict=True):
                 own = len(grouping.values)
-                entries += own
-                tables.append(
-                    products_by_level(columns, slots[:entries], values[:entries], own, *span)
-                )
+                end += own
+                tables.append(products_by_level(columns, slots[:end], values[:end], own, *span))
         return Moments(plan, block.tally(), block.levels, dense, tuple(tables))
 
     def merge(self, other: Moments) -> Moments:
         pairs = zip(self.levels, other.levels, strict=True)
         levels = tuple(tuple(dict.fromkeys(ours + theirs)) for ours, theirs in pairs)
-        self.plan.require_within_limit([len(labels) for labels in levels])
+        if self.plan.coding:
+            self.plan.coding.require_within_limit([len(labels) for labels in levels])
         dense = self.dense.merge(other.dense)
         sides = (side.renumbered(levels, dense.exponents) for side in (self, other))
         tables = tuple(ours + theirs for ours, theirs in zip(*sides, strict=True))
@@ -82,28 +77,22 @@ class Moments:
 
     def renumbered(self, levels: Levels, exponents: Integers) -> tuple[DoubleDouble, ...]:
         """The tables, renumbered for more levels and rescaled to other exponents."""
-        if not self.tables or (
-            levels == self.levels and np.array_equal(exponents, self.dense.exponents)
-        ):
+        same = levels == self.levels and np.array_equal(exponents, self.dense.exponents)
+        if same or not self.tables:
             return self.tables
         layout = self.plan.layout
         moved = layout.renumbering(self.levels, levels)
         shifts = (self.dense.exponents - exponents)[layout.values(self.levels)]
-        spans = zip(
-            pairwise(layout.starts(self.levels)), pairwise(layout.starts(levels)), strict=True
-        )
-        tables = []
-        for old, grouping, ((start, stop), (new_start, new_stop)) in zip(
-            self.tables, layout.groupings, spans, strict=True
-        ):
-            own = len(grouping.values)
+        starts, new_starts, tables = layout.starts(self.levels), layout.starts(levels), []
+        for k, old in enumerate(self.tables):
+            (start, stop), (new_start, new_stop) = starts[k : k + 2], new_starts[k : k + 2]
+            own = len(layout.groupings[k].values)
             table = DoubleDouble.zeros(new_stop - new_start, new_start + own)
             if len(old):
                 rows = moved[start:stop] - new_start
                 columns = np.concatenate([moved[:start], new_start + np.arange(own)])
-                table[np.ix_(rows, columns)] = old.ldexp(
-                    shifts[start:stop, None] + shifts[: start + own]
-                )
+                powers = shifts[start:stop, None] + shifts[: start + own]
+                table[np.ix_(rows, columns)] = old.ldexp(powers)
             tables.append(table)
         return tuple(tables)
 
@@ -117,13 +106,10 @@ class Moments:
         dense = np.flatnonzero(slots <= layout.dense)
         matrix[np.ix_(dense, dense)] = self.dense.matrix[np.ix_(slots[dense], slots[dense])]
         tables = self.renumbered(design.levels, self.dense.exponents)
-        for table, (start, stop) in zip(
-            tables, pairwise(layout.starts(design.levels)), strict=True
-        ):
-            inside, before = (
-                np.flatnonzero((start <= slots) & (slots < stop)),
-                np.flatnonzero(slots < start),
-            )
+        spans = pairwise(layout.starts(design.levels))
+        for table, (start, stop) in zip(tables, spans, strict=True):
+            inside = np.flatnonzero((start <= slots) & (slots < stop))
+            before = np.flatnonzero(slots < start)
             rows = slots[inside] - start
             across = table[np.ix_(rows, slots[before])]
             matrix[np.ix_(inside, before)], matrix[np.ix_(before, inside)] = across, across.T
@@ -131,11 +117,10 @@ class Moments:
             i, j = np.nonzero(cells[:, None] == cells)
             matrix[inside[i], inside[j]] = table[rows[i], start + places[j]]
 
-        squares = matrix.high.diagonal()
-        faint = (squares < _FAINTEST) & matrix.high.any(axis=0)
-        if faint.any():
+        tiny = (matrix.high.diagonal() < _LEAST_SQUARE) & matrix.high.any(axis=0)
+        if tiny.any():
             raise DataError(
-                f"{design.names[int(np.argmax(faint))]} is over 1e40 times smaller than the same "
+                f"{design.names[int(np.argmax(tiny))]} is over 1e40 times smaller than the same "
                 "variable at other levels, which is out of range; fit those rows apart"
             )
         return Gram(matrix, self.dense.exponents[layout.values(design.levels)[slots]]).rescaled()
@@ -147,15 +132,13 @@ def _sparse_gram(block: Block) -> CrossProducts:
     assert sparse is not None
     others = DoubleDouble.concatenate([*block.dense, block.target[None]])
     values = sparse.values, others.high, np.ones(0) if roots is None else roots.high
-    thin = _THIN * len(sparse.values) <= len(sparse) * sparse.width
-    if thin and all(map(_moderate, values)):
+    mostly_zero = _SPARSITY * len(sparse.values) <= len(sparse) * sparse.width
+    if mostly_zero and all(map(_moderate, values)):
         order = np.r_[sparse.width, : sparse.width, sparse.width + 1 : block.width + 1]
         return CrossProducts(sparse.gram(others, roots).square(order), np.zeros_like(order))
     pieces = (piece.filled() for piece in block.pieces(block.width // 8))
-    grams = (
-        CrossProducts(*scaled_gram((*p.dense, p.target[None]), p.root_weights())) for p in pieces
-    )
-    return reduce(CrossProducts.merge, grams)
+    grams = (scaled_gram((*p.dense, p.target[None]), p.root_weights()) for p in pieces)
+    return reduce(CrossProducts.merge, starmap(CrossProducts, grams))
 
 
 def _moderate(values: Floats) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import TypeVar
 
@@ -31,7 +31,7 @@ class Problem:
 
     moments: Moments
     blocks: Stream[Block]
-    replayable: bool
+    replayable: bool = True
     """Whether the blocks can be read again."""
     norm_ratio: Floats | None = None
     """If effects were absorbed, how many times longer each column of `gram` was before."""
@@ -39,45 +39,38 @@ class Problem:
     """For cross-validation, yields the Gram matrices of the rows to fit and to predict, by fold."""
     shared_factorization: Callable[[], GramFactorization] | None = None
     """Gives the `factorization`, if it is worked out for several responses at once."""
+    tally: Tally = field(init=False)
+    design: Design = field(init=False)
+    gram: Gram = field(init=False)
+
+    def __post_init__(self) -> None:
+        design = self.moments.plan.design(self.moments.levels)
+        vars(self).update(tally=self.moments.tally, design=design, gram=self.moments.gram(design))
 
     @staticmethod
     def read(
         plan: DesignPlan,
         blocks: Stream[Block],
-        replayable: Callable[[], bool],
+        replayable: Callable[[], bool] | None = None,
         assignment: FoldAssignment | None = None,
     ) -> Problem:
-        """Make the first pass, after which a source can say whether it allows another."""
-        if assignment is not None:
-            return Problem.of_folds(read_folds(plan, blocks, assignment), blocks, replayable())
-        moments = blocks.map(partial(Moments.of, plan)).fold(Moments.merge)
+        """Make the first pass. A source that may allow no other says so after it: `replayable`."""
+        if assignment is None:
+            moments, splits = blocks.map(partial(Moments.of, plan)).fold(Moments.merge), None
+        else:
+            folds = read_folds(plan, blocks, assignment)
+            moments = folds.total()
+            splits = partial(folds.splits, plan.design(moments.levels))
         if moments is None or not moments.tally.rows:
             raise no_rows(moments.tally.dropped if moments else {})
-        return Problem(moments, blocks, replayable())
-
-    @staticmethod
-    def of_folds(folds: FoldMoments, blocks: Stream[Block], replayable: bool) -> Problem:
-        total = folds.total()
-        splits = partial(folds.splits, total.plan.design(total.levels))
-        return Problem(total, blocks, replayable, splits=splits)
-
-    @property
-    def tally(self) -> Tally:
-        return self.moments.tally
-
-    @cached_property
-    def design(self) -> Design:
-        return self.moments.plan.design(self.moments.levels)
-
-    @cached_property
-    def gram(self) -> Gram:
-        return self.moments.gram(self.design)
+        return Problem(moments, blocks, replayable is None or replayable(), splits=splits)
 
     @cached_property
     def factorization(self) -> GramFactorization:
         if self.shared_factorization is not None:
             return self.shared_factorization()
-        return GramFactorization.of(self.gram.matrix, self.norm_ratio)
+        reference = None if self.norm_ratio is None else self.gram.norms * self.norm_ratio
+        return GramFactorization.of(self.gram.matrix, reference)
 
     def fold(self, summarise: Callable[[Block], S], merge: Callable[[S, S], S]) -> S:
         """Make another pass over the rows."""
@@ -96,7 +89,7 @@ class Problem:
         return Problem(moments, self.blocks.map(function), self.replayable, self.norm_ratio)
 
     def gram_of_residuals(self, coef: DoubleDouble) -> Gram:
-        """`gram`, in the same units, with y − Xβ as the response. It takes another pass."""
+        """The Gram matrix, in the same units, with y − Xβ as the response. It takes a pass."""
         design = self.design
         again = self.transformed(lambda b: replace(b, response=design.residuals(b, coef)))
         return again.gram.rescaled(self.gram.exponents)

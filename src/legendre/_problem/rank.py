@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,21 +26,16 @@ class NullSpace:
     """The combinations of columns that vanish on every fitted row."""
 
     vectors: DoubleDouble
-    slack: Floats
+    slack: Floats = field(default_factory=partial(np.zeros, 0))
     """How far from zero each may be on a fitted row."""
 
     @staticmethod
     def of(problem: Problem) -> NullSpace:
         factorization, gram = problem.factorization, problem.gram
-        if factorization.kept.all():
-            return NullSpace(DoubleDouble.zeros(0, len(factorization.kept)), np.zeros(0))
-        root_mean_weight = gram.root_mean_weight(problem.tally.rows)
-        slack = RANK_TOLERANCE * (
-            np.abs(factorization.dependencies.high) @ factorization.reference_norms[COLUMNS]
-        )
-        return NullSpace(
-            gram.in_units_of_x(factorization.dependencies, -1), slack / root_mean_weight
-        )
+        vectors = factorization.dependencies
+        slack = RANK_TOLERANCE * (np.abs(vectors.high) @ factorization.reference_norms[COLUMNS])
+        slack /= gram.root_mean_weight(problem.tally.rows)
+        return NullSpace(gram.in_units_of_x(vectors, -1), slack)
 
     def violated(self, design: Design, block: Block) -> NDArray[np.bool_]:
         """The rows that break a dependency, so that the fit says nothing about their mean."""
@@ -55,10 +51,8 @@ class NullSpace:
 
 def involvement(factorization: GramFactorization) -> NDArray[np.bool_]:
     """For each aliased column, itself and the columns without which its dependency fails."""
-    whitener = (
-        factorization.basis.high
-        / np.sqrt(factorization.squares.high[COLUMNS][factorization.kept])[:, None]
-    )
+    roots = np.sqrt(factorization.squares.high[COLUMNS][factorization.kept])
+    whitener = factorization.basis.high / roots[:, None]
     vectors = np.abs(factorization.dependencies.high)
     noise = RANK_TOLERANCE * (vectors @ factorization.reference_norms[COLUMNS])
     involved: NDArray[np.bool_] = vectors > noise[:, None] * np.linalg.norm(whitener, axis=0)
@@ -69,9 +63,8 @@ def describe_dependencies(problem: Problem) -> str:
     """Say which columns depend on which, as in 'c is a combination of a and b'."""
     names, clauses = problem.design.names, []
     aliased = np.flatnonzero(~problem.factorization.kept)
-    for column, involved in zip(
-        aliased[:_MOST_EXPLAINED], involvement(problem.factorization), strict=False
-    ):
+    involvements = involvement(problem.factorization)
+    for column, involved in zip(aliased[:_MOST_EXPLAINED], involvements, strict=False):
         others = [names[j] for j in np.flatnonzero(involved) if j != column]
         if problem.norm_ratio is not None:
             others.append("the absorbed effects")
@@ -89,10 +82,8 @@ def float32_notices(problem: Problem) -> list[Notice]:
     """Warn of kept columns that may differ from a dependency only by single-precision rounding."""
     factorization, design = problem.factorization, problem.design
     error_scale = np.abs(factorization.combinations.high) @ factorization.reference_norms
-    close = factorization.independent & (
-        factorization.squares.high <= (_FLOAT32_TOLERANCE * error_scale) ** 2
-    )
-    names = [design.names[j] for j in sorted(design.float32) if close[j]]
+    close = factorization.squares.high <= (_FLOAT32_TOLERANCE * error_scale) ** 2
+    names = [design.names[j] for j in sorted(design.float32) if close[j] and factorization.kept[j]]
     message = (
         f"within float32 rounding, earlier columns account for {listing(names)}; "
         "these are kept, but their coefficients may reflect that rounding alone"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from numbers import Integral, Real
 from typing import Any, ClassVar, Literal
 
@@ -92,7 +92,7 @@ class ElasticNet(Penalty):
 
 @dataclass(frozen=True)
 class Regularization:
-    """The objective RSS/2 + λ₁‖Sw‖₁ + λ₂‖Sw‖²/2, perhaps under the bound w ≥ 0.
+    """A penalty and a bound: the objective RSS/2 + λ₁‖Sw‖₁ + λ₂‖Sw‖²/2, perhaps with w ≥ 0.
 
     S is the identity, or holds the columns' standard deviations.
     """
@@ -105,9 +105,8 @@ class Regularization:
     @staticmethod
     def of(
         penalty: Penalty | None, nonnegative: bool, cv: Validation | None, *, folded: bool = False
-    ) -> Regularization | None:
+    ) -> Regularization:
         """Check the user's options. `folded` says whether the user gave the folds."""
-        require_choice("nonnegative", nonnegative, (True, False))
         if not isinstance(penalty, Ridge | Lasso | ElasticNet | None):
             raise OptionError(
                 "penalty must be lg.Ridge(...), lg.Lasso(...) or lg.ElasticNet(...), "
@@ -115,8 +114,6 @@ class Regularization:
             )
         if penalty is None and (folded or cv is not None):
             raise OptionError("cv and folds choose a penalty's alpha, but there is no penalty")
-        if penalty is None:
-            return Regularization(nonnegative=True) if nonnegative else None
         if folded and cv is not None:
             raise OptionError("folds settles the cross-validation, so leave cv out")
         if isinstance(cv, str) and cv == "loo":
@@ -129,7 +126,7 @@ class Regularization:
                     f"{cv!r:.60}; folds= takes folds of your own"
                 )
             cv = int(cv)
-        elif folded or not isinstance(penalty.alpha, float):
+        elif penalty and (folded or not isinstance(penalty.alpha, float)):
             cv = 5
         return Regularization(penalty, bool(nonnegative), cv)
 
@@ -139,12 +136,9 @@ class Regularization:
 
     @property
     def l1_ratio(self) -> float:
-        penalty = self.penalty
-        return (
-            penalty.l1_ratio
-            if isinstance(penalty, ElasticNet)
-            else float(isinstance(penalty, Lasso))
-        )
+        if isinstance(self.penalty, ElasticNet):
+            return self.penalty.l1_ratio
+        return float(isinstance(self.penalty, Lasso))
 
     @property
     def linear(self) -> bool:
@@ -152,9 +146,16 @@ class Regularization:
         return not (self.l1_ratio or self.nonnegative)
 
     @property
+    def alpha(self) -> float:
+        """The single alpha, once any choice has been made. A bound alone has 0."""
+        alpha = 0.0 if self.penalty is None else self.penalty.alpha
+        assert isinstance(alpha, float), "alpha is yet to be chosen"
+        return alpha
+
+    @property
     def alphas(self) -> Floats | None:
         """The alphas that were given, the strongest first."""
-        alpha = 0.0 if self.penalty is None else self.penalty.alpha
+        alpha = self.penalty and self.penalty.alpha
         return None if alpha is None else np.unique(np.asarray(alpha, dtype=np.float64))[::-1]
 
     def strengths(
@@ -176,15 +177,7 @@ class Regularization:
 
     def to_dict(self) -> dict[str, Any]:
         """The penalty and the bound as JSON's types, for `Fit.to_dict` and for saved models."""
-        penalty, described = self.penalty, None
-        if penalty is not None:
-            described = {
-                "name": penalty.name,
-                "alpha": penalty.alpha,
-                "standardize": penalty.standardize,
-            }
-            if isinstance(penalty, ElasticNet):
-                described["l1_ratio"] = penalty.l1_ratio
+        described = self.penalty and {"name": self.penalty.name, **asdict(self.penalty)}
         return {"penalty": described, "nonnegative": self.nonnegative}
 
 

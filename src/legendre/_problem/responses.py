@@ -1,7 +1,7 @@
 """Several responses on the same columns, which share one pass and one factorisation.
 
-All but the last ride along as further dense columns. The problem of each is then cut out of the
-joint moments, and is like any other.
+All but the last are read as further dense columns. The problem of each response is then extracted
+from the joint moments, and is like any other.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -11,6 +11,7 @@ from functools import cache, partial
 import numpy as np
 
 from legendre._design.block import Block, Levels
+from legendre._design.coding import Coding
 from legendre._design.design import Design
 from legendre._design.encoder import DesignPlan
 from legendre._design.layout import Layout
@@ -23,7 +24,7 @@ from legendre._problem.problem import Problem, read_folds
 
 
 @dataclass(frozen=True)
-class _Joint:
+class _JointPlan:
     """A plan with `extra` dense columns after its own."""
 
     plan: DesignPlan
@@ -33,8 +34,9 @@ class _Joint:
     def layout(self) -> Layout:
         return replace(self.plan.layout, dense=self.plan.layout.dense + self.extra)
 
-    def require_within_limit(self, counts: Sequence[int]) -> None:
-        self.plan.require_within_limit(counts)
+    @property
+    def coding(self) -> Coding | None:
+        return self.plan.coding
 
     def design(self, seen: Levels) -> Design:
         design, dense = self.plan.design(seen), self.plan.layout.dense
@@ -44,15 +46,15 @@ class _Joint:
         return replace(design, layout=self.layout, slots=slots, names=names)
 
 
-def _side_by_side(block: Block) -> Block:
+def _as_columns(block: Block) -> Block:
     return replace(block, dense=(*block.dense, block.target[:-1]), response=block.target[-1])
 
 
-def _alone(target: int, block: Block) -> Block:
-    return replace(block, response=block.target[target])
+def with_responses(chosen: int | slice, block: Block) -> Block:
+    return replace(block, response=block.target[chosen])
 
 
-def _cut_out(joint: Moments, plan: DesignPlan, target: int) -> Moments:
+def _extracted(joint: Moments, plan: DesignPlan, target: int) -> Moments:
     dense, responses = plan.layout.dense, np.arange(plan.layout.dense, len(joint.dense.matrix))
     others = responses[responses != dense + target]
     kept = np.append(np.arange(dense), dense + target)
@@ -63,18 +65,14 @@ def _cut_out(joint: Moments, plan: DesignPlan, target: int) -> Moments:
 def read_responses(
     plans: Sequence[DesignPlan],
     blocks: Stream[Block],
-    replayable: Callable[[], bool],
+    replayable: Callable[[], bool] | None = None,
     assignment: FoldAssignment | None = None,
 ) -> Iterator[Problem]:
     """Read a problem for each of the blocks' responses. The plans must agree on their columns."""
     count = len(plans)
-    shared, stacked = _Joint(plans[0], count - 1), blocks.map(_side_by_side)
+    shared, stacked = _JointPlan(plans[0], count - 1), blocks.map(_as_columns)
     folds = assignment and read_folds(shared, stacked, assignment)
-    joint = (
-        Problem(folds.total(), stacked, True)
-        if folds
-        else Problem.read(shared, stacked, replayable)
-    )
+    joint = Problem(folds.total(), stacked) if folds else Problem.read(shared, stacked)
     columns = len(joint.design) - (count - 1)
 
     @cache
@@ -83,13 +81,13 @@ def read_responses(
         return GramFactorization.of(joint.gram.matrix.square(order), responses=count)
 
     def own_factorization(target: int) -> GramFactorization:
-        return factorization().of_response(columns, target)
+        return factorization().of_response(target)
 
+    again = replayable is None or replayable()
     for target, plan in enumerate(plans):
-        own = blocks.map(partial(_alone, target))
+        moments, splits = _extracted(joint.moments, plan, target), None
         if folds:
-            parts = {label: _cut_out(part, plan, target) for label, part in folds.moments.items()}
-            problem = Problem.of_folds(FoldMoments(parts, folds.tally), own, replayable())
-        else:
-            problem = Problem(_cut_out(joint.moments, plan, target), own, replayable())
-        yield replace(problem, shared_factorization=partial(own_factorization, target))
+            parts = {label: _extracted(part, plan, target) for label, part in folds.moments.items()}
+            splits = partial(FoldMoments(parts, folds.tally).splits, plan.design(moments.levels))
+        own = blocks.map(partial(with_responses, target))
+        yield Problem(moments, own, again, None, splits, partial(own_factorization, target))

@@ -15,7 +15,7 @@ from sklearn.utils.validation import validate_data
 
 from legendre._design.array_encoder import headings_of
 from legendre._estimators.fit_state import FitState
-from legendre._frames.arrays import ArrayFrame
+from legendre._frames.arrays import ArrayFrame, response_names
 from legendre._kernels.double_double import Floats
 from legendre._messages import warn
 from legendre._model.result import Fit, state_of
@@ -50,9 +50,8 @@ class Adapter(BaseEstimator):
             )
             weights = _weights(sample_weight, X.shape[0])
             try:
-                frame = ArrayFrame.of(
-                    X, y, intercept=bool(self.fit_intercept), weights=weights, several=True
-                )
+                intercept = bool(self.fit_intercept)
+                frame = ArrayFrame.of(X, y, intercept=intercept, weights=weights, several=True)
                 yield replace(frame, encoder=replace(frame.encoder, headings=headings))
             except DataError:
                 # The pass finds what is not finite, but programs look for scikit-learn's words.
@@ -63,7 +62,7 @@ class Adapter(BaseEstimator):
             self.__dict__ = before
             raise
 
-    def _adopt(self, fits: Sequence[FitState], targets: Sequence[str] | None) -> None:
+    def _set_attributes(self, fits: Sequence[FitState], targets: Sequence[str] | None) -> None:
         """Set the attributes, from a fit for each of the `targets`; None for a vector y."""
         _emit_warnings(fits)
         coef = np.array([fit.coef for fit in fits])
@@ -82,11 +81,17 @@ class Adapter(BaseEstimator):
 class Descent(Adapter):
     """The base of the estimators that scikit-learn solves by coordinate descent."""
 
-    def _adopt(self, fits: Sequence[FitState], targets: Sequence[str] | None) -> None:
-        super()._adopt(fits, targets)
+    def _set_attributes(self, fits: Sequence[FitState], targets: Sequence[str] | None) -> None:
+        super()._set_attributes(fits, targets)
         gaps = np.array([0.0 if fit.solution.converged else np.nan for fit in fits])
         self.dual_gap_ = gaps[0] if len(fits) == 1 else gaps
         self.n_iter_ = 1 if len(fits) == 1 else [1] * len(fits)
+
+
+def target_names(frame: ArrayFrame, y: Any) -> list[str] | None:
+    """The names of the columns of y, or None if it is a vector."""
+    shape = frame.arrays.vectors["y"].shape
+    return response_names(y, shape[1]) if len(shape) == 2 else None
 
 
 def _weights(given: Any, rows: int) -> Floats | None:
@@ -102,7 +107,7 @@ def _weights(given: Any, rows: int) -> Floats | None:
 
 
 def _emit_warnings(fits: Sequence[FitState]) -> None:
-    """Warn, except of the least norm and of standard errors. Those stay in `result_`."""
+    """Issue the warnings, but for those of the minimum norm and of the standard errors."""
     for kind, text in dict.fromkeys(notice for fit in fits for notice in fit.notices):
         if kind == "convergence":
             warnings.warn(text, ConvergenceWarning, stacklevel=2)

@@ -10,7 +10,6 @@ from sklearn import linear_model
 from legendre._backends.backend import Needs
 from legendre._backends.penalized.quadratic import Quadratic
 from legendre._backends.penalized.ridge import Spectrum
-from legendre._backends.select import BackendName
 from legendre._estimators.driver import fit_state, open_backends
 from legendre._estimators.estimator import Estimator
 from legendre._estimators.fit_state import FitState
@@ -25,45 +24,43 @@ from legendre._problem import regularization as lg
 from legendre._problem.moments import Moments
 from legendre._problem.regularization import Regularization
 from legendre.errors import DataError, ModelError, OptionError
-from legendre.sklearn._adapter import Adapter, Descent
+from legendre.sklearn._adapter import Adapter, Descent, target_names
 
 _USUAL_TOL = 1e-6
+_MIN_NORM = LeastSquares(min_norm=True)
 
 
 class _Fixed(Adapter):
+    """The base of the estimators whose penalty is given."""
+
     def _penalties(self, targets: int) -> Sequence[lg.Penalty | None]:
         raise NotImplementedError
 
-    def _solve(
-        self, frame: ModelFrame, targets: int, backend: BackendName | None
-    ) -> list[FitState]:
+    def _solve(self, frame: ModelFrame, names: list[str] | None, gram: bool) -> None:
         """Fit each target. The moments are exact, so that `partial_fit` can add to them."""
         estimators: list[Estimator] = []
-        for penalty in self._penalties(targets):
-            regularization = Regularization.of(penalty, bool(self.positive), None)
-            estimators.append(
-                Penalized(regularization) if regularization else LeastSquares(min_norm=True)
-            )
-        backends = open_backends(frame, Needs(), backend=backend)
-        return [fit_state(*pair) for pair in zip(backends, estimators, strict=True)]
+        for penalty in self._penalties(len(names) if names else 1):
+            penalized = Penalized(Regularization(penalty, bool(self.positive)))
+            estimators.append(penalized if penalty or self.positive else _MIN_NORM)
+        backends = open_backends(frame, Needs(), backend="gram" if gram else None)
+        self._set_attributes(list(map(fit_state, backends, estimators)), names)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model in one pass over X, which is neither copied nor changed."""
         with self._reading(X, y, sample_weight) as frame:
-            names = _target_names(frame, y)
-            self._adopt(self._solve(frame, len(names) if names else 1, None), names)
+            self._solve(frame, target_names(frame, y), gram=False)
         return self
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add rows to all those fitted so far. The result is that of one `fit` of them all."""
         earlier = self._fits() if hasattr(self, "result_") else []
         with self._reading(X, y, sample_weight, reset=not earlier) as frame:
-            names = _target_names(frame, y)
-            names = self._same_targets(names) if earlier else names
-            whole = (
-                MomentsFrame(list(_added(earlier, frame)), shape=frame.shape) if earlier else frame
-            )
-            self._adopt(self._solve(whole, len(names) if names else 1, "gram"), names)
+            frame.encoder.require_within_limit()
+            names = target_names(frame, y)
+            if earlier:
+                names, moments = self._same_targets(names), list(_added(earlier, frame))
+            whole = MomentsFrame(moments, shape=frame.shape) if earlier else frame
+            self._solve(whole, names, gram=True)
         return self
 
     def _same_targets(self, names: list[str] | None) -> list[str] | None:
@@ -76,11 +73,6 @@ class _Fixed(Adapter):
         if names != known and names not in nameless and known not in nameless:
             raise DataError(f"y has the columns {names}, but the earlier rows had {known}")
         return known
-
-
-def _target_names(frame: ArrayFrame, y: Any) -> list[str] | None:
-    shape = frame.arrays.vectors["y"].shape
-    return response_names(y, shape[1]) if len(shape) == 2 else None
 
 
 def _added(earlier: Sequence[FitState], frame: ArrayFrame) -> Iterator[Moments]:
@@ -106,19 +98,17 @@ class LinearRegression(_Fixed, linear_model.LinearRegression):
     def _penalties(self, targets: int) -> list[None]:
         return [None] * targets
 
-    def _adopt(self, fits: Sequence[FitState], targets: Sequence[str] | None) -> None:
-        super()._adopt(fits, targets)
+    def _set_attributes(self, fits: Sequence[FitState], targets: Sequence[str] | None) -> None:
+        super()._set_attributes(fits, targets)
         if targets is not None:
             self.coef_ = np.atleast_2d(self.coef_)
 
-    def _solve(
-        self, frame: ModelFrame, targets: int, backend: BackendName | None
-    ) -> list[FitState]:
+    def _solve(self, frame: ModelFrame, names: list[str] | None, gram: bool) -> None:
         if self.tol > _USUAL_TOL and not (self.positive or (frame.shape and frame.shape.sparse)):
             warn(
                 f"tol={self.tol:g} is ignored: no singular value is cut off; Ridge damps small ones"
             )
-        return super()._solve(frame, targets, backend)
+        super()._solve(frame, names, gram)
 
     def _factored(self, attribute: str) -> FitState:
         fit = self._fits()[0]
@@ -134,7 +124,7 @@ class LinearRegression(_Fixed, linear_model.LinearRegression):
 
     @property
     def singular_(self) -> Floats:
-        """The singular values of the same. They are worked out when asked for."""
+        """The singular values of X, centred likewise. They are worked out when asked for."""
         fit = self._factored("singular_")
         found = Spectrum.of(Quadratic(fit.require_gram(), fit.design.intercept, False)).singular
         return np.pad(found, (0, min(fit.tally.nobs, self.n_features_in_) - len(found)))
@@ -152,14 +142,14 @@ class Ridge(_Fixed, linear_model.Ridge):
             )
         return [lg.Ridge(alpha) for alpha in alphas] * (targets // len(alphas))
 
-    def _adopt(self, fits: Sequence[FitState], targets: Sequence[str] | None) -> None:
-        super()._adopt(fits, targets)
+    def _set_attributes(self, fits: Sequence[FitState], targets: Sequence[str] | None) -> None:
+        super()._set_attributes(fits, targets)
         self.n_iter_, self.solver_ = np.ones(len(fits), dtype=np.int32), "legendre"
 
 
 class _FixedDescent(_Fixed, Descent):
     def _penalties(self, targets: int) -> list[lg.Penalty]:
-        return [elastic(self.alpha, self.l1_ratio)] * targets
+        return [elastic_net(self.alpha, self.l1_ratio)] * targets
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
         """Fit the model. The input is checked whatever `check_input` says, as that is free."""
@@ -174,5 +164,5 @@ class Lasso(_FixedDescent, linear_model.Lasso):
     """`sklearn.linear_model.Lasso`, solved exactly. `result_` is the `Fit`."""
 
 
-def elastic(alpha: float | None, l1_ratio: float) -> lg.Penalty:
+def elastic_net(alpha: float | None, l1_ratio: float) -> lg.Penalty:
     return lg.Lasso(alpha) if l1_ratio == 1 else lg.ElasticNet(alpha, l1_ratio)

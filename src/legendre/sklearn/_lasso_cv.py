@@ -13,8 +13,8 @@ from legendre._kernels.double_double import Floats
 from legendre._problem.regularization import Regularization
 from legendre.errors import DataError, OptionError
 from legendre.sklearn._adapter import Descent
-from legendre.sklearn._fixed import elastic
-from legendre.sklearn._splitting import checked_alphas, distinct, routed, splits_of
+from legendre.sklearn._fixed import elastic_net
+from legendre.sklearn._splitting import as_alphas, distinct, routed, splits_of
 
 _TOKEN_ALPHA = 1e-15  # scikit-learn's grid where no alpha leaves a coefficient
 
@@ -26,7 +26,7 @@ class _DescentCV(Descent):
             metadata = routed(self, frame.arrays.vectors.get("weights"), params)
             splits = splits_of(self.cv, frame, metadata["splitter"]["split"])
             regularizations = [
-                Regularization(elastic(None, ratio), bool(self.positive), len(splits))
+                Regularization(elastic_net(None, ratio), bool(self.positive), len(splits))
                 for ratio in np.ravel(getattr(self, "l1_ratio", 1)).tolist()
             ]
             if not regularizations:
@@ -45,9 +45,8 @@ class _DescentCV(Descent):
 
             alphas, places = distinct(grids[ratio])
             choice = Choice(alphas, scores[ratio], places[best])
-            self._adopt(
-                [fit_state(backend, Penalized(regularizations[ratio], choice=choice))], None
-            )
+            estimator = Penalized(regularizations[ratio], choice=choice)
+            self._set_attributes([fit_state(backend, estimator)], None)
             self.alpha_, self.mse_path_ = grids[ratio, best], np.squeeze(errors)
             several = len(grids) > 1 and isinstance(self.alphas, Integral)
             self.alphas_ = grids if several else grids[0]
@@ -57,7 +56,7 @@ class _DescentCV(Descent):
 
     def _grid(self, backend: Backend, regularization: Regularization) -> Floats:
         if not isinstance(self.alphas, Integral):
-            return np.sort(checked_alphas(self.alphas))[::-1]
+            return np.sort(as_alphas(self.alphas))[::-1]
         if not regularization.l1_ratio:
             raise OptionError("l1_ratio=0 has no natural grid of alphas; pass them as alphas=")
         if alpha_max := backend.alpha_max(regularization):

@@ -1,6 +1,7 @@
 """Ridge, with the alpha of the best held-out score."""
 
 from collections.abc import Mapping, Sequence
+from itertools import cycle, repeat
 from typing import Any, Self
 
 import numpy as np
@@ -12,22 +13,16 @@ from sklearn.model_selection import GridSearchCV
 from legendre._backends.backend import Backend, ValidationErrors
 from legendre._estimators.driver import fit_state, open_backends
 from legendre._estimators.penalized import Choice, Penalized
-from legendre._frames.arrays import ArrayFrame, response_names
+from legendre._frames.arrays import ArrayFrame
 from legendre._kernels.double_double import Floats
 from legendre._messages import listing, warn
 from legendre._problem import regularization as lg
 from legendre._problem.folds import Split
 from legendre._problem.regularization import Regularization
 from legendre.errors import DataError, OptionError
-from legendre.sklearn._adapter import Adapter
+from legendre.sklearn._adapter import Adapter, target_names
 from legendre.sklearn._fixed import Ridge
-from legendre.sklearn._splitting import (
-    checked_alphas,
-    distinct,
-    routed,
-    routing_enabled,
-    splits_of,
-)
+from legendre.sklearn._splitting import as_alphas, distinct, routed, routing_enabled, splits_of
 
 _LEAVE_ONE_OUT = Regularization(lg.Ridge(), validation="loo")
 
@@ -38,7 +33,7 @@ class RidgeCV(Adapter, linear_model.RidgeCV):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         """Choose alpha and fit. Leave-one-out takes two passes over X, and k folds take one."""
         with self._reading(X, y, sample_weight, ensure_min_samples=2) as frame:
-            given = checked_alphas(self.alphas)
+            given = as_alphas(self.alphas)
             self._require_compatible(given)
             alphas, places = distinct(given)
             metadata = routed(self, frame.arrays.vectors.get("weights"), params)
@@ -56,14 +51,9 @@ class RidgeCV(Adapter, linear_model.RidgeCV):
                 others = {k: v for k, v in params.items() if k not in metadata["splitter"]["split"]}
                 scores = self._scores_by_fold(frame, splits, held_out, alphas, others)[None, places]
             best = _best(scores, given)
-            fits = [
-                fit_state(target, Penalized(regularization, choice=Choice(alphas, found, place)))
-                for target, found, place in zip(
-                    targets, held_out, np.broadcast_to(places[best], len(targets)), strict=True
-                )
-            ]
-            several = frame.arrays.vectors["y"].ndim == 2
-            self._adopt(fits, response_names(y, len(fits)) if several else None)
+            choices = map(Choice, repeat(alphas), held_out, cycle(places[best]))
+            estimators = (Penalized(regularization, choice=choice) for choice in choices)
+            self._set_attributes(list(map(fit_state, targets, estimators)), target_names(frame, y))
             chosen = given[best], scores[np.arange(len(best)), best]
             self.alpha_, self.best_score_ = (v if len(best) > 1 else v[0] for v in chosen)
         return self
@@ -107,7 +97,8 @@ class RidgeCV(Adapter, linear_model.RidgeCV):
         def score(predicted: Floats, observed: Floats) -> float:
             if np.isnan(predicted).any():
                 return np.nan
-            return float(scorer(_Echo(), predicted.reshape(observed.shape), observed, **arguments))
+            predicted = predicted.reshape(observed.shape)
+            return float(scorer(_Identity(), predicted, observed, **arguments))
 
         apart = zip(results.transpose(1, 0, 2), columns, strict=True)
         pairs = apart if self.alpha_per_target else [(results, y)]
@@ -137,15 +128,11 @@ class RidgeCV(Adapter, linear_model.RidgeCV):
         elif self.scoring == "neg_root_mean_squared_error":
             scores = -np.sqrt(errors)
         else:
-            return self._searched(frame, splits, alphas, metadata)
+            return self._grid_search(frame, splits, alphas, metadata)
         return np.asarray(scores.mean(axis=(0, 1)))
 
-    def _searched(
-        self,
-        frame: ArrayFrame,
-        splits: Sequence[Split],
-        alphas: Floats,
-        metadata: Mapping[str, Any],
+    def _grid_search(
+        self, frame: ArrayFrame, splits: Sequence[Split], alphas: Floats, metadata: Any
     ) -> Floats:
         """The mean of a score that sums of squares cannot give, by a fit for each alpha."""
         ridge, vectors = Ridge(fit_intercept=self.fit_intercept), frame.arrays.vectors
@@ -158,7 +145,7 @@ class RidgeCV(Adapter, linear_model.RidgeCV):
         return np.asarray(search.cv_results_["mean_test_score"])
 
 
-class _Echo(RegressorMixin, BaseEstimator):
+class _Identity(RegressorMixin, BaseEstimator):
     """Lets a scorer, which wants a model and its input, take predictions that are ready."""
 
     def predict(self, X: Floats) -> Floats:
@@ -167,10 +154,8 @@ class _Echo(RegressorMixin, BaseEstimator):
 
 def _errors(frame: ArrayFrame, target: Backend, y: Floats, alphas: Floats) -> Floats:
     """Each row's leave-one-out error by alpha. A row of no weight is left out of every fit."""
-    errors, weights = (
-        target.leave_one_out_errors(_LEAVE_ONE_OUT, alphas),
-        frame.arrays.vectors.get("weights"),
-    )
+    errors = target.leave_one_out_errors(_LEAVE_ONE_OUT, alphas)
+    weights = frame.arrays.vectors.get("weights")
     if weights is not None and len(unused := np.flatnonzero(weights == 0)):
         coef, first = target.path(_LEAVE_ONE_OUT, alphas).T, int(frame.encoder.intercept)
         predicted = frame.arrays.matrix[unused] @ coef[first:] + coef[:first].sum(axis=0)
@@ -179,7 +164,7 @@ def _errors(frame: ArrayFrame, target: Backend, y: Floats, alphas: Floats) -> Fl
 
 
 def _best(scores: Floats, alphas: Floats) -> Any:
-    """For each row, the place of the first of the best alphas."""
+    """For each row, the index of the first of the best alphas."""
     unknown = ~np.isfinite(scores)
     cause = "the score is undefined, or some row's fit rests on that row alone"
     if unknown.all(axis=1).any():

@@ -35,15 +35,13 @@ def routed(estimator: Any, weights: Floats | None, metadata: Mapping[str, Any]) 
 
 def splits_of(cv: Any, frame: ArrayFrame, metadata: Mapping[str, Any]) -> list[Split]:
     X, y, weights = frame.arrays.matrix, *map(frame.arrays.vectors.get, ("y", "weights"))
-    splits = [
-        (_indices(train, X.shape[0]), _indices(test, X.shape[0]))
-        for train, test in check_cv(cv).split(X, y, **metadata)
-    ]
+    rows, given = frame.shape.rows, check_cv(cv).split(X, y, **metadata)
+    splits = [(_indices(train, rows), _indices(test, rows)) for train, test in given]
     if not splits:
         raise OptionError("cv gave no splits; a generator can be used only once, so make it a list")
     for number, split in enumerate(splits):
-        for rows, purpose in zip(split, ("fit", "predict"), strict=True):
-            if not (len(rows) if weights is None else weights[rows].any()):
+        for side, purpose in zip(split, ("fit", "predict"), strict=True):
+            if not (len(side) if weights is None else weights[side].any()):
                 raise DataError(f"split {number} of cv has no row of any weight to {purpose}")
     return splits
 
@@ -59,11 +57,11 @@ def _indices(given: Any, rows: int) -> Integers:
         raise OptionError(f"a split of cv does not suit the {rows:,} rows: {error}") from error
 
 
-def checked_alphas(given: Any) -> Floats:
+def as_alphas(given: Any) -> Floats:
     return np.array(Ridge(np.atleast_1d(given)).alpha)
 
 
 def distinct(alphas: Floats) -> tuple[Floats, Integers]:
-    """Each alpha once and the strongest first, and the place there of each that was given."""
+    """Each alpha once and the strongest first, and the index there of each that was given."""
     negated, places = np.unique(-alphas, return_inverse=True)
     return -negated, places

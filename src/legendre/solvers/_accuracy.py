@@ -55,7 +55,7 @@ def with_accuracy_warning(
             f"only {solution.digits:g} correct digits in {problem.design.names[worst]}: "
             f"{coef[worst]:.7g} where the answer is {objective.optimum.coef.high[worst]:.7g}"
         )
-    elif not _sound_errors(objective, solution):
+    elif not _accurate_errors(objective, solution):
         loss = f"fewer than {FEW_DIGITS} correct digits in the standard errors"
     else:
         return solution
@@ -63,7 +63,7 @@ def with_accuracy_warning(
     return solution.with_notice(Notice("accuracy", message))
 
 
-def _sound_errors(objective: QuadraticObjective, solution: Solution) -> bool:
+def _accurate_errors(objective: QuadraticObjective, solution: Solution) -> bool:
     """Whether the standard errors agree with the exact ones, in their whitener and in their σ."""
     optimum, known = objective.optimum, ~solution.unidentified
     ratios = lengths(solution.whitener.T[known]).high / lengths(optimum.whitener.T[known]).high

@@ -9,25 +9,26 @@ import numpy as np
 
 from legendre._design.block import Block
 from legendre._kernels.double_double import DoubleDouble, Floats, all_finite
-from legendre._kernels.gram import gram
+from legendre._kernels.gram import GRAM_ERROR, gram
+from legendre._kernels.norms import lengths
 from legendre._messages import Notice
 from legendre._problem.factorization import Iterate
-from legendre._problem.gram import COLUMNS
+from legendre._problem.gram import COLUMNS, CONSTANT, RESPONSE, Gram
 from legendre._problem.problem import Problem
 from legendre._problem.rank import NullSpace, describe_dependencies, float32_notices
 from legendre.errors import DataError
 from legendre.solvers._solution import FEW_DIGITS, ROUNDING, Solution, correct_digits
-from legendre.solvers._total_squares import total_norm
 
 _CHEAP_WHITENING = 1e8  # rows × columns², which takes a tenth of a second
 _MISS = 1e-14  # A row's residual, relative to its terms, that is more than the data's rounding.
 
-_SWAMPED = Notice(
+_LOST_IN_ROUNDING = Notice(
     "accuracy",
     "a few rows are so much larger than the rest that those are lost in their rounding, so the "
     "coefficients and standard errors may have no correct digits; look for a code for a missing "
     "value, such as 1e30",
 )
+_OFFSET = 1024  # A response this many times longer than its spread gains from being centred.
 
 
 @dataclass(frozen=True)
@@ -42,35 +43,55 @@ class Default:
     name: ClassVar[str] = "default"
 
     def solve(self, problem: Problem) -> Solution:
-        iterate = problem.factorization.solve()
-        if problem.replayable:
-            iterate = _refined(problem, iterate)
-        solution = _solution(problem, iterate)
+        factorization, gram = problem.factorization, problem.gram
+        iterate = factorization.solve()
+        # Whitened rows cost far more than moments. Where that tells, a bound of 12 digits will do.
+        cheap = problem.tally.rows * len(problem.design.names) ** 2 < _CHEAP_WHITENING
+        whiten = iterate.variance_error > (8 * ROUNDING if cheap else 1e-12)
+        if problem.replayable and (whiten or iterate.in_doubt):
+            first, iterate = iterate, _refined(problem, iterate, whiten=whiten)
+            # A coefficient wrongly taken for zero made that pass's residuals and errors too large.
+            if (first.maybe_zero & ~iterate.maybe_zero).any() and iterate.in_doubt:
+                iterate = _refined(problem, iterate, whiten=whiten)
+
+        aliased, notices = ~factorization.kept, []
+        null_space = NullSpace(DoubleDouble.zeros(0, len(aliased)))
+        if np.count_nonzero(aliased):
+            null_space, causes = NullSpace.of(problem), describe_dependencies(problem)
+            notices.append(Notice("aliased", f"aliased, so left without a coefficient: {causes}"))
+        if problem.design.float32:
+            notices += float32_notices(problem)
+        coef = in_data_units(problem, iterate.coef)
+        whitener = gram.in_units_of_x(iterate.whitener, -1)
+        norms = gram.in_units_of_x(DoubleDouble(factorization.norms[COLUMNS])).high
+        total_norm = gram.in_units_of_y(_total_norm(problem, iterate))
+        if not all(map(all_finite, (whitener.high, norms, total_norm.high))):
+            raise DataError("the data lie too near the limits of float64's range; rescale them")
+
+        digits = correct_digits(problem, iterate.coef.high, iterate.coef_error, iterate.maybe_zero)
         nearly_perfect = float(iterate.rss) < 10**FEW_DIGITS * iterate.rss_error
-        if nearly_perfect and problem.replayable and _misfits(problem, solution.coef):
-            return replace(solution, digits=0.0, notices=(*_rank_notices(problem), _SWAMPED))
-        return solution
+        if nearly_perfect and problem.replayable and _misses_most_rows(problem, coef):
+            digits, notices = 0.0, [*notices, _LOST_IN_ROUNDING]
+        elif digits < FEW_DIGITS or not problem.replayable:
+            notices += _accuracy_notices(problem, iterate, digits)
+        return Solution(
+            solver=self.name,
+            coef=coef,
+            aliased=aliased,
+            unidentified=aliased,
+            whitener=whitener,
+            null_space=null_space,
+            norms=norms,
+            residual_norm=gram.in_units_of_y(iterate.rss.sqrt()),
+            total_norm=total_norm,
+            centred=factorization.spans_constant,
+            digits=digits,
+            notices=tuple(notices),
+        )
 
 
-def _refined(problem: Problem, first: Iterate) -> Iterate:
-    """The solution after a second pass, if that of the first is in doubt."""
-    # Whitened rows cost far more than moments. Where that tells, a bound of 12 digits will do.
-    cheap = problem.tally.rows * len(problem.design.names) ** 2 < _CHEAP_WHITENING
-    whiten = first.variance_error > (8 * ROUNDING if cheap else 1e-12)
-    if not (whiten or _in_doubt(first)):
-        return first
-    second = _corrected(problem, first, whiten=whiten)
-    # A coefficient wrongly taken for zero made that pass's residuals, and so its errors, too large.
-    mistaken = (first.maybe_zero & ~second.maybe_zero).any()
-    return _corrected(problem, second, whiten=whiten) if mistaken and _in_doubt(second) else second
-
-
-def _in_doubt(iterate: Iterate) -> bool:
-    doubtful = np.count_nonzero(iterate.coef_error > ROUNDING * np.abs(iterate.coef.high))
-    return bool(doubtful or iterate.rss_error > ROUNDING * float(iterate.rss))
-
-
-def _corrected(problem: Problem, first: Iterate, *, whiten: bool) -> Iterate:
+def _refined(problem: Problem, first: Iterate, *, whiten: bool) -> Iterate:
+    """One step of iterative refinement, which takes a pass over the rows."""
     # From float64 values, a fit that is exact leaves residuals that are exactly zero.
     coef = first.coef.high
     start = np.where(first.maybe_zero, 0.0, coef)
@@ -88,7 +109,7 @@ def _corrected(problem: Problem, first: Iterate, *, whiten: bool) -> Iterate:
     return replace(second, rss=DoubleDouble.of(0.0)) if perfect else second
 
 
-def _misfits(problem: Problem, coef: DoubleDouble) -> bool:
+def _misses_most_rows(problem: Problem, coef: DoubleDouble) -> bool:
     """Whether a fit that seems perfect misses most rows, each judged by its own size."""
     if problem.norm_ratio is not None:  # Absorbing has taken the rows' own sizes away.
         return False
@@ -139,37 +160,6 @@ def in_data_units(problem: Problem, coef: DoubleDouble) -> DoubleDouble:
     return unscaled
 
 
-def _solution(problem: Problem, iterate: Iterate) -> Solution:
-    factorization, gram = problem.factorization, problem.gram
-    digits = correct_digits(problem, iterate.coef.high, iterate.coef_error, iterate.maybe_zero)
-    solution = Solution(
-        solver=Default.name,
-        coef=in_data_units(problem, iterate.coef),
-        aliased=~factorization.kept,
-        unidentified=~factorization.kept,
-        whitener=gram.in_units_of_x(iterate.whitener, -1),
-        null_space=NullSpace.of(problem),
-        norms=gram.in_units_of_x(DoubleDouble(factorization.norms[COLUMNS])).high,
-        residual_norm=gram.in_units_of_y(iterate.rss.sqrt()),
-        total_norm=gram.in_units_of_y(total_norm(problem, iterate)),
-        centred=factorization.spans_constant,
-        digits=digits,
-        notices=(*_rank_notices(problem), *_accuracy_notices(problem, iterate, digits)),
-    )
-    parts = solution.whitener.high, solution.norms, solution.total_norm.high
-    if not all(map(all_finite, parts)):
-        raise DataError("the data lie too near the limits of float64's range; rescale them")
-    return solution
-
-
-def _rank_notices(problem: Problem) -> Iterator[Notice]:
-    if not problem.factorization.kept.all():
-        causes = describe_dependencies(problem)
-        yield Notice("aliased", f"aliased, so left without a coefficient: {causes}")
-    if problem.design.float32:
-        yield from float32_notices(problem)
-
-
 def _accuracy_notices(problem: Problem, iterate: Iterate, digits: float) -> Iterator[Notice]:
     remedy = ", as the source could be read only once; fit from a file or a frame for every digit"
     remedy = "" if problem.replayable else remedy
@@ -179,3 +169,40 @@ def _accuracy_notices(problem: Problem, iterate: Iterate, digits: float) -> Iter
     if error > 1e-6 and not problem.replayable:
         text = f"the standard errors may have fewer than {FEW_DIGITS} correct digits{remedy}"
         yield Notice("inference", text)
+
+
+def _total_norm(problem: Problem, iterate: Iterate) -> DoubleDouble:
+    """The root of the total sum of squares, RSS + ESS, in Gram units. A tiny ESS keeps its digits.
+
+    Unless ESS is large, it is summed from its pieces, so that nothing cancels. Its error then grows
+    with the offsets of the response and of the columns together. Where that reaches the last digit,
+    another pass takes the response's away first.
+    """
+    norms, gram = problem.factorization.reference_norms, problem.gram
+    squares, size = gram.matrix[RESPONSE, RESPONSE], norms[RESPONSE]
+    total_y, weight = gram.matrix[RESPONSE, CONSTANT], gram.matrix[CONSTANT, CONSTANT]
+    if problem.factorization.spans_constant:
+        squares = squares - total_y * total_y / weight
+    doubt = 4 * GRAM_ERROR * size**2 + iterate.rss_error
+    if doubt < ROUNDING / 64 * (float(squares) - float(iterate.rss) * (1 + 1e-12)):
+        return squares.sqrt()
+
+    explained = _explained(problem, iterate, gram)
+    total = (iterate.rss + explained**2).sqrt()
+    error = GRAM_ERROR * size * np.linalg.norm(np.abs(iterate.whitener.high) @ norms[COLUMNS])
+    offset = size > _OFFSET * float(total) > 0
+    if problem.replayable and offset and error > ROUNDING * float(explained):
+        mean = gram.means()[-1]
+        centred = problem.transformed(lambda block: replace(block, response=block.target - mean))
+        explained = _explained(problem, iterate, centred.gram.rescaled(gram.exponents))
+    return (iterate.rss + explained**2).sqrt()
+
+
+def _explained(problem: Problem, iterate: Iterate, gram: Gram) -> DoubleDouble:
+    """The root of the explained sum of squares."""
+    products, norms, sums = gram.xy, gram.norms, gram.matrix[CONSTANT]
+    if problem.factorization.spans_constant:
+        products = products - sums[COLUMNS] * (gram.matrix[RESPONSE, CONSTANT] / sums[CONSTANT])
+    if (np.abs(products.high) <= GRAM_ERROR * norms[COLUMNS] * norms[RESPONSE]).all():
+        return DoubleDouble.of(0.0)
+    return lengths((iterate.whitener @ products)[None])[0]

@@ -1,10 +1,9 @@
-"""The textbook's formula, taken literally."""
+"""The normal equations solved by an explicit inverse."""
 
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-from scipy import linalg
 
 from legendre._problem.problem import Problem
 from legendre.solvers._accuracy import direct_solution
@@ -23,7 +22,6 @@ class Inverse:
     name: ClassVar[str] = "inverse"
 
     def solve(self, problem: Problem) -> Solution:
-        gram, products, lower = normal_equations(problem, self.name)
+        gram, products, _, whitener = normal_equations(problem, self.name)
         coef = np.linalg.inv(gram) @ products
-        whitener = linalg.solve_triangular(lower, np.eye(len(lower)), lower=True)
         return direct_solution(problem, QuadraticObjective.of(problem), self.name, coef, whitener)

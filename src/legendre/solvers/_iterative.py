@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from legendre._engine.progress import Progress
+from legendre._kernels.compiler import frozen
 from legendre._kernels.double_double import Floats
 from legendre._messages import Notice, counted, did_you_mean, listing, require_choice
 from legendre._problem.problem import Problem
@@ -18,10 +19,10 @@ from legendre.solvers._accuracy import USE_DEFAULT, with_accuracy_warning, with_
 from legendre.solvers._objective import QuadraticObjective
 from legendre.solvers._solution import FEW_DIGITS, Solution
 from legendre.solvers._standardization import Standardization
-from legendre.solvers._trace import MOST_STEPS, Trace, recorded_steps
+from legendre.solvers._trace import MOST_STEPS, Trace, next_recorded
 
 _FARTHEST = 1e150  # times the length of the response
-_EXPLOSION = 1e12  # times the size of the response, the start and the answer
+_DIVERGED = 1e12  # times the size of the response, the start and the answer
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,7 +53,7 @@ def stops_early(solver: Iterative) -> bool:
 
 
 class _ByName(dict[str, float]):
-    """A private copy of a start, so that the solver that holds it can be hashed."""
+    """A start by name, which can be hashed as its solver must be. Pickles name this class."""
 
     def __hash__(self) -> int:  # type: ignore[override]
         return hash(frozenset(self.items()))
@@ -105,9 +106,8 @@ def _start(problem: Problem, solver: Iterative, objective: QuadraticObjective) -
     start, aliased = given_start(problem, solver), objective.optimum.aliased
     if start[aliased].any():  # Hand their share to the columns that they depend on.
         vectors = objective.optimum.null_space.vectors.high
-        start = np.where(
-            aliased, 0.0, start - start[aliased] / vectors[:, aliased].diagonal() @ vectors
-        )
+        shift = start[aliased] / vectors[:, aliased].diagonal() @ vectors
+        start = np.where(aliased, 0.0, start - shift)
     if not problem.gram.in_units_of_y(objective.distance(start[None]), -1).high[0] < _FARTHEST:
         raise OptionError("start is so far from the data that the objective overflows")
     return start
@@ -118,33 +118,26 @@ class IterationState:
 
     def __init__(self, problem: Problem, solver: Iterative, objective: QuadraticObjective) -> None:
         self.problem, self.solver, self.objective = problem, solver, objective
-        self.standardization = Standardization.of(
-            problem, ~objective.optimum.aliased, scale=solver.scale
-        )
+        used = ~objective.optimum.aliased
+        self.standardization = Standardization.of(problem, used, scale=solver.scale)
         self._start = None if solver.start is None else _start(problem, solver, objective)
         self.first = np.zeros(len(self.standardization.columns))
         if self._start is not None:
             self.first = self.standardization.from_data_units(self._start)
-        self._points = {0: self.first.copy()}
+        self.points = {0: self.first.copy()}
         answer = self.standardization.from_data_units(objective.optimum.coef.high)
         *lengths, response = np.sqrt(np.abs(self.standardization.products.diagonal()))
         self._lengths = np.array(lengths)
-        self._bound = _EXPLOSION * (
-            self._fitted_norm(self.first) + self._fitted_norm(answer) + response
-        )
-        self._next, self.stops_early = 1, stops_early(solver)
-
-    @property
-    def next_recorded(self) -> int:
-        """The next step that the trace holds."""
-        return int(recorded_steps()[self._next])
+        size = self._fitted_norm(self.first) + self._fitted_norm(answer) + response
+        self._bound = _DIVERGED * size
+        self.next_recorded, self.stops_early = next_recorded(0), stops_early(solver)
 
     def progress(self) -> Progress:
         return Progress(self.problem.blocks.progress, f"{self.solver.name} solver")
 
     def record(self, step: int, point: Floats) -> None:
-        self._points[step] = point.copy()
-        self._next = int(np.searchsorted(recorded_steps(), step, side="right"))
+        self.points[step] = point.copy()
+        self.next_recorded = next_recorded(step)
 
     def diverged(self, point: Floats) -> bool:
         return not self._fitted_norm(point) <= self._bound
@@ -156,21 +149,19 @@ class IterationState:
 
     def path(self) -> Floats:
         """The points recorded, in the data's own units."""
-        coef = self.standardization.to_data_units(np.array(list(self._points.values())))
+        coef = self.standardization.to_data_units(np.array(list(self.points.values())))
         if self._start is not None:
             coef[0] = self._start
         return coef
 
     def trace(self, path: Floats) -> Trace:
         distances = self.objective.distance(path)
-        steps = np.fromiter(self._points, dtype=np.int64)
+        steps = np.fromiter(self.points, dtype=np.int64)
         finite = self.problem.gram.in_units_of_y(distances, -1).high < _FARTHEST
         with np.errstate(over="ignore"):
             excess = distances.high[finite] ** 2
-        parts = steps[finite], np.where(self.objective.optimum.aliased, 0.0, path[finite]), excess
-        for part in parts:
-            part.flags.writeable = False
-        return Trace(*parts, self.objective.minimum)
+        coef = np.where(self.objective.optimum.aliased, 0.0, path[finite])
+        return Trace(frozen(steps[finite]), frozen(coef), frozen(excess), self.objective.minimum)
 
     def divergence(self, rate: float, limit: float, advice: str) -> DivergenceError:
         columns = "standardised" if self.solver.scale else "unscaled"
@@ -196,13 +187,13 @@ class IterationState:
         remedy += "" if self.solver.scale else ", leave scale=True"
         message = (
             f"the {self.solver.name} solver stopped short of converging, after "
-            f"{counted(max(self._points), 'step')} and with {solution.digits:g} correct digits; "
+            f"{counted(max(self.points), 'step')} and with {solution.digits:g} correct digits; "
             f"{remedy}, or use the default solver"
         )
         return solution.with_notice(Notice("convergence", message))
 
     def precise_solution(self, *, converged: bool, path: Floats | None = None) -> Solution:
-        """`solution`, for a solver of which a user expects many digits once it has converged."""
+        """The `solution`, which also warns if the solver has converged to few digits."""
         solution = self.solution(converged=converged, path=path)
         if not solution.converged:
             return solution

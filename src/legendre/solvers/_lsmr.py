@@ -1,7 +1,7 @@
 """Fong and Saunders's LSMR, as SciPy implements it."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -9,14 +9,20 @@ from legendre._kernels.double_double import DoubleDouble, Floats
 from legendre._problem.problem import Problem
 from legendre.solvers._float64_rows import triangular_factor
 from legendre.solvers._iterative import IterationState, Iterative
-from legendre.solvers._min_norm import min_norm_objective
+from legendre.solvers._objective import min_norm_objective
 from legendre.solvers._solution import Solution
 
 _TOLERANCE = 1e-14
 _OUT_OF_STEPS = 7  # one of SciPy's reasons for stopping
 _TOO_ILL_CONDITIONED = 6
 _EVERY_STEP_UNTIL = 16
-_PATIENCE = 2 * 10**9  # products before it gives up, unless it is told a number of steps
+_MOST_PRODUCTS = 2 * 10**9  # products before it gives up, unless it is told a number of steps
+
+
+class _Outcome(NamedTuple):
+    point: Floats
+    reason: int
+    steps: int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,18 +56,17 @@ class LSMR(Iterative):
         matrix /= unit
         tolerance = (self.tolerance or _TOLERANCE) if state.stops_early else 0.0
 
-        def run(steps: int) -> tuple[Floats, int, int]:
+        def run(steps: int) -> _Outcome:
             move, reason, taken, *_ = lsmr(
                 matrix, residuals, atol=tolerance, btol=tolerance, conlim=0, maxiter=steps
             )
-            return state.first + move / unit, reason, taken
+            return _Outcome(state.first + move / unit, reason, taken)
 
-        end, reason, taken = run(
-            int(self.steps or 100 + min(100 * min(matrix.shape), _PATIENCE // (matrix.size + 1)))
-        )
+        most = 100 + min(100 * min(matrix.shape), _MOST_PRODUCTS // (matrix.size + 1))
+        end, reason, taken = run(int(self.steps or most))
         step = 1
         while step < taken:  # SciPy shows no point but the last, so each other takes a new run.
-            state.record(step, run(step)[0])
+            state.record(step, run(step).point)
             step += 1 if step < _EVERY_STEP_UNTIL else step
         state.record(taken, end)
 

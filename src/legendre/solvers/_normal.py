@@ -1,7 +1,7 @@
 """The normal equations in float64."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from scipy import linalg
@@ -26,14 +26,22 @@ class Normal:
     name: ClassVar[str] = "normal"
 
     def solve(self, problem: Problem) -> Solution:
-        _, products, lower = normal_equations(problem, self.name)
+        _, products, lower, whitener = normal_equations(problem, self.name)
         coef = linalg.cho_solve((lower, True), products)
-        whitener = linalg.solve_triangular(lower, np.eye(len(lower)), lower=True)
         return direct_solution(problem, QuadraticObjective.of(problem), self.name, coef, whitener)
 
 
-def normal_equations(problem: Problem, solver: str) -> tuple[Floats, Floats, Floats]:
-    """XᵀX, Xᵀy and the L of XᵀX = LLᵀ, unless XᵀX is singular as far as float64 can tell."""
+class NormalEquations(NamedTuple):
+    """XᵀX, Xᵀy, the L of XᵀX = LLᵀ, and L⁻¹."""
+
+    gram: Floats
+    products: Floats
+    lower: Floats
+    whitener: Floats
+
+
+def normal_equations(problem: Problem, solver: str) -> NormalEquations:
+    """Form and factor XᵀX, or refuse it if it is singular as far as float64 can tell."""
     if not problem.factorization.kept.all():
         raise SolverError(
             f"the {solver} solver cannot solve this, since XᵀX is singular: "
@@ -42,7 +50,7 @@ def normal_equations(problem: Problem, solver: str) -> tuple[Floats, Floats, Flo
     matrix: Floats = fold_rows(problem, in_gram_units(problem), lambda rows: rows.T @ rows, np.add)
     gram, products = matrix[:-1, :-1], matrix[:-1, -1]
     if not len(gram):
-        return gram, products, gram
+        return NormalEquations(gram, products, gram, gram)
     lower, failed = linalg.lapack.dpotrf(gram, lower=True)
     size = float(np.linalg.norm(gram, 1))
     if failed or linalg.lapack.dpocon(lower, size, uplo="L")[0] < np.finfo(np.float64).eps:
@@ -50,4 +58,5 @@ def normal_equations(problem: Problem, solver: str) -> tuple[Floats, Floats, Flo
             f"the {solver} solver cannot solve this: forming XᵀX squares the condition number, "
             "and in float64 the result is singular; use the default solver or qr"
         )
-    return gram, products, lower
+    whitener = linalg.solve_triangular(lower, np.eye(len(lower)), lower=True)
+    return NormalEquations(gram, products, lower, whitener)

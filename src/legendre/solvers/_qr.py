@@ -27,10 +27,8 @@ class QR:
     name: ClassVar[str] = "qr"
 
     def solve(self, problem: Problem) -> Solution:
-        objective, factor = (
-            QuadraticObjective.of(problem),
-            triangular_factor(problem, in_gram_units(problem)),
-        )
+        objective = QuadraticObjective.of(problem)
+        factor = triangular_factor(problem, in_gram_units(problem))
         # R's columns have the lengths and angles of X's, which is all that the rank rule asks.
         products = gram([DoubleDouble(factor.T)])
         sizes = problem.factorization.reference_norms[problem.gram.variables]

@@ -23,7 +23,7 @@ _TOLERANCE = 0.05
 _NO_NOISE = 1e-8  # Residuals this much shorter than the response leave no errors to measure by.
 _HELD_VALUES = 2**23  # Up to this many, the rows are read once and shuffled as a whole.
 _BURST = 2**20  # rows between two looks at Ctrl-C
-_PATIENCE = 10**9  # values visited before it gives up, unless it is told how long to run
+_MOST_VALUES = 10**9  # values visited before it gives up, unless it is told how long to run
 _DECAY_POWER = 4  # Under a decaying rate, the error of the start falls as this power of time.
 
 
@@ -77,7 +77,7 @@ class SGD(Iterative):
         next_test = 1.0
         with state.progress() as progress:
             for epoch, pieces in enumerate(_epochs(state), start=1):
-                if not run.through(pieces):
+                if not run.run_epoch(pieces):
                     break
                 progress.advance(None if state.stops_early else run.epoch_share)
                 if state.stops_early and epoch >= next_test:
@@ -86,11 +86,11 @@ class SGD(Iterative):
                     next_test = epoch * 1.1
         state.record(run.step, run.estimate)
 
-        if self.rate and test.worse_than_ever(run.estimate):
+        if self.rate and test.diverged(run.estimate):
             limit = _safe_rate(state, run.batch_size)
             if self.rate > limit:
                 raise state.divergence(self.rate, limit, "the largest rate stable in any order is")
-        remedy = "allow more steps" + ("" if run.settles else " with decay=True")
+        remedy = "allow more steps" + ("" if run.decays else " with decay=True")
         remedy += "" if _can_hold(state) else ", shuffle the rows if they are sorted"
         return state.solution(converged=test.passed(run.estimate), remedy=remedy)
 
@@ -116,13 +116,13 @@ def _epochs(state: IterationState) -> Iterator[Iterable[Floats]]:
         yield held or _pieces(state)
 
 
-def _longest_square(rows: Floats) -> float:
+def _max_squared_norm(rows: Floats) -> float:
     return float(np.vecdot(rows[:, :-1], rows[:, :-1]).max(initial=0))
 
 
 def _safe_rate(state: IterationState, batch_size: int) -> float:
     """1/λ, for a λ that the greatest eigenvalue of no batch's ZᵀZ can exceed."""
-    longest = fold_rows(state.problem, state.standardization.rows, _longest_square, max)
+    longest = fold_rows(state.problem, state.standardization.rows, _max_squared_norm, max)
     return 1 / min(batch_size * longest, state.standardization.curvatures()[1])
 
 
@@ -130,27 +130,27 @@ class _Run:
     """The updates so far. The kernel makes them, and pauses wherever something must be noted."""
 
     def __init__(self, solver: SGD, state: IterationState) -> None:
-        rows, self._iteration = state.problem.tally.rows, state
+        rows, self._state = state.problem.tally.rows, state
         self.batch_size = int(min(solver.batch_size, rows))
         self._rows = rows
         self._per_epoch = -(-rows // self.batch_size)
-        patience = min(max(_PATIENCE // (rows * (len(state.first) + 10)), 200), 10**5)
-        self._most = int(solver.steps or self._per_epoch * int(solver.epochs or patience))
+        most_epochs = min(max(_MOST_VALUES // (rows * (len(state.first) + 10)), 200), 10**5)
+        self._most = int(solver.steps or self._per_epoch * int(solver.epochs or most_epochs))
         self.epoch_share = self._per_epoch / self._most
         self._random = np.random.default_rng(solver.seed)
 
         automatic = solver.rate is None
         least, greatest = state.standardization.curvatures()
-        self.settles = automatic if solver.decay is None else solver.decay
-        # An update adds Σ z·r / (inertia + growth·rows seen). Without a given rate, the inertia
-        # rises in the first epoch to the most curvature that a batch can have.
-        self._growth = least / rows / _DECAY_POWER if self.settles else 0.0
-        self._inertia = 0.5 / float(solver.rate) if solver.rate else greatest / rows
+        self.decays = automatic if solver.decay is None else solver.decay
+        # An update adds Σ z·r / (inverse rate + growth·rows seen). Without a given rate, the
+        # inverse rises in the first epoch to the most curvature that a batch can have.
+        self._growth = least / rows / _DECAY_POWER if self.decays else 0.0
+        self._inverse_rate = 0.5 / float(solver.rate) if solver.rate else greatest / rows
         self._most_curvature = greatest if automatic else 0.0
 
         self.step = self._seen = 0
-        self._state = np.zeros((3, len(state.first)))
-        self._state[0] = state.first
+        self._sums = np.zeros((3, len(state.first)))
+        self._sums[0] = state.first
         # The mean runs over two windows, each twice as long as the one before. After the first
         # epoch they hold whole epochs, over which the rows' noise cancels.
         self._averages = automatic if solver.average is None else solver.average
@@ -160,23 +160,23 @@ class _Run:
     @property
     def estimate(self) -> Floats:
         if self._averages and self.step:
-            mean: Floats = (self._earlier + self._state[1]) / (self.step - self._since)
+            mean: Floats = (self._earlier + self._sums[1]) / (self.step - self._since)
             return mean
-        return np.array(self._state[0])
+        return np.array(self._sums[0])
 
-    def through(self, pieces: Iterable[Floats]) -> bool:
+    def run_epoch(self, pieces: Iterable[Floats]) -> bool:
         """Make an epoch's updates. Return whether to go on."""
         for rows in pieces:
-            if self._seen < self._rows and self._inertia < self._most_curvature:
-                curvature = min(self.batch_size * _longest_square(rows), self._most_curvature)
-                self._inertia = max(self._inertia, curvature)
+            if self._seen < self._rows and self._inverse_rate < self._most_curvature:
+                curvature = min(self.batch_size * _max_squared_norm(rows), self._most_curvature)
+                self._inverse_rate = max(self._inverse_rate, curvature)
             order = self._random.permutation(len(rows))
             while len(order):
-                pause = min(self._most, self._iteration.next_recorded, self._window_end)
+                pause = min(self._most, self._state.next_recorded, self._window_end)
                 count = min(self._rows_until(pause) - self._seen, _BURST)
                 self._visit(frozen(rows), order[:count])
                 order = order[count:]
-                if self.step == pause and not self._paused():
+                if self.step == pause and not self._checkpoint():
                     return False
         return True
 
@@ -186,22 +186,23 @@ class _Run:
 
     def _visit(self, rows: Floats, order: Integers) -> None:
         sizes = self._seen, self.batch_size, self._rows
-        stochastic_updates(rows, order, *sizes, self._inertia, self._growth, self._state)
+        stochastic_updates(rows, order, *sizes, self._inverse_rate, self._growth, self._sums)
         self._seen += len(order)
         epochs, place = divmod(self._seen, self._rows)
         self.step = epochs * self._per_epoch + place // self.batch_size
 
-    def _paused(self) -> bool:
-        if self._iteration.diverged(self._state[0]):
+    def _checkpoint(self) -> bool:
+        """Close a window of the mean, or record a point. Return whether to go on."""
+        if self._state.diverged(self._sums[0]):
             self._averages = False
             return False
         if self.step == self._window_end:
-            self._earlier, self._state[1] = self._state[1].copy(), 0.0
+            self._earlier, self._sums[1] = self._sums[1].copy(), 0.0
             self._since, self._window = self._window, self.step
             first_epoch = self.step < self._per_epoch
             self._window_end = min(2 * self.step, self._per_epoch) if first_epoch else 2 * self.step
-        if self.step == self._iteration.next_recorded:
-            self._iteration.record(self.step, self.estimate)
+        if self.step == self._state.next_recorded:
+            self._state.record(self.step, self.estimate)
         return self.step < self._most
 
 
@@ -209,7 +210,7 @@ class _StoppingRule:
     """Judges points by their distance from the exact solution, in standard errors."""
 
     def __init__(self, state: IterationState, tolerance: float) -> None:
-        self._iteration, optimum = state, state.objective.optimum
+        self._state, optimum = state, state.objective.optimum
         freedom = max(state.problem.tally.nobs - optimum.rank, 1)
         sigma = float(optimum.residual_norm) / math.sqrt(freedom)
         response = float(state.problem.gram.in_units_of_y(DoubleDouble.of(0.5)))
@@ -219,18 +220,15 @@ class _StoppingRule:
 
     def passed(self, point: Floats) -> bool:
         """Whether each coefficient is near, and the fitted values too, which need not follow."""
-        coef, objective = (
-            self._iteration.standardization.to_data_units(point[None]),
-            self._iteration.objective,
-        )
+        objective = self._state.objective
+        coef = self._state.standardization.to_data_units(point[None])
         near = (np.abs((coef - objective.optimum.coef).high) <= self._errors).all()
         return bool(near and objective.distance(coef).high[0] <= self._distance)
 
-    def worse_than_ever(self, point: Floats) -> bool:
+    def diverged(self, point: Floats) -> bool:
         """Whether a point's residuals are far longer than those of the start, and of a flat fit."""
-        state = self._iteration
-        coef = state.standardization.to_data_units(
-            np.array([point, state.first, np.zeros(len(point))])
-        )
+        state = self._state
+        points = np.array([point, state.first, np.zeros(len(point))])
+        coef = state.standardization.to_data_units(points)
         now, *before = state.objective.residual_norm(coef).high
         return not now <= 10 * max(before)

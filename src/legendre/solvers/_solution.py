@@ -1,4 +1,4 @@
-"""What a solver is, and what it returns."""
+"""The `Solver` interface, the `Solution` that one returns, and the count of its digits."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from legendre._kernels.double_double import DoubleDouble, Floats
 from legendre._messages import Notice
+from legendre._problem.factorization import ROUNDING as ROUNDING
 from legendre._problem.gram import COLUMNS, RESPONSE
 from legendre._problem.problem import Problem
 from legendre._problem.rank import NullSpace
@@ -18,8 +19,6 @@ from legendre.solvers._trace import Trace
 
 FEW_DIGITS = 6
 """With fewer correct digits than this, a fit warns."""
-
-ROUNDING = 2.0**-53
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +46,7 @@ class Solution:
     converged: bool = True
     trace: Trace | None = None
     route: str = ""
-    """How the default solver went about it, unless by dense moments."""
+    """The method that the default solver used, if it was not that of dense moments."""
 
     @staticmethod
     def point_estimate(*, coef: DoubleDouble, **others: Any) -> Solution:
@@ -59,7 +58,7 @@ class Solution:
             aliased=np.zeros(len(coef), dtype=np.bool_),
             unidentified=np.ones(len(coef), dtype=np.bool_),
             whitener=nothing,
-            null_space=NullSpace(nothing, np.zeros(0)),
+            null_space=NullSpace(nothing),
             **others,
         )
 
@@ -88,9 +87,8 @@ def correct_digits(problem: Problem, coef: Floats, error: Floats, zero: NDArray[
     """
     norms = problem.factorization.norms
     with np.errstate(all="ignore"):
-        relative = np.where(
-            error == 0, 0, error / np.where(zero, norms[RESPONSE] / norms[COLUMNS], abs(coef))
-        )
+        sizes = np.where(zero, norms[RESPONSE] / norms[COLUMNS], abs(coef))
+        relative = np.where(error == 0, 0, error / sizes)
     return digits_for(float(relative.max(initial=0)))
 
 

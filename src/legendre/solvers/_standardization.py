@@ -16,7 +16,7 @@ from legendre._problem.problem import Problem
 from legendre.errors import SolverError
 from legendre.solvers._float64_rows import dense_rows, weighted
 
-_FAINTEST = 1e-290
+_LEAST_SQUARE = 1e-290
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,11 +48,8 @@ class Standardization:
         columns, width = np.flatnonzero(used), len(used)
         places = np.append(columns, width + 1)
         matrix, exponents = problem.gram.matrix, problem.gram.exponents
-        products, sums, count = (
-            matrix.square(places),
-            matrix[CONSTANT, places],
-            matrix[CONSTANT, CONSTANT],
-        )
+        products = matrix.square(places)
+        sums, count = matrix[CONSTANT, places], matrix[CONSTANT, CONSTANT]
 
         constant = -problem.factorization.combinations.high[CONSTANT, columns]
         centres, pivot = np.zeros(len(places)), np.zeros(len(places), dtype=np.bool_)
@@ -75,8 +72,8 @@ class Standardization:
                 scales = np.ldexp(1.0, exponents[places])
             scales[-1] = 1.0
             scaled = products.high * np.outer(scales, scales)
-        underflowed = (scaled.diagonal() < _FAINTEST) & (products.high.diagonal() > 0) & (not scale)
-        if underflowed.any() or not np.isfinite(scaled).all():
+        underflowed = (scaled.diagonal() < _LEAST_SQUARE) & (products.high.diagonal() > 0)
+        if (underflowed.any() and not scale) or not np.isfinite(scaled).all():
             raise SolverError("XᵀX lies outside float64's range in these units; leave scale=True")
         return Standardization(
             columns=columns,

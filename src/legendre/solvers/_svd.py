@@ -11,7 +11,7 @@ from legendre._kernels.ldl import RANK_TOLERANCE
 from legendre._problem.problem import Problem
 from legendre.solvers._accuracy import direct_solution, undecided_rank
 from legendre.solvers._float64_rows import in_gram_units, triangular_factor
-from legendre.solvers._min_norm import min_norm_objective
+from legendre.solvers._objective import min_norm_objective
 from legendre.solvers._solution import Solution
 
 

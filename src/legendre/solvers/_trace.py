@@ -43,8 +43,13 @@ class Trace:
         return f"<Trace of {steps}; objective from {first:.6g} to {last:.6g}>"
 
 
+def next_recorded(step: int) -> int:
+    """The first step after `step` whose point a trace holds."""
+    return int(_recorded_steps()[np.searchsorted(_recorded_steps(), step, side="right")])
+
+
 @cache
-def recorded_steps() -> Integers:
+def _recorded_steps() -> Integers:
     """The steps after which a point is recorded. The last is past any step that is taken."""
     count = int(np.log(MOST_STEPS / _EVERY_STEP_UNTIL) / np.log(_GROWTH)) + 2
     later = _EVERY_STEP_UNTIL * _GROWTH ** np.arange(count)

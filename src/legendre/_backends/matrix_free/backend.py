@@ -9,12 +9,16 @@ from functools import partial
 import numpy as np
 
 from legendre._backends.backend import GRID, Needs, ValidationErrors, lasso_grid
-from legendre._backends.matrix_free.lasso import SWEEPS, CoordinateDescentState, active_set_solution
+from legendre._backends.matrix_free.lasso import (
+    SWEEPS,
+    CoordinateDescentState,
+    active_set_solution,
+    working_set_solution,
+)
 from legendre._backends.matrix_free.normal_equations import STEPS, Approximation, NormalEquations
 from legendre._backends.matrix_free.operator import require_moderate
 from legendre._backends.matrix_free.regression import Regression, Splits
 from legendre._backends.matrix_free.rows import UsableRows
-from legendre._backends.matrix_free.working_set import approximate_solution
 from legendre._frames.arrays import ArrayFrame
 from legendre._frames.frame import Equation
 from legendre._kernels.double_double import DoubleDouble, Floats
@@ -26,7 +30,7 @@ from legendre.solvers._iterative import Iterative, stops_early
 from legendre.solvers._lsmr import LSMR
 from legendre.solvers._solution import Solution, Solver
 
-_ON_PATH = 1e-9
+_PATH_TOLERANCE = 1e-9
 _REMEDY = "the columns are nearly dependent or far apart in size, so add or raise a ridge penalty"
 
 
@@ -37,12 +41,11 @@ def open_matrix_free(
     (operator, shifts), responses = rows.operator().shifted(), rows.vector("y")
     assert responses is not None
     equation = Equation(frame.encoder, frame.encoder.design(), rows.tally)
+    splits = partial(rows.splits, needs.folds)
     for y in np.ascontiguousarray(np.atleast_2d(responses.T)):
         require_moderate("y", np.abs(y).max(keepdims=True))
         regression = Regression(operator, y, shifts, needs.standardize)
-        yield MatrixFreeBackend(
-            equation, solver, rows, regression, partial(rows.splits, needs.folds)
-        )
+        yield MatrixFreeBackend(equation, solver, rows, regression, splits)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +69,7 @@ class MatrixFreeBackend:
             return lasso_grid(self.alpha_max(regularization))
         # The columns' squares stand in for the squared singular values.
         squares = self.regression.operator.squares
-        alphas = (squares / self.regression.strengths(regularization, 1.0)[1].high)[squares > 0]
+        alphas = (squares / self.regression.strengths(regularization.at(1.0))[1].high)[squares > 0]
         alphas = alphas if len(alphas) else np.ones(1)
         return np.geomspace(100 * float(alphas.max()), float(alphas.min()) / 1000, GRID)
 
@@ -75,27 +78,21 @@ class MatrixFreeBackend:
     ) -> Iterator[DoubleDouble]:
         """The slopes at each alpha, each found from those at the one before."""
         operator, y = regression.operator, regression.y
-        descent, slopes = (
-            CoordinateDescentState.of(operator, y, regularization.nonnegative),
-            np.zeros(operator.width),
-        )
-        for alpha in alphas.tolist():
-            l1, l2 = regression.strengths(regularization, alpha)
+        descent = CoordinateDescentState.of(operator, y, regularization.nonnegative)
+        slopes = np.zeros(operator.width)
+        for each in map(regularization.at, alphas.tolist()):
+            l1, l2 = regression.strengths(each)
             if regularization.linear:
-                start = DoubleDouble(slopes)
-                found, _ = NormalEquations(operator, l2).min_norm(
-                    y, regression.units, start, _ON_PATH
-                )
+                equations, start = NormalEquations(operator, l2), DoubleDouble(slopes)
+                found, _ = equations.min_norm(y, regression.units, start, _PATH_TOLERANCE)
             else:
-                descent, near = approximate_solution(
-                    regression, regularization, alpha, descent, _ON_PATH
-                )
+                descent, near = working_set_solution(regression, each, descent, _PATH_TOLERANCE)
                 found = Approximation(DoubleDouble(descent.coef.copy()), np.zeros(operator.width))
                 if not near:
                     found = active_set_solution(descent, l1, l2)
                     descent = descent.at(found.coef.high)
             if not regression.has_converged(found):
-                self.unconverged.add(alpha)
+                self.unconverged.add(each.alpha)
             slopes = found.coef.high
             yield found.coef
 
@@ -106,9 +103,8 @@ class MatrixFreeBackend:
     def cross_validate(self, regularization: Regularization, alphas: Floats) -> ValidationErrors:
         if regularization.validation == "loo":
             self.leave_one_out_errors(regularization, alphas)
-        return self.regression.cross_validate(
-            self.splits, lambda r: self._slopes(r, regularization, alphas)
-        )
+        path = partial(self._slopes, regularization=regularization, alphas=alphas)
+        return self.regression.cross_validate(self.splits, path)
 
     def leave_one_out_errors(self, regularization: Regularization, alphas: Floats) -> Floats:
         raise OptionError(
@@ -121,12 +117,8 @@ class MatrixFreeBackend:
 
     def solve_penalized(self, regularization: Regularization) -> Solution:
         regression, solver, nonnegative = self.regression, self.solver, regularization.nonnegative
-        assert regularization.alphas is not None
-        operator, y, alpha = regression.operator, regression.y, float(regularization.alphas[0])
-        (l1, l2), zeros = (
-            regression.strengths(regularization, alpha),
-            DoubleDouble.zeros(operator.width),
-        )
+        operator, y = regression.operator, regression.y
+        (l1, l2), zeros = regression.strengths(regularization), DoubleDouble.zeros(operator.width)
         route, dependent, converged = "coordinate descent", False, False
         if isinstance(solver, CoordinateDescent):
             descent = CoordinateDescentState.of(operator, y, nonnegative)
@@ -146,7 +138,7 @@ class MatrixFreeBackend:
             route, converged = "LSMR", regression.has_converged(found, tolerance)
         else:
             descent = CoordinateDescentState.of(operator, y, nonnegative)
-            descent, _ = approximate_solution(regression, regularization, alpha, descent, 1e-7)
+            descent, _ = working_set_solution(regression, regularization, descent, 1e-7)
             found = active_set_solution(descent, l1, l2)
         limited = isinstance(solver, Iterative) and solver.steps is not None
         plain = regularization == Regularization()

@@ -13,6 +13,8 @@ _LEAST = 1e-60  # Only a system with no solution comes near it.
 
 @dataclass(frozen=True, eq=False)
 class LSMRRun:
+    """The correction that a run of LSMR found, and its Golub–Kahan bidiagonalisation."""
+
     move: Floats
     diagonals: list[float]
     """The entries of the bidiagonal matrix B, such that AV = UB, as they were found."""
@@ -22,7 +24,7 @@ class LSMRRun:
         return len(self.diagonals) // 2
 
     def least_singular_value(self) -> float:
-        """That of B, which comes down to that of A on the directions that the gradient had."""
+        """The least singular value of B, which tends to that of A on the Krylov space."""
         from scipy.linalg import eigvalsh_tridiagonal
 
         if not self.steps:

@@ -20,14 +20,14 @@ from legendre.solvers._solution import ROUNDING
 STEPS = 20_000
 """The most that one solution takes, unless the solver says otherwise."""
 
-SWAMPED = 1e-10
+NEGLIGIBLE = 1e-10
 """A column this much shorter than the longest may pass for a dependency, unless it is scaled."""
 
 _ROUNDS = 12
 _NOISE = 2.0**-104
-_GONE = 1e-6  # A probe this short had no part in any dependency, but for a chance of this size.
+_VANISHED = 1e-6  # A probe this short had no part in any dependency, but for a chance of this size.
 _SINGULAR = 1e-14  # A combination of unit columns that is this short is a dependency.
-_AMPLE = 1e-8  # A penalty of this share of every column's squares makes a probe needless.
+_AMPLE_PENALTY = 1e-8  # A penalty of this share of every column's squares makes a probe needless.
 _FEW_DEPENDENCIES = 48
 
 
@@ -61,17 +61,13 @@ class NormalEquations:
     def scaled(self, coef: Floats) -> Floats:
         return coef / np.where(self.scales > 0, self.scales, inf)
 
-    def neg_gradient(self, y: Floats, mean: DoubleDouble, coef: DoubleDouble) -> DoubleDouble:
-        """XᵀWr − l₂β for the centred columns, where y has the mean `mean`."""
-        return self._neg_gradient(y, mean, coef)[0]
-
-    def _neg_gradient(
+    def neg_gradient(
         self, y: Floats, mean: DoubleDouble, coef: DoubleDouble
     ) -> tuple[DoubleDouble, float]:
-        """`neg_gradient`, and the length of the residuals."""
-        means = self.operator.means
-        products, rest, squares = self.operator.products(y, coef, mean - pairwise_sum(means * coef))
-        return products - means * rest - self.l2 * coef, float(squares) ** 0.5
+        """XᵀWr − l₂β for the centred columns, and ‖r‖, where y has the mean `mean`."""
+        constant = mean - pairwise_sum(self.operator.means * coef)
+        products, squares = self.operator.products(y, coef, constant)
+        return products - self.l2 * coef, float(squares) ** 0.5
 
     def _run(self, gradient: Floats, reduction: float, most: int) -> LSMRRun:
         # To go on below the noise of centring would be to invert that noise.
@@ -80,16 +76,16 @@ class NormalEquations:
         return lsmr(self.operator, self.l2.high, self.scales, gradient, reduction, most)
 
     def _probe(self, seed: int) -> tuple[DoubleDouble | None, float]:
-        """A dependency if there is any, and σ, which is zero if the probe did not settle."""
+        """Return a dependency, if there is any, and σ, which is 0 unless the probe converged."""
         scales, nothing = self.scales, np.zeros(len(self.operator.weights))
         point = DoubleDouble(np.random.default_rng(seed).normal(size=len(scales)) * scales)
-        least, left, reduction = inf, self.steps, _GONE / 30 / len(scales) ** 0.5
+        least, left, reduction = inf, self.steps, _VANISHED / 30 / len(scales) ** 0.5
         for rounds_done in range(_ROUNDS):
             size = length(self.scaled(point.high))
-            if size <= _GONE:
+            if size <= _VANISHED:
                 return None, least / 2
             if rounds_done:
-                gradient = self.neg_gradient(nothing, DoubleDouble.of(0.0), point).high * scales
+                gradient = self.neg_gradient(nothing, DoubleDouble.of(0.0), point)[0].high * scales
             else:  # Nothing cancels at a random point, so float64 will do.
                 back, _ = self.operator.bidiagonalization_step(point.high, 0.0, nothing.copy())
                 gradient = -(back + self.l2.high * point.high) * scales
@@ -102,49 +98,39 @@ class NormalEquations:
             least = min(least, run.least_singular_value())
         return None, 0.0
 
-    def _refined(
-        self,
-        y: Floats,
-        l1_subgradient: DoubleDouble,
-        coef: DoubleDouble,
-        least: float,
-        tolerance: float,
+    def solve(
+        self, y: Floats, l1_subgradient: DoubleDouble, coef: DoubleDouble, tolerance: float = 0.0
     ) -> Approximation:
-        """Correct `coef` until it is right to the last digit, or to `tolerance` as a whole."""
+        """Refine `coef` to the last digit, or to `tolerance`. It stays put along dependencies."""
+        least = self.probed[1]
         operator, scales, left, before = self.operator, self.scales, self.steps, inf
         mean, response = operator.mean(y), dot(operator.weights.high * y, y) ** 0.5
         for rounds_left in range(_ROUNDS, -1, -1):
-            neg_gradient, residual = self._neg_gradient(y, mean, coef)
+            neg_gradient, residual = self.neg_gradient(y, mean, coef)
             gradient = (neg_gradient - l1_subgradient).high * scales
             # Roundings of the residuals act as a change of y, but those of their sums do not.
             summed = response + dot(np.abs(coef.high), operator.lengths)
             noise = _NOISE * (summed * min(least, 1) + residual * length(operator.lengths * scales))
-            slope, sizes = length(gradient), np.abs(self.scaled(coef.high))
-            error = (slope + noise) / least**2 if least > _SINGULAR else inf
+            norm, sizes = length(gradient), np.abs(self.scaled(coef.high))
+            error = (norm + noise) / least**2 if least > _SINGULAR else inf
             smallest = sizes.min(where=sizes > error, initial=sizes.max(initial=0))
             wanted = max(ROUNDING / 8 * smallest, tolerance * length(sizes))
-            if error <= wanted or slope <= noise or slope > before / 2 or not left * rounds_left:
+            if error <= wanted or norm <= noise or norm > before / 2 or not left * rounds_left:
                 break
-            reduction = (wanted or tolerance * slope) / error / 4
-            run, before = self._run(gradient, reduction, left), slope
+            reduction = (wanted or tolerance * norm) / error / 4
+            run, before = self._run(gradient, reduction, left), norm
             coef, left = coef + run.move * scales, left - run.steps
         return Approximation(coef, np.where(scales > 0, error, 0.0) * scales)
 
     @cached_property
     def probed(self) -> tuple[DoubleDouble | None, float]:
         penalised = (self.l2.high * self.scales**2).min(where=self.scales > 0, initial=1)
-        return (None, float(penalised) ** 0.5) if penalised > _AMPLE else self._probe(0)
+        return (None, float(penalised) ** 0.5) if penalised > _AMPLE_PENALTY else self._probe(0)
 
     @property
     def dependency(self) -> DoubleDouble | None:
         """A random combination of all the ways in which the columns cancel, if there are any."""
         return self.probed[0]
-
-    def solve(
-        self, y: Floats, l1_subgradient: DoubleDouble, start: DoubleDouble, tolerance: float = 0.0
-    ) -> Approximation:
-        """A solution. Along dependencies, it stays where it starts."""
-        return self._refined(y, l1_subgradient, start, self.probed[1], tolerance)
 
     def min_norm(
         self, y: Floats, units: DoubleDouble, start: DoubleDouble, tolerance: float = 0.0
@@ -164,8 +150,8 @@ class NormalEquations:
             return self._with_equal_scales(y, units, remains > 1e-17, tolerance), True
         found = self.solve(y, zeros, start, tolerance)
         coef = MinNorm.of(basis, units).project(found.coef)
-        tilt = (_SINGULAR / max(self.probed[1], _SINGULAR)) ** 2
-        spread = length(found.error * units.high) + tilt * length((found.coef * units).high)
+        angle = (_SINGULAR / max(self.probed[1], _SINGULAR)) ** 2
+        spread = length(found.error * units.high) + angle * length((found.coef * units).high)
         error_scale = np.linalg.norm(basis.high, axis=0)
         return Approximation(coef, found.error + spread * error_scale), True
 
@@ -189,15 +175,15 @@ class NormalEquations:
     def _with_equal_scales(
         self, y: Floats, units: DoubleDouble, involved: np.ndarray, tolerance: float
     ) -> Approximation:
-        """From zero, LSMR finds the least ‖β/scales‖, so the `involved` columns get one scale."""
+        """Give the `involved` columns one scale, as LSMR from zero finds the least ‖β/scales‖."""
         scales, zeros = self.scales.copy(), DoubleDouble.zeros(len(units))
         scales[involved] = (scales * units.high)[involved].min() / units.high[involved]
-        preconditioner = replace(self, preconditioner=scales)
-        least = preconditioner.probed[1]
-        found = preconditioner.solve(y, zeros, zeros, tolerance)
+        equations = replace(self, preconditioner=scales)
+        least = equations.probed[1]
+        found = equations.solve(y, zeros, zeros, tolerance)
         # No gradient shows what the first steps' roundings moved along the dependencies.
-        largest = np.abs(preconditioner.scaled(found.coef.high)).max()
+        largest = np.abs(equations.scaled(found.coef.high)).max()
         drift = 32 * ROUNDING * largest / min(max(least, _SINGULAR), 1) ** 2
-        if (scales < SWAMPED * self.scales).any():
+        if (scales < NEGLIGIBLE * self.scales).any():
             return Approximation(found.coef, np.full(len(scales), inf))
         return Approximation(found.coef, found.error + drift * scales * involved)

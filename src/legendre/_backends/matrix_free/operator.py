@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -48,6 +48,15 @@ def pairwise_sum(values: DoubleDouble) -> DoubleDouble:
 def require_moderate(name: str, sizes: Floats) -> None:
     if not ((sizes == 0) | ((sizes > 1 / _MODERATE) & (sizes < _MODERATE))).all():
         raise DataError(f"with so many columns, {name} must be of a size within 1e±60; rescale")
+
+
+class _ColumnSums(NamedTuple):
+    """Σwx, Σwx², and the least and the greatest value of each column."""
+
+    totals: DoubleDouble
+    squares: DoubleDouble
+    least: Floats
+    most: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,9 +115,7 @@ class DesignOperator:
         return pairwise_sum(self.weights)
 
     @cached_property
-    def _sums(self) -> tuple[DoubleDouble, DoubleDouble, Floats, Floats]:
-        """Σwx, Σwx², and the least and the greatest value of each column."""
-
+    def _sums(self) -> _ColumnSums:
         def work(first: int, last: int) -> Floats:
             table = np.zeros((self.width, 8))
             table[:, 4:6] = np.inf, -np.inf
@@ -123,16 +130,16 @@ class DesignOperator:
         gaps = counts < self.rows
         least[gaps], most[gaps] = np.minimum(least[gaps], 0), np.maximum(most[gaps], 0)
         require_moderate("each column of X", np.maximum(most, -least))
-        return sums[0], sums[1], least, most
+        return _ColumnSums(sums[0], sums[1], least, most)
 
     @cached_property
     def means(self) -> DoubleDouble:
         """The mean of each column, or zeros if there is no intercept."""
-        return self._sums[0] / self.total_weight * float(self.intercept)
+        return self._sums.totals / self.total_weight * float(self.intercept)
 
     @cached_property
     def lengths(self) -> Floats:
-        return np.sqrt(self._sums[1].high)
+        return np.sqrt(self._sums.squares.high)
 
     @cached_property
     def _about_means(self) -> DoubleDouble:
@@ -144,13 +151,13 @@ class DesignOperator:
     @cached_property
     def squares(self) -> Floats:
         """Each column's sum of squares about its `means`. A column where it is zero is left out."""
-        return (self._about_means if self.intercept else self._sums[1]).high
+        return (self._about_means if self.intercept else self._sums.squares).high
 
     def units(self, standardize: bool) -> DoubleDouble:
-        """u, such that a penalty is on u·β."""
+        """The scales u such that a penalty is on u·β."""
         if not standardize:
             return DoubleDouble(np.ones(self.width))
-        return penalty_scales(self._about_means, self._sums[1], self.total_weight)
+        return penalty_scales(self._about_means, self._sums.squares, self.total_weight)
 
     def shifted(self) -> tuple[DesignOperator, Floats]:
         """The operator with the columns that lie far from zero moved to it, and by how much.
@@ -179,15 +186,15 @@ class DesignOperator:
 
     def products(
         self, y: Floats, coef: DoubleDouble, constant: DoubleDouble
-    ) -> tuple[DoubleDouble, DoubleDouble, DoubleDouble]:
-        """XᵀWr, Σwr and Σwr² in double-double, for r = y − X·coef − constant."""
+    ) -> tuple[DoubleDouble, DoubleDouble]:
+        """XᵀWr for the centred X, and Σwr², in double-double, where r = y − X·coef − constant."""
         sums = self._residual_sums(y, coef, constant, self.width + 2)
-        return sums[:-2], sums[-2], sums[-1]
+        return sums[:-2] - self.means * sums[-2], sums[-1]
 
     def residual_squares(
         self, y: Floats, coef: DoubleDouble, constant: DoubleDouble
     ) -> DoubleDouble:
-        """Σwr² alone, for half the work of `products`."""
+        """Σwr² alone, which takes half the work of `products`."""
         return self._residual_sums(y, coef, constant, 2)[-1]
 
     def _residual_sums(

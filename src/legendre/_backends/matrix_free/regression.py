@@ -1,4 +1,4 @@
-"""One response on a matrix of many columns, and what the backends for it share."""
+"""The regression of one response on a `DesignOperator`, which the dual backend uses too."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ class Regression:
     operator: DesignOperator
     y: Floats
     shifts: Floats
-    """What was taken from each column of the `operator`, as by `DesignOperator.shifted`."""
+    """What was subtracted from each column of the `operator` by `DesignOperator.shifted`."""
     standardize: bool
 
     @cached_property
@@ -42,9 +42,8 @@ class Regression:
         return self.operator.mean(self.y)
 
     def reweighted(self, counts: Floats) -> Regression:
-        return replace(
-            self, operator=replace(self.operator, weights=self.operator.weights * counts)
-        )
+        weights = self.operator.weights * counts
+        return replace(self, operator=replace(self.operator, weights=weights))
 
     def constant(self, slopes: DoubleDouble) -> DoubleDouble:
         """The intercept that goes with these slopes, for the columns as they were moved."""
@@ -52,12 +51,10 @@ class Regression:
 
     def coefficients(self, slopes: DoubleDouble) -> DoubleDouble:
         """The coefficients of the design: the intercept, if there is one, and then the slopes."""
+        if not self.operator.intercept:
+            return slopes
         intercept = self.constant(slopes) - pairwise_sum(slopes * self.shifts)
-        return (
-            DoubleDouble.concatenate([intercept[None], slopes])
-            if self.operator.intercept
-            else slopes
-        )
+        return DoubleDouble.concatenate([intercept[None], slopes])
 
     def squares(self, slopes: DoubleDouble, constant: DoubleDouble) -> DoubleDouble:
         return self.operator.residual_squares(self.y, slopes, constant)
@@ -65,19 +62,17 @@ class Regression:
     def squares_about(self, mean: DoubleDouble) -> DoubleDouble:
         return self.squares(DoubleDouble.zeros(self.operator.width), mean)
 
-    def strengths(
-        self, regularization: Regularization, alpha: float
-    ) -> tuple[DoubleDouble, DoubleDouble]:
+    def strengths(self, regularization: Regularization) -> tuple[DoubleDouble, DoubleDouble]:
         """For each column, l₁ and l₂ in RSS/2 + Σ l₁|β| + Σ l₂β²/2."""
         # Far less than this leaves nothing of any coefficient.
-        alpha = min(alpha, 1e120 if self.standardize else 1e220)
+        alpha = min(regularization.alpha, 1e120 if self.standardize else 1e220)
         first, second = regularization.strengths(np.array([alpha]), self.operator.total_weight)
         return first * self.units, second * self.units * self.units
 
     def alpha_max(self, regularization: Regularization) -> float:
         operator = self.operator
-        products, rest, _ = operator.products(self.y, DoubleDouble.zeros(operator.width), self.mean)
-        neg_gradient = ((products - operator.means * rest) / self.units).high[operator.squares > 0]
+        products, _ = operator.products(self.y, DoubleDouble.zeros(operator.width), self.mean)
+        neg_gradient = (products / self.units).high[operator.squares > 0]
         return regularization.alpha_max(neg_gradient, operator.total_weight)
 
     def cross_validate(
@@ -88,15 +83,12 @@ class Regression:
         for fitted, predicted in splits():
             others, own = self.reweighted(fitted), self.reweighted(predicted)
             weight = own.operator.total_weight
-            errors.append([float(own.squares(s, others.constant(s))) for s in path(others)])
+            mean = pairwise_sum(own.operator.weights * self.y) / weight
+            squares = [float(own.squares(s, others.constant(s))) for s in path(others)]
+            errors.append(np.array(squares) / float(weight))
             weights.append(float(weight))
-            variances.append(
-                float(own.squares_about(pairwise_sum(own.operator.weights * self.y) / weight))
-            )
-        sizes = np.array(weights)
-        return ValidationErrors.of_folds(
-            np.array(errors) / sizes[:, None], sizes, variances / sizes
-        )
+            variances.append(float(own.squares_about(mean)) / float(weight))
+        return ValidationErrors.of_folds(np.array(errors), np.array(weights), np.array(variances))
 
     def has_converged(self, found: Approximation, tolerance: float = 10.0**-FEW_DIGITS) -> bool:
         """Whether the coefficients are that accurate as a whole, for columns of one length."""
@@ -120,17 +112,17 @@ class Regression:
     ) -> Solution:
         """Add the intercept and count the digits. `dependent` warns of the minimum norm."""
         operator, weight = self.operator, float(self.operator.total_weight)
-        spread = float(self._total_norm)
+        total_norm = float(self._total_norm)
         slopes, error = found.coef + 0.0, np.minimum(found.error, 1e200)
         means = np.abs(operator.means.high + self.shifts)
         norms = np.hypot(np.sqrt(operator.squares), means * weight**0.5)
         # What lies within its own error, and is far too small to show, is rounding noise.
-        slopes[(np.abs(slopes.high) <= error) & (error * norms < 1e-18 * spread)] = 0.0
+        slopes[(np.abs(slopes.high) <= error) & (error * norms < 1e-18 * total_norm)] = 0.0
         coef = self.coefficients(slopes)
         if operator.intercept:
             error, norms = np.append(dot(means, error), error), np.append(weight**0.5, norms)
         # As in `correct_digits`, a zero is set against a coefficient that would match the response.
-        response = math.hypot(spread, float(self.mean) * weight**0.5)
+        response = math.hypot(total_norm, float(self.mean) * weight**0.5)
         with np.errstate(all="ignore"):
             sizes = np.maximum(np.abs(coef.high) - error, 0)
             relative = error / np.where(coef.high == 0, response / norms, sizes)

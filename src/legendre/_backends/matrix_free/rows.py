@@ -48,7 +48,7 @@ class UsableRows:
 
     def operator(self) -> DesignOperator:
         """X with its weights. It is copied only if rows are left out or it is not C float64."""
-        arrays = self.frame.arrays
+        arrays, intercept = self.frame.arrays, self.frame.encoder.intercept
         values = arrays.matrix[self.kept] if self.tally.dropped else arrays.matrix
         if arrays.sparse:
             values = values.astype(np.float64, copy=False)
@@ -58,9 +58,7 @@ class UsableRows:
         for factor in self.vector("weights"), self.vector("frequency"):
             weights = weights if factor is None else weights * factor
         require_moderate("the largest weight", weights.high.max(keepdims=True))
-        return DesignOperator(
-            values, weights, self.frame.encoder.intercept, self.frame.blocks.threads
-        )
+        return DesignOperator(values, weights, intercept, self.frame.blocks.threads)
 
     def splits(self, folds: Folds | None) -> Iterator[tuple[Floats, Floats]]:
         """For each fold, how often each row is fitted and how often it is predicted."""
@@ -75,11 +73,9 @@ class UsableRows:
                 )
             yield from ((1.0 * (labels != k), 1.0 * (labels == k)) for k in distinct)
             return
-        given = self.frame.arrays.matrix.shape[0]
+        given = self.frame.shape.rows
         for split in folds:
-            others, own = (
-                np.bincount(rows, minlength=given)[self.kept].astype(float) for rows in split
-            )
+            others, own = (np.bincount(r, minlength=given)[self.kept].astype(float) for r in split)
             if not (others.any() and own.any()):
                 raise ModelError("a split leaves no usable row to fit, or none to predict")
             yield others, own

@@ -4,6 +4,8 @@ Coordinate descent finds them fastest where columns are far from collinear. Wher
 active-set method ends in finitely many steps, and in double-double it needs no tolerance.
 """
 
+from functools import partial
+
 import numpy as np
 
 from legendre._backends.penalized.quadratic import Quadratic
@@ -24,7 +26,8 @@ def _descend(quadratic: Quadratic, l1: Floats, l2: Floats, nonnegative: bool, v:
     """Move v by about as much work as an exact solution would take. Say if it converged."""
     gram, products = frozen(quadratic.matrix.high), frozen(quadratic.products.high)
     total = float(quadratic.centred.yy)
-    least = frozen(np.full(len(v), 0.0 if nonnegative else -np.inf))
+    bounds = frozen(np.full(len(v), 0.0 if nonnegative else -np.inf))
+    sweep = partial(coordinate_sweeps, frozen(l1), frozen(l2), bounds, gram, products, v)
     left, burst = 100 + 2 * len(v), BURST // (gram.size + 1) + 1
 
     def squares() -> float:
@@ -32,10 +35,7 @@ def _descend(quadratic: Quadratic, l1: Floats, l2: Floats, nonnegative: bool, v:
 
     while left > 0:
         tolerance, count = _TOLERANCE * squares() ** 0.5, min(left, burst)
-        if (
-            coordinate_sweeps(frozen(l1), frozen(l2), least, gram, products, v, count, tolerance)
-            < count
-        ):
+        if sweep(count, tolerance) < count:
             # The residuals may have shrunk on the way, and with them the tolerance.
             if tolerance <= 2 * _TOLERANCE * squares() ** 0.5:
                 return squares() > _CLOSE_FIT * total
@@ -45,7 +45,7 @@ def _descend(quadratic: Quadratic, l1: Floats, l2: Floats, nonnegative: bool, v:
 
 
 class _ActiveSet:
-    """The method's state on some columns, which the next l₁ can start from."""
+    """The active-set method's state on some columns, which the next l₁ can start from."""
 
     def __init__(self, quadratic: Quadratic, among: Integers, l2: DoubleDouble) -> None:
         matrix = quadratic.matrix[np.ix_(among, among)]
@@ -73,25 +73,22 @@ def lasso_path(quadratic: Quadratic, regularization: Regularization, alphas: Flo
     """A row of v for each alpha, each found from the one before."""
     l1, l2 = quadratic.strengths(regularization, alphas)
     points, v = np.empty(l1.shape), np.zeros(l1.shape[1])
-    exact, reusable = None, regularization.l1_ratio == 1
+    exact, nonnegative = None, regularization.nonnegative
     for k in range(len(alphas)):
         trial = v.copy()
-        if not (exact and reusable) and _descend(
-            quadratic, l1.high[k], l2.high[k], regularization.nonnegative, trial
-        ):
+        if exact is None and _descend(quadratic, l1.high[k], l2.high[k], nonnegative, trial):
             v = trial
         else:
-            exact = exact if exact and reusable else _ActiveSet(quadratic, np.arange(len(v)), l2[k])
-            exact.minimise(l1[k], regularization.nonnegative, v)
+            active_set = exact or _ActiveSet(quadratic, np.arange(len(v)), l2[k])
+            active_set.minimise(l1[k], nonnegative, v)
+            exact = active_set if regularization.l1_ratio == 1 else None  # It is built on l₂.
         points[k] = v
     return points
 
 
-def minimum_from(
-    quadratic: Quadratic, regularization: Regularization, alpha: float, v: Floats
-) -> None:
+def minimum_from(quadratic: Quadratic, regularization: Regularization, v: Floats) -> None:
     """Move v to the minimum, by the active-set method alone."""
-    l1, l2 = (part[0] for part in quadratic.strengths(regularization, np.array([alpha])))
+    l1, l2 = quadratic.strengths_at(regularization)
     _ActiveSet(quadratic, np.arange(len(v)), l2).minimise(l1, regularization.nonnegative, v)
 
 

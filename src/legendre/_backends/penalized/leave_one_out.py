@@ -31,7 +31,7 @@ class LeaveOneOut:
     scales: Floats
     transform: Floats
     """Takes a row of [X y], centred and scaled, to its r for each alpha and then its row u of U."""
-    parts: Floats
+    shares: Floats
     """For each alpha, the multiples of u² that add up to h; or if `saturated`, to 1 − h."""
     saturated: bool
     """Whether the columns span all the rows, so that only the penalty keeps r and 1 − h from 0."""
@@ -46,32 +46,31 @@ class LeaveOneOut:
         centres, scales = means.high.copy(), np.ldexp(1.0, -exponents)
 
         saturated = len(spectrum.singular) + quadratic.intercept >= problem.tally.nobs
-        parts = (spectrum.filter_complements if saturated else spectrum.filter_factors)(
-            regularization, alphas
-        )
+        factors = spectrum.filter_complements if saturated else spectrum.filter_factors
+        shares = factors(regularization, alphas)
         transform = np.zeros((len(scales), count + len(spectrum.singular)))
         transform[quadratic.columns, count:] = spectrum.whitener.T
-        transform[:, :count] = transform[:, count:] @ (parts * spectrum.targets).T
+        transform[:, :count] = transform[:, count:] @ (shares * spectrum.targets).T
         if not saturated:
             transform[:, :count] *= -1
             transform[-1, :count] = 1
         if quadratic.intercept:  # The constant column carries the low parts of the means.
             transform[0], centres[0], scales[0] = -(means.remainder * scales) @ transform, 0, 1
-        return LeaveOneOut(problem.design, quadratic, centres, scales, transform, parts, saturated)
+        return LeaveOneOut(problem.design, quadratic, centres, scales, transform, shares, saturated)
 
     def errors(self, piece: Block) -> Floats:
         """A row for each row and a column for each alpha, in Gram units."""
-        quadratic, count = self.quadratic, len(self.parts)
+        quadratic, count = self.quadratic, len(self.shares)
         rows = dense_rows(self.design, piece, self.centres, self.scales, by_row=True)
         residuals = _product(rows, self.transform[:, :count])
         whitened = _product(rows, self.transform[:, count:])
-        sums = _product(np.square(whitened, out=whitened), self.parts.T)
+        sums = _product(np.square(whitened, out=whitened), self.shares.T)
         if not self.saturated:
             sums += quadratic.intercept / float(quadratic.gram.total_weight)
         if piece.weights is not None:
             sums *= piece.weights[:, None]
-        room, least = (sums, 0.0) if self.saturated else (1 - sums, _FULL_LEVERAGE)
-        errors: Floats = residuals / np.where(room > least, room, np.nan)
+        complement, least = (sums, 0.0) if self.saturated else (1 - sums, _FULL_LEVERAGE)
+        errors: Floats = residuals / np.where(complement > least, complement, np.nan)
         return errors
 
     def _sums(self, block: Block) -> Floats:
@@ -83,9 +82,9 @@ class LeaveOneOut:
             first = weights if piece.frequency is None else weights * piece.frequency
             second = first * weights
             sums = first @ squares, second @ np.square(squares), second @ squares
-            return np.stack([*sums, np.full(len(self.parts), second.sum())])
+            return np.stack([*sums, np.full(len(self.shares), second.sum())])
 
-        return reduce(np.add, map(of_piece, block.pieces(2 * len(self.design) + len(self.parts))))
+        return reduce(np.add, map(of_piece, block.pieces(2 * len(self.design) + len(self.shares))))
 
     def cross_validate(self, problem: Problem) -> ValidationErrors:
         quadratic, count = self.quadratic, problem.tally.nobs

@@ -22,10 +22,10 @@ from legendre._problem.problem import Problem
 from legendre._problem.regularization import Regularization
 from legendre.solvers._accuracy import coefficient_errors
 from legendre.solvers._coordinate import CoordinateDescent
-from legendre.solvers._descent import TOLERANCE, most_steps
+from legendre.solvers._descent import TOLERANCE, run_kernel
 from legendre.solvers._iterative import Iterative, given_start, stops_early
 from legendre.solvers._solution import FEW_DIGITS, Solution, Solver, correct_digits
-from legendre.solvers._trace import Trace, recorded_steps
+from legendre.solvers._trace import Trace
 
 
 def solved_by(
@@ -48,13 +48,12 @@ def solved_by(
         stop = "leaves" if found.converged else "stopped short of converging, with"
         text = f"the {solver.name} solver {stop} {digits:g} correct digits; use the default"
         notices = (Notice("accuracy" if found.converged else "convergence", text),)
+    rss = gram.rss(gram.from_data_units(found.coef)[None])[0]
     return replace(
         exact,
         solver=solver.name,
         coef=found.coef,
-        residual_norm=gram.in_units_of_y(
-            gram.rss(gram.from_data_units(found.coef)[None])[0].sqrt()
-        ),
+        residual_norm=gram.in_units_of_y(rss.sqrt()),
         digits=digits,
         notices=notices,
         converged=found.converged or not notices,
@@ -66,12 +65,11 @@ def _ridge(
     solver: Solver, problem: Problem, quadratic: Quadratic, regularization: Regularization
 ) -> Solution:
     """Solve for the centred columns and the added rows. The intercept follows from the means."""
-    assert regularization.alphas is not None
     design, columns, gram = problem.design, quadratic.columns, problem.gram
     exponents, count = gram.exponents, len(columns)
     means = gram.means() * float(design.intercept)
     added = DoubleDouble.zeros(count, count)
-    roots = quadratic.strengths(regularization, regularization.alphas)[1][0].sqrt()
+    roots = quadratic.strengths_at(regularization)[1].sqrt()
     added[np.diag_indices(count)] = roots.ldexp(exponents[columns])
     last = Block((ones(count), added), DoubleDouble.zeros(count), Origin(count, str))
 
@@ -90,7 +88,7 @@ def _ridge(
     blocks = Stream(tasks, problem.blocks.threads, problem.blocks.progress)
     if isinstance(solver, Iterative) and solver.start is not None:
         solver = replace(solver, start=given_start(problem, solver)[columns])
-    found = solver.solve(Problem.read(FixedPlan(plain), blocks, lambda: True))
+    found = solver.solve(Problem.read(FixedPlan(plain), blocks))
 
     def whole(points: Floats) -> DoubleDouble:
         return quadratic.coefficients(np.ldexp(points, exponents[columns] - exponents[-1]))
@@ -106,31 +104,19 @@ def _by_coordinate_descent(
     regularization: Regularization,
     exact: Solution,
 ) -> Solution:
-    assert regularization.alphas is not None
     gram, width, early = problem.gram, len(problem.design), stops_early(solver)
-    l1, l2, least = np.zeros(width), np.zeros(width), np.full(width, -np.inf)
-    l1[quadratic.columns], l2[quadratic.columns] = (
-        part.high[0] for part in quadratic.strengths(regularization, regularization.alphas)
-    )
-    least[int(quadratic.intercept) :] = 0.0 if regularization.nonnegative else -np.inf
+    l1, l2, bounds = np.zeros(width), np.zeros(width), np.full(width, -np.inf)
+    for whole, part in zip((l1, l2), quadratic.strengths_at(regularization), strict=True):
+        whole[quadratic.columns] = part.high
+    bounds[int(quadratic.intercept) :] = 0.0 if regularization.nonnegative else -np.inf
     sums = quadratic.centred if solver.scale else gram
-    given = frozen(l1), frozen(l2), frozen(least), frozen(sums.xx.high), frozen(sums.xy.high)
+    given = frozen(l1), frozen(l2), frozen(bounds), frozen(sums.xx.high), frozen(sums.xy.high)
     tolerance = (solver.tolerance or TOLERANCE) * float(sums.yy) ** 0.5 if early else -1.0
 
     v = np.zeros(width) if solver.start is None else given_start(problem, solver)
-    v = gram.from_data_units(DoubleDouble(v)).high
-    v, most, step = np.maximum(v, least), most_steps(solver, width), 0
-    points, converged = {0: v.copy()}, False
-    while step < most and not converged:
-        mark = min(
-            int(recorded_steps()[np.searchsorted(recorded_steps(), step, side="right")]), most
-        )
-        wanted = min(mark - step, BURST // (width**2 + 20) + 1)
-        taken = coordinate_sweeps(*given, v, wanted, tolerance)
-        converged = taken < wanted and early
-        step += taken + 1 if converged else wanted
-        if step == mark or converged:
-            points[step] = v.copy()
+    v = np.maximum(gram.from_data_units(DoubleDouble(v)).high, bounds)
+    run = run_kernel(solver, lambda count: coordinate_sweeps(*given, v, count, tolerance), v, BURST)
+    points = run.points | ({run.steps + 1: v} if run.stopped else {})  # The last sweep moved v too.
 
     path = DoubleDouble(np.array(list(points.values())))
     if solver.scale:
@@ -142,4 +128,4 @@ def _by_coordinate_descent(
     coef = gram.to_data_units(path)
     parts = frozen(np.fromiter(points, np.int64)), frozen(coef.high), frozen(excess)
     trace = Trace(*parts, float(objective[-1]))
-    return replace(exact, coef=coef[-1], converged=converged, trace=trace, notices=())
+    return replace(exact, coef=coef[-1], converged=run.stopped, trace=trace, notices=())

@@ -14,7 +14,7 @@ from legendre._problem.gram import RESPONSE, Gram
 from legendre._problem.regularization import Regularization, penalty_scales
 from legendre.errors import DataError
 
-_HEAVIEST = 2.0**900
+_MOST_STRENGTH = 2.0**900
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +26,7 @@ class Quadratic:
     """Whether the first column is the constant, which is never penalised."""
     standardize: bool
     norm_ratio: Floats | None = None
-    """As in `Problem`."""
+    """If effects were absorbed, how many times longer each column was before."""
 
     @cached_property
     def _about_means(self) -> Gram:
@@ -84,14 +84,19 @@ class Quadratic:
         """For each alpha and column, l₁ and l₂ in ½vᵀ(C + diag l₂)v − bᵀv + Σ l₁|v|."""
         first, second = regularization.strengths(alphas, self.gram.total_weight)
         l1 = self.gram.in_units_of_y(first[:, None] * self.units, -1)
-        l1[~(l1.high < _HEAVIEST)] = _HEAVIEST  # Far less than this keeps a coefficient at zero.
+        l1[~(l1.high < _MOST_STRENGTH)] = _MOST_STRENGTH  # Far less keeps a coefficient at zero.
         l2 = second[:, None] * self.units * self.units
-        if not (l2.high < _HEAVIEST).all():
+        if not (l2.high < _MOST_STRENGTH).all():
             raise DataError(
                 "alpha is so large beside some column that its coefficient is out of range; "
                 "lower alpha, or standardize the penalty"
             )
         return l1, l2
+
+    def strengths_at(self, regularization: Regularization) -> tuple[DoubleDouble, DoubleDouble]:
+        """The `strengths` of each column at the single alpha."""
+        l1, l2 = self.strengths(regularization, np.array([regularization.alpha]))
+        return l1[0], l2[0]
 
     def coefficients(self, points: Floats) -> DoubleDouble:
         """Rows of v as coefficients of the design, with their intercepts, in the data's units."""

@@ -9,7 +9,6 @@ from legendre._backends.penalized.lasso import optimal_signs
 from legendre._backends.penalized.quadratic import Quadratic
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
 from legendre._kernels.gram import GRAM_ERROR
-from legendre._kernels.ldl import inverse_ldl
 from legendre._messages import Notice
 from legendre._problem.factorization import ROW_ERROR, GramFactorization
 from legendre._problem.gram import COLUMNS, CONSTANT, RESPONSE
@@ -25,35 +24,29 @@ _MOST_PASSES = 4
 class _FreeEquations:
     """The equations of the free coefficients. Vectors have an entry for every column."""
 
-    def __init__(self, quadratic: Quadratic, regularization: Regularization, alpha: Floats) -> None:
-        l1, l2 = (part[0] for part in quadratic.strengths(regularization, alpha))
+    def __init__(self, quadratic: Quadratic, regularization: Regularization) -> None:
+        l1, l2 = quadratic.strengths_at(regularization)
         columns, width = quadratic.columns, len(quadratic.gram.xy)
-        signs = np.zeros(len(columns))
+        signs, free = np.zeros(len(columns)), columns
         if regularization.nonnegative or l1.high.any():
             signs = optimal_signs(quadratic, l1, l2, regularization.nonnegative)
             free = columns[signs != 0]
-        else:
-            free = columns
         self.free: Integers = np.append(np.arange(int(quadratic.intercept)), free)
 
-        def spread(values: DoubleDouble | Floats) -> DoubleDouble:
+        def scatter(values: DoubleDouble | Floats) -> DoubleDouble:
             whole = DoubleDouble.zeros(width)
             whole[columns] = values
             return whole
 
-        self.signs, self.l1_subgradient, self.l2 = (
-            spread(signs).high,
-            spread(l1 * signs),
-            spread(l2),
-        )
-        self.units, self.unit_errors = spread(quadratic.units), spread(quadratic.unit_errors()).high
+        self.signs, self.l2, self.units = scatter(signs).high, scatter(l2), scatter(quadratic.units)
+        self.l1_subgradient = scatter(l1 * signs)
+        self.unit_errors = scatter(quadratic.unit_errors()).high
 
         matrix = quadratic.gram.select(self.free).matrix + 0.0
         own = np.diag_indices(len(self.free))
         matrix[own] = matrix[own] + self.l2[self.free]
         norms = quadratic.reference_norms[np.append(self.free, [CONSTANT, RESPONSE])]
-        factors = inverse_ldl(matrix, len(self.free), reference_norms=norms)
-        self.factorization = GramFactorization(*factors, norms, norms)
+        self.factorization = GramFactorization.of(matrix, norms)
         self.whitener = DoubleDouble.zeros(int(self.factorization.kept.sum()), width)
         self.whitener[:, self.free] = self.factorization.solve().whitener
 
@@ -75,11 +68,7 @@ def exact_solution(
     problem: Problem, quadratic: Quadratic, regularization: Regularization
 ) -> Solution:
     """Solve, and correct by further passes while the bound on the error reaches the last digit."""
-    assert regularization.alphas is not None
-    equations, gram = (
-        _FreeEquations(quadratic, regularization, regularization.alphas),
-        quadratic.gram,
-    )
+    equations, gram = _FreeEquations(quadratic, regularization), quadratic.gram
     sizes, response = quadratic.reference_norms[COLUMNS], float(quadratic.reference_norms[RESPONSE])
     magnitudes = np.abs(equations.whitener.high)
     error_scale = magnitudes @ sizes
@@ -91,9 +80,8 @@ def exact_solution(
         size = np.abs(coef.high)
         summed = float(current.norms[RESPONSE] + np.abs(move.high) @ sizes)
         row_noise = ROW_ERROR * float(response + size @ sizes)
-        error = (
-            GRAM_ERROR * summed * error_scale + row_noise * np.minimum(error_scale, 1)
-        ) @ magnitudes
+        noise = GRAM_ERROR * summed * error_scale + row_noise * np.minimum(error_scale, 1)
+        error = noise @ magnitudes
         squares_error = GRAM_ERROR * summed**2 + row_noise**2
         sure = (error <= ROUNDING * size).all() and squares_error <= ROUNDING * float(squares)
         if sure or not problem.replayable or summed > before / 100 or passes == _MOST_PASSES:
@@ -110,14 +98,14 @@ def exact_solution(
     digits = correct_digits(problem, coef.high, error, size <= error)
     doubt = f"a coefficient may have only {digits:g} correct digits; centre the columns"
     residual = squares.sqrt() * float(float(squares) > squares_error)
-    spread = quadratic.centred.yy.sqrt()
+    total_norm = quadratic.centred.yy.sqrt()
     if not coef.high[quadratic.columns].any():  # R² is then 0, not a rounding on either side of it.
-        residual = spread
+        residual = total_norm
     return Solution.point_estimate(
         coef=in_data_units(problem, equations.min_norm(coef)),
         norms=gram.in_units_of_x(DoubleDouble(gram.norms[COLUMNS])).high,
         residual_norm=gram.in_units_of_y(residual),
-        total_norm=gram.in_units_of_y(spread),
+        total_norm=gram.in_units_of_y(total_norm),
         centred=quadratic.intercept,
         digits=digits,
         notices=(Notice("accuracy", doubt),) if digits < FEW_DIGITS else (),

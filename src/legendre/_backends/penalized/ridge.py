@@ -14,7 +14,7 @@ from legendre._problem.gram import RESPONSE
 from legendre._problem.regularization import Regularization
 from legendre.errors import SolverError
 
-_ALIKE = 1e4  # Columns within this ratio of each other's length lose little in a plain SVD.
+_BALANCED = 1e4  # Columns within this ratio of each other's length lose little in a plain SVD.
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +36,7 @@ class Spectrum:
         inverse, squares, kept = inverse_ldl(matrix, len(units), reference_norms=quadratic.norms)
         kept[-1] = False
         factor = np.triu((inverse @ matrix).high)[kept] / np.sqrt(squares.high[kept])[:, None]
-        right, singular, left = _decomposed(factor[:, :-1].T / units[:, None])
+        right, singular, left = _svd(factor[:, :-1].T / units[:, None])
         return Spectrum(quadratic, singular, (right / singular).T / units, factor[:, -1] @ left)
 
     def filter_factors(self, regularization: Regularization, alphas: Floats) -> Floats:
@@ -68,12 +68,12 @@ class Spectrum:
         return np.logspace(float(first), float(last), GRID)
 
 
-def _decomposed(tall: Floats) -> tuple[Floats, Floats, Floats]:
+def _svd(tall: Floats) -> tuple[Floats, Floats, Floats]:
     """U, s and V of a matrix whose rows may differ in size by any factor."""
     if not tall.size:
         return tall, np.empty(0), np.empty((0, 0))
     sizes = np.abs(tall).max(axis=1)
-    if sizes.max() <= _ALIKE * sizes.min():
+    if sizes.max() <= _BALANCED * sizes.min():
         left, singular, right = np.linalg.svd(tall, full_matrices=False)
         return left, singular, right.T
     from scipy.linalg import lapack
