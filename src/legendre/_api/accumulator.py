@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-import threading
+from collections.abc import Iterable
 from functools import partial
 from typing import Any, Self
 
@@ -20,6 +20,7 @@ from legendre._estimators.driver import fit_states
 from legendre._frames.formula import formula_frame
 from legendre._frames.frame import MomentsFrame, check_options
 from legendre._inference.covariance_spec import CLASSICAL
+from legendre._locks import new_lock
 from legendre._messages import counted
 from legendre._model.accumulator_state import AccumulatorSpec, AccumulatorState
 from legendre._model.result import Fit
@@ -29,10 +30,11 @@ from legendre._model.saving.migrations import ACCUMULATOR
 from legendre._problem.moments import Moments
 from legendre._problem.problem import no_rows
 from legendre._problem.regularization import Penalty
+from legendre._terminal import for_stdout
 from legendre.errors import OptionError
 from legendre.solvers import Solver, resolve
 
-_MERGING = threading.Lock()  # Not an attribute, since a lock does not pickle.
+_MERGING = new_lock()  # Not an attribute, since a lock does not pickle.
 
 
 class Accumulator:
@@ -124,7 +126,8 @@ class Accumulator:
         return loaded
 
     def __repr__(self) -> str:
-        return f"<Accumulator of {self.formula!r}, with {counted(self.nobs, 'observation')}>"
+        formula = for_stdout(repr(self.formula))
+        return f"<Accumulator of {formula}, with {counted(self.nobs, 'observation')}>"
 
     def __getstate__(self) -> dict[str, Any]:
         return document.pickled(ACCUMULATOR, write_accumulated(self._state))
@@ -145,6 +148,12 @@ Accumulator.__module__ = "legendre"  # Pickles name it by its public place.
 def state_of(accumulator: Accumulator) -> AccumulatorState:
     """The way in for legendre's own command, which reads no private member."""
     return accumulator._state  # noqa: SLF001
+
+
+def record_files(accumulator: Accumulator, digests: Iterable[str]) -> None:
+    """Keep the digests of the files that the command has added."""
+    more = AccumulatorState(state_of(accumulator).spec, files=frozenset(digests))
+    accumulator._add(more)  # noqa: SLF001
 
 
 def _earlier_columns(encoder: FormulaEncoder, levels: Levels) -> dict[str, EarlierColumn]:

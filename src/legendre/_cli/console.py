@@ -12,19 +12,27 @@ import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import click
 
-from legendre._report.escaping import printable
+from legendre._terminal import printable, printable_lines
 from legendre.errors import LegendreError, LegendreWarning, OptionError
 
 _KEYWORD = re.compile(r'(?:(?<=pass )|(?<=with )|(?<= or )|(?<=use ))(\w+)=(?:"(\w+)"|(?![^\s,;]))')
 
 
 def tell(kind: str, message: object) -> None:
-    lines = (printable(line) for line in f"{kind}: {message}".split("\n"))
-    click.echo("\n".join(lines), err=True)
+    try:
+        click.echo(printable_lines(f"{kind}: {message}"), err=True)
+    except BrokenPipeError:  # Nobody reads the notes any more, but the work is still wanted.
+        _discard(sys.stderr)
+
+
+def _discard(stream: TextIO) -> None:
+    """Send a failed stream nowhere, or Python would flush it again as it exits, and complain."""
+    with suppress(OSError), Path(os.devnull).open("wb") as nowhere:
+        os.dup2(nowhere.fileno(), stream.fileno())
 
 
 def print_json(value: object) -> None:
@@ -62,9 +70,7 @@ class Commands(click.Group):
             tell("error", self._with_flags(str(error), ctx))
             ctx.exit(2 if isinstance(error, OptionError) else 1)
         except OSError as error:
-            # Python would try again to flush standard output as it exits, and complain.
-            with suppress(OSError), Path(os.devnull).open("wb") as nowhere:
-                os.dup2(nowhere.fileno(), sys.stdout.fileno())
+            _discard(sys.stdout)
             if isinstance(error, BrokenPipeError):
                 ctx.exit(0)
             tell("error", error)

@@ -1,12 +1,17 @@
 """How kernels are compiled: once, cached on disk, free of the GIL and never with `fastmath`."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
+from llvmlite.binding import ffi
 from numba.core import event
+from numba.core.compiler_lock import global_compiler_lock
 from numpy.typing import NDArray
 
+from legendre._kernels.cache import KernelCache
+from legendre._locks import hold_during_forks
 from legendre._messages import remark
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -14,16 +19,19 @@ Array = TypeVar("Array", bound=NDArray[Any])
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
+hold_during_forks(global_compiler_lock)
+hold_during_forks(ffi.lib._lock, innermost=True)  # noqa: SLF001 (any thread may free LLVM's objects)
+
 
 def kernel(function: Function) -> Function:
     """Compile `function` when it is first called.
 
     Callers keep to one signature, by way of `frozen`, so that the first run stays short.
     """
-    try:
-        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
-    except RuntimeError:  # Numba found no folder that it may write its cache to.
-        return cast(Function, numba.njit(**_OPTIONS)(function))
+    dispatcher = numba.njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):  # Numba found no folder that it may write its cache to.
+        dispatcher._cache = KernelCache(function)  # noqa: SLF001 (Numba has no public way)
+    return cast(Function, dispatcher)
 
 
 def subroutine(function: Function) -> Function:

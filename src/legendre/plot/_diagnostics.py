@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import product
 from typing import Any
 
@@ -13,6 +12,7 @@ from matplotlib.transforms import Bbox
 from scipy.special import ndtri
 
 from legendre._kernels.double_double import Floats
+from legendre._locks import cached_property
 from legendre._messages import counted
 from legendre._model.result import Fit
 from legendre.plot._canvas import (
