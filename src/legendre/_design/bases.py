@@ -52,6 +52,15 @@ def quantiles(values: Floats, counts: Floats, shares: Floats) -> Floats:
     return interpolated
 
 
+def _moved_inside(knots: Floats, lower: float, upper: float) -> Floats:
+    """Move the knots that tie with an end an eighth of the way to the next knot, as R does."""
+    for end in lower, upper:
+        if len(others := knots[knots != end]):
+            nearest = others.min() if end == lower else others.max()
+            knots = np.where(knots == end, end + (nearest - end) / 8, knots)
+    return knots
+
+
 def _list_option(call: Call, name: str) -> Floats | None:
     if name not in call.arguments:
         return None
@@ -106,15 +115,20 @@ class Spline:
             if not inside.any():
                 raise ModelError(f"{self.call.text} has no value inside its boundary")
             shares = np.linspace(0, 1, self.quantiles + 2)[1:-1]
-            inner = quantiles(values[inside], counts[inside], shares)
+            inner = _moved_inside(quantiles(values[inside], counts[inside], shares), lower, upper)
         return DoubleDouble(self._knots(lower, inner, upper))
 
     def _knots(self, lower: float, inner: Floats | None, upper: float) -> Floats:
         knots = np.concatenate([[lower], [] if inner is None else inner, [upper]])
-        if not (knots[0] < knots[1] and knots[-2] < knots[-1]):
+        if lower == upper:
+            raise ModelError(f"{self.call.text} is undefined, since its variable is constant")
+        # As in R, B-splines go on even if all their quantiles tie with an end.
+        inside = knots[0] < knots[1] and knots[-2] < knots[-1]
+        if not inside and (self.natural or not self.quantiles):
+            tied = "; so many values tie at an end that df puts them all there, so give knots=[...]"
             raise ModelError(
                 f"{self.call.text} needs its knots strictly inside the boundary, {lower:.6g} to "
-                f"{upper:.6g}; where many values tie at an end, lower df or give knots"
+                f"{upper:.6g}{tied if self.quantiles else ''}"
             )
         return knots
 
@@ -128,7 +142,10 @@ class Spline:
         count = len(padded) - self.degree - 1
         coefficients = np.eye(count)[:, 0 if self.intercept else 1 :]
         if not self.natural:
-            return DoubleDouble(BSpline(padded, coefficients, self.degree)(x.high).T)
+            # Each inner knot at an end adds a function that is zero everywhere.
+            first, last = (np.count_nonzero(knots[1:-1] == end) for end in knots[[0, -1]])
+            used = padded[first : len(padded) - last], coefficients[first : count - last]
+            return DoubleDouble(BSpline(*used, self.degree)(x.high).T)
         # Keep the combinations that have no curvature at either end, as R's QR finds them.
         curvature = BSpline(padded, coefficients, self.degree)(knots[[0, -1]], nu=2)
         straight = np.linalg.qr(curvature.T, mode="complete").Q[:, 2:]

@@ -131,6 +131,7 @@ def _read_learned(field: Field, transform: Transform) -> DoubleDouble:
     learned = field.precise(transform.size)
     if isinstance(transform, Spline):
         knots = learned.high
-        in_order = (knots[:-1] <= knots[1:]).all() and knots[0] < knots[1] and knots[-2] < knots[-1]
-        field.require(in_order, "must be knots in order")
+        in_order = (knots[:-1] <= knots[1:]).all() and knots[0] < knots[-1]
+        inside = knots[0] < knots[1] and knots[-2] < knots[-1]
+        field.require(in_order and (inside or not transform.natural), "must be knots in order")
     return learned
