@@ -129,6 +129,33 @@ class OnAnyCluster:
         for name, fit in fits.items():
             assert_same(fit, lg.fit(f"{name} ~ x + g", TABLE, cluster="firm"), errors=10)
 
+    @pytest.mark.parametrize(
+        ("right", "options"),
+        [
+            ("x + g", {"cov": "HC1"}),
+            ("x + g", {"cov": "HC3", "weights": "w"}),
+            ("x", {"cluster": ["firm", "year"]}),
+            ("x + g", {"cov": "CR3", "cluster": "firm", "frequency": "w"}),
+            ("x + g", {"lags": 2, "time": "t"}),
+            ("poly(x, 2) | firm", {"cov": "HC2"}),
+            ("x | firm", {"cluster": "year"}),
+            ("x + g", {"solver": "qr", "cov": "HC0"}),
+            ("x + g", {"solver": "normal", "missing": "drop"}),
+            ("x + g", {"solver": "lsmr"}),
+            ("x + g", {"penalty": lg.Ridge([1, 10]), "cv": "loo"}),
+            ("x + g", {"penalty": lg.Lasso(), "folds": "year"}),
+            ("x + g", {"nonnegative": True}),
+        ],
+        ids=str,
+    )
+    def test_several_responses_take_every_option(self, scatter, right, options):
+        table = TABLE.assign(x=TABLE.x - 1e6, v=TABLE.y**2).dropna()
+        frame = scatter([table[:90], table[90:]])
+        for name, fit in lg.fit(f"cbind(y, v) ~ {right}", frame, **options).items():
+            alone = lg.fit(f"{name} ~ {right}", table, **options)
+            assert digits(fit.coef, alone.coef) >= min(fit.digits, alone.digits, 15) - 1
+            assert fit.cov_type is None or digits(fit.stderr, alone.stderr) >= 12
+
     def test_groups_that_span_partitions_get_the_table_in_memory(self, frame):
         def grouped(data):
             with pytest.warns(lg.LegendreWarning, match="left out 8 rows with no group"):

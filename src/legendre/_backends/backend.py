@@ -17,6 +17,11 @@ from legendre.solvers._solution import Solution
 GRID = 100
 """How many alphas are tried when none is given."""
 
+NO_LEVERAGE = (
+    "leave-one-out needs each row's leverage, which is not known for a matrix this large; "
+    "give cv a number of folds"
+)
+
 
 class Needs(NamedTuple):
     """What an estimator and its covariance ask of a backend, which decides those that will do."""

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from legendre._backends.backend import Needs
+from legendre._backends.backend import NO_LEVERAGE, Needs
 from legendre._formula.terms import MAX_COLUMNS
 from legendre._frames.frame import Shape
 from legendre.errors import OptionError
@@ -35,13 +35,15 @@ def select_backend(shape: Shape | None, needs: Needs, solver: Solver) -> Backend
     few_rows = rows <= (MAX_COLUMNS - 1 if needs.leverage else _DUAL_ROWS)
     if few_rows and rows < columns and default and not sparse:
         return "dual"
+    if needs.leverage and not fits_gram:
+        raise OptionError(NO_LEVERAGE)
     return "gram" if fits_gram and (needs.leverage or not sparse) else "matrix_free"
 
 
 def _why_gram(needs: Needs, solver: Solver) -> str:
     """What was asked that only the Gram backend can do, if anything."""
     if needs.rows:
-        return "for standard errors; leave out cov, cluster and lags"
+        return "for standard errors; leave out cov, cluster, lags and time to fit without any"
     if not isinstance(solver, Default | LSMR | CoordinateDescent):
         return f"for the {solver.name} solver; use the default one, lsmr or coordinate"
     if not isinstance(solver, Default) and (solver.start is not None or not solver.scale):

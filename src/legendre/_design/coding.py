@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
+from operator import itemgetter
 
 import numpy as np
 
@@ -51,20 +52,26 @@ class Coding:
         layout = Layout(len(products), tuple(Grouping(c, tuple(v)) for c, v in groupings.items()))
         return Coding(formula, widths, categories, products, layout, _contrasted(formula, widths))
 
-    def require_within_limit(self, counts: Sequence[int]) -> None:
-        """Refuse categories with these numbers of levels, if they make too many columns."""
+    def column_count(self, counts: Sequence[int]) -> int:
+        """The number of columns, if the categories have these numbers of levels."""
         count = dict(zip(self.categories, counts, strict=True))
-        columns = sum(
+        return sum(
             _width(term, self.widths)
             * math.prod(max(count[v] - (v in contrasted), 1) for v in term if v in count)
             for term, contrasted in self.contrasted.items()
         )
-        if columns > MAX_COLUMNS:
-            largest = max(count, key=count.__getitem__)
+
+    def require_within_limit(self, counts: Sequence[int]) -> None:
+        """Refuse categories with these numbers of levels, if they make too many columns."""
+        if self.column_count(counts) > MAX_COLUMNS:
+            levels, largest = max(zip(counts, self.categories, strict=True), key=itemgetter(0))
+            slopes = any(largest in t and self.widths.keys() & t for t in self.formula.terms)
+            absorb = "absorb it by writing it after a '|'"
+            remedy = "fit each level apart with fit_groups" if slopes else absorb
             raise ModelError(
                 f"the category {label(self.formula.variables[largest])!r} has at least "
-                f"{count[largest]:,} levels, which takes the model past the limit of "
-                f"{MAX_COLUMNS:,} columns; absorb it by writing it after a '|', or merge its levels"
+                f"{levels:,} levels, which takes the model past the limit of "
+                f"{MAX_COLUMNS:,} columns; {remedy}, or merge its levels"
             )
 
     def columns(self, levels: Levels) -> list[tuple[Term, Product, int]]:

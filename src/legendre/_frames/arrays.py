@@ -15,9 +15,17 @@ from legendre._design.block import Block
 from legendre._design.screening import Missing
 from legendre._engine.stream import Stream
 from legendre._frames.frame import Equation, Shape, check_options
-from legendre._kernels.double_double import Integers
+from legendre._kernels.double_double import Floats, Integers
 from legendre._messages import require_choice
-from legendre._problem.folds import FoldAssignment, Folds, Split
+from legendre._problem.folds import (
+    MOST_BYTES,
+    FoldAssignment,
+    Folds,
+    Split,
+    fold_bytes,
+    require_few_folds,
+)
+from legendre._problem.gram import Gram
 from legendre._problem.problem import Problem
 from legendre._problem.regularization import MOST_FOLDS
 from legendre._problem.responses import read_responses, with_responses
@@ -68,6 +76,10 @@ class ArrayFrame:
 
     def equations(self, folds: Folds | None = None) -> Iterator[Equation]:
         encoder, y = self.encoder, self.arrays.vectors["y"]
+        if isinstance(folds, FoldAssignment) and folds.key:
+            # Folds of adjacent rows would otherwise meet the limit only as their sums pile up.
+            labels = self.arrays.vectors[folds.key]
+            require_few_folds(len(np.unique(labels[~np.isnan(labels)])), fold_bytes(encoder))
         if isinstance(folds, Sequence):
             problems: Iterable[Problem] = self._with_splits(folds)
         elif y.ndim == 1:
@@ -95,12 +107,25 @@ class ArrayFrame:
         if (labels := _fold_labels(splits, rows)) is not None:
             yield from self._with(folds=labels).problems(FoldAssignment(len(splits), "folds"))
             return
-        repeats = self.arrays.vectors.get("frequency", 1)
-        counts = (np.bincount(side, minlength=rows) for split in splits for side in split)
-        sides = [self._with(frequency=count * repeats).problems() for count in counts]
+        if 2 * len(splits) * fold_bytes(self.encoder) > MOST_BYTES:  # Read each when it is needed.
+            y = self.arrays.vectors["y"].reshape(rows, -1)
+            for k, problem in enumerate(self.problems()):
+                yield replace(problem, splits=partial(self._read_splits, splits, y[:, k]))
+            return
+        sides = [self._side(side) for split in splits for side in split]
         for problem, *parts in zip(self.problems(), *sides, strict=True):
             grams = [part.gram for part in parts]
             yield replace(problem, splits=partial(zip, grams[::2], grams[1::2]))
+
+    def _read_splits(self, splits: Sequence[Split], y: Floats) -> Iterator[tuple[Gram, Gram]]:
+        for train, test in splits:
+            yield next(self._side(train, y=y)).gram, next(self._side(test, y=y)).gram
+
+    def _side(self, rows: Integers, **vectors: Floats) -> Iterator[Problem]:
+        """The problems of one side of a split, in which a row counts as often as it comes."""
+        counts = np.bincount(rows, minlength=self.shape.rows)
+        frequency = counts * self.arrays.vectors.get("frequency", 1)
+        return self._with(frequency=frequency, **vectors).problems()
 
     def _with(self, **vectors: NDArray[Any]) -> ArrayFrame:
         arrays = replace(self.arrays, vectors={**self.arrays.vectors, **vectors})

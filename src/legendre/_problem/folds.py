@@ -11,7 +11,7 @@ from itertools import accumulate
 import numpy as np
 from numpy.typing import NDArray
 
-from legendre._design.block import Block, Tally
+from legendre._design.block import Block, Levels, Tally
 from legendre._design.design import Design
 from legendre._design.encoder import DesignPlan
 from legendre._kernels.double_double import DoubleDouble, Integers
@@ -21,7 +21,8 @@ from legendre._problem.moments import Moments
 from legendre._problem.regularization import MOST_FOLDS
 from legendre.errors import ModelError
 
-_MOST_BYTES = 2 * 10**9
+MOST_BYTES = 2 * 10**9
+"""The memory that the sums of all folds may take."""
 
 Split = tuple[Integers, Integers]
 """The indices of the rows to fit, and of the rows to predict. A row counts as often as it comes."""
@@ -34,14 +35,15 @@ class FoldAssignment:
     count: int
     key: str | None = None
 
-    def split(self, block: Block) -> Iterator[tuple[str, Block]]:
-        """The rows of each fold that has any, under its label."""
+    def split(self, block: Block, size: int) -> Iterator[tuple[str, Block]]:
+        """The rows of each fold that has any, under its label. A fold's sums take `size` bytes."""
         if self.key is None:
             codes, labels = hashed_folds(block, self.count), [str(k + 1) for k in range(self.count)]
         else:
             codes, spelled = block.keys[self.key].spelled()
             labels = list(spelled)
-        _require_within_limits(len(labels), 0)
+        require_few_folds(len(labels), 0)
+        require_few_folds(int(np.count_nonzero(np.bincount(codes))), size)
         for code, label in enumerate(labels):
             if len(rows := np.flatnonzero(codes == code)):
                 adjacent = rows[-1] - rows[0] + 1 == len(rows)
@@ -81,11 +83,22 @@ def _mixed(bits: NDArray[np.uint64]) -> NDArray[np.uint64]:
     return bits ^ (bits >> np.uint64(31))
 
 
-def _require_within_limits(folds: int, size: int) -> None:
+def fold_bytes(plan: DesignPlan, levels: Levels = (), responses: int = 1) -> int:
+    """The memory for one fold: of its moments, or else of its two Gram matrices."""
+    dense = plan.layout.dense
+    columns = plan.coding.column_count([*map(len, levels)]) if plan.coding else dense - responses
+    return max(16 * (dense + 1) ** 2, 32 * (columns + 2) ** 2)
+
+
+def require_few_folds(folds: int, size: int) -> None:
+    """Refuse too many folds of `size` bytes each. Call it before that memory is spent."""
     if folds > MOST_FOLDS:
         raise ModelError(f"there are over {MOST_FOLDS:,} folds; merge some of them")
-    if folds * size > _MOST_BYTES:
-        raise ModelError(f"the sums of {folds:,} folds would take over 2 GB; use fewer folds")
+    if folds * size > MOST_BYTES:
+        raise ModelError(
+            f"the sums of {folds:,} folds would take over 2 GB; use {MOST_BYTES // size:,} folds "
+            "or fewer"
+        )
 
 
 @dataclass(frozen=True)
@@ -95,18 +108,25 @@ class FoldMoments:
     moments: Mapping[str, Moments]
     tally: Tally
     """The counts of all the rows, including those that were left out."""
+    size: int = 0
+    """The `fold_bytes` of the levels seen so far."""
 
     @staticmethod
-    def of(plan: DesignPlan, assignment: FoldAssignment, block: Block) -> FoldMoments:
-        parts = assignment.split(block)
-        return FoldMoments({label: Moments.of(plan, part) for label, part in parts}, block.tally())
+    def of(
+        plan: DesignPlan, assignment: FoldAssignment, responses: int, block: Block
+    ) -> FoldMoments:
+        if plan.coding:
+            plan.coding.require_within_limit([*map(len, block.levels)])
+        size = fold_bytes(plan, block.levels, responses)
+        moments = {label: Moments.of(plan, part) for label, part in assignment.split(block, size)}
+        return FoldMoments(moments, block.tally(), size)
 
     def merge(self, other: FoldMoments) -> FoldMoments:
-        merged = dict(self.moments)
+        merged, size = dict(self.moments), max(self.size, other.size)
+        require_few_folds(len(merged.keys() | other.moments.keys()), size)
         for label, theirs in other.moments.items():
             merged[label] = merged[label].merge(theirs) if label in merged else theirs
-            _require_within_limits(len(merged), 2 * theirs.dense.matrix.high.nbytes)
-        return FoldMoments(merged, self.tally.merge(other.tally))
+        return FoldMoments(merged, self.tally.merge(other.tally), size)
 
     def ordered(self) -> list[Moments]:
         """The moments in order of their labels, with whole numbers in numeric order."""
@@ -123,7 +143,7 @@ class FoldMoments:
         """
         if len(self.moments) < 2:
             raise ModelError("all the rows fall in one fold, so there is no cross-validation")
-        _require_within_limits(len(self.moments), 32 * (len(design) + 2) ** 2)
+        require_few_folds(len(self.moments), 32 * (len(design) + 2) ** 2)
         grams = [moments.gram(design) for moments in self.ordered()]
         later = list(accumulate(grams[:0:-1], Gram.merge))
         earlier: list[Gram] = []

@@ -96,8 +96,11 @@ class Problem:
         return again.gram.rescaled(self.gram.exponents)
 
 
-def read_folds(plan: DesignPlan, blocks: Stream[Block], assignment: FoldAssignment) -> FoldMoments:
-    folds = blocks.map(partial(FoldMoments.of, plan, assignment)).fold(FoldMoments.merge)
+def read_folds(
+    plan: DesignPlan, blocks: Stream[Block], assignment: FoldAssignment, responses: int = 1
+) -> FoldMoments:
+    """Make the first pass by fold. All `responses` but the last are among the plan's columns."""
+    folds = blocks.map(partial(FoldMoments.of, plan, assignment, responses)).fold(FoldMoments.merge)
     if folds is None or not folds.tally.rows:
         raise no_rows(folds.tally.dropped if folds else {})
     return folds

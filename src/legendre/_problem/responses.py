@@ -6,7 +6,7 @@ from the joint moments, and is like any other.
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 
@@ -16,9 +16,10 @@ from legendre._design.design import Design
 from legendre._design.encoder import DesignPlan
 from legendre._design.layout import Layout
 from legendre._engine.stream import Stream
+from legendre._locks import cached_property
 from legendre._problem.factorization import GramFactorization
 from legendre._problem.folds import FoldAssignment, FoldMoments
-from legendre._problem.gram import CONSTANT, RESPONSE
+from legendre._problem.gram import CONSTANT, RESPONSE, Gram
 from legendre._problem.moments import Moments
 from legendre._problem.problem import Problem, read_folds
 
@@ -46,6 +47,23 @@ class _JointPlan:
         return replace(design, layout=self.layout, slots=slots, names=names)
 
 
+@dataclass(frozen=True, eq=False)
+class _SharedFactorization:
+    """Factors the joint Gram matrix once. Unlike a closure, it can be sent to a cluster."""
+
+    gram: Gram
+    responses: int
+
+    @cached_property
+    def _joint(self) -> GramFactorization:
+        columns, end = len(self.gram.xy) + 1 - self.responses, len(self.gram.xy)
+        order = np.r_[:columns, CONSTANT, columns:end, RESPONSE]
+        return GramFactorization.of(self.gram.matrix.square(order), responses=self.responses)
+
+    def of_response(self, response: int) -> GramFactorization:
+        return self._joint.of_response(response)
+
+
 def _as_columns(block: Block) -> Block:
     return replace(block, dense=(*block.dense, block.target[:-1]), response=block.target[-1])
 
@@ -71,18 +89,9 @@ def read_responses(
     """Read a problem for each of the blocks' responses. The plans must agree on their columns."""
     count = len(plans)
     shared, stacked = _JointPlan(plans[0], count - 1), blocks.map(_as_columns)
-    folds = assignment and read_folds(shared, stacked, assignment)
+    folds = assignment and read_folds(shared, stacked, assignment, count)
     joint = Problem(folds.total(), stacked) if folds else Problem.read(shared, stacked)
-    columns = len(joint.design) - (count - 1)
-
-    @cache
-    def factorization() -> GramFactorization:
-        order = np.r_[:columns, CONSTANT, columns : len(joint.design), RESPONSE]
-        return GramFactorization.of(joint.gram.matrix.square(order), responses=count)
-
-    def own_factorization(target: int) -> GramFactorization:
-        return factorization().of_response(target)
-
+    factors = _SharedFactorization(joint.gram, count)
     again = replayable is None or replayable()
     for target, plan in enumerate(plans):
         moments, splits = _extracted(joint.moments, plan, target), None
@@ -90,4 +99,4 @@ def read_responses(
             parts = {label: _extracted(part, plan, target) for label, part in folds.moments.items()}
             splits = partial(FoldMoments(parts, folds.tally).splits, plan.design(moments.levels))
         own = blocks.map(partial(with_responses, target))
-        yield Problem(moments, own, again, None, splits, partial(own_factorization, target))
+        yield Problem(moments, own, again, None, splits, partial(factors.of_response, target))

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from legendre._backends.backend import GRID, Needs, ValidationErrors, lasso_grid
+from legendre._backends.backend import GRID, NO_LEVERAGE, Needs, ValidationErrors, lasso_grid
 from legendre._backends.matrix_free.lasso import (
     SWEEPS,
     CoordinateDescentState,
@@ -101,16 +101,11 @@ class MatrixFreeBackend:
         return np.array([self.regression.coefficients(row).high for row in slopes])
 
     def cross_validate(self, regularization: Regularization, alphas: Floats) -> ValidationErrors:
-        if regularization.validation == "loo":
-            self.leave_one_out_errors(regularization, alphas)
         path = partial(self._slopes, regularization=regularization, alphas=alphas)
         return self.regression.cross_validate(self.splits, path)
 
     def leave_one_out_errors(self, regularization: Regularization, alphas: Floats) -> Floats:
-        raise OptionError(
-            "leave-one-out needs each row's leverage, which is not known for a matrix this large; "
-            "give cv a number of folds"
-        )
+        raise OptionError(NO_LEVERAGE)
 
     def solve(self, *, min_norm: bool = False) -> Solution:
         return self.solve_penalized(Regularization())
@@ -141,12 +136,13 @@ class MatrixFreeBackend:
             descent, _ = working_set_solution(regression, regularization, descent, 1e-7)
             found = active_set_solution(descent, l1, l2)
         limited = isinstance(solver, Iterative) and solver.steps is not None
+        remedy = "use the default solver" if isinstance(solver, CoordinateDescent) else _REMEDY
         plain = regularization == Regularization()
         solution = regression.solution(
             found,
             route,
             converged=converged or regression.has_converged(found),
-            remedy="allow more steps" if limited else _REMEDY,
+            remedy="allow more steps" if limited else remedy,
             dependent=plain and (dependent or not operator.squares.all()),
         )
         return self.with_path_notice(replace(solution, solver=solver.name))
