@@ -93,21 +93,34 @@ class NormalEquations:
                 return point, least / 2
             if left <= 0:
                 break
-            run, reduction = self._run(gradient, reduction, left), 0.0
+            if rounds_done:  # To go much further would be to solve for a dependency's rounding.
+                reduction = _SINGULAR**2 / 16 * size / length(gradient)
+            run = self._run(gradient, reduction, left)
             point, left = point + run.move * scales, left - run.steps
             least = min(least, run.least_singular_value())
         return None, 0.0
 
     def solve(
-        self, y: Floats, l1_subgradient: DoubleDouble, coef: DoubleDouble, tolerance: float = 0.0
+        self,
+        y: Floats,
+        l1_subgradient: DoubleDouble,
+        coef: DoubleDouble,
+        tolerance: float = 0.0,
+        null_space: Floats | tuple[()] = (),
     ) -> Approximation:
-        """Refine `coef` to the last digit, or to `tolerance`. It stays put along dependencies."""
+        """Refine `coef` to the last digit, or to `tolerance`. It stays put along dependencies.
+
+        One that holds only to float64's rounding has a gradient all the same, which is deflated if
+        it is in `null_space`, whose rows are orthonormal once scaled.
+        """
         least = self.probed[1]
         operator, scales, left, before = self.operator, self.scales, self.steps, inf
         mean, response = operator.mean(y), dot(operator.weights.high * y, y) ** 0.5
         for rounds_left in range(_ROUNDS, -1, -1):
             neg_gradient, residual = self.neg_gradient(y, mean, coef)
             gradient = (neg_gradient - l1_subgradient).high * scales
+            for direction in null_space:
+                gradient -= dot(gradient, direction) * direction
             # Roundings of the residuals act as a change of y, but those of their sums do not.
             summed = response + dot(np.abs(coef.high), operator.lengths)
             noise = _NOISE * (summed * min(least, 1) + residual * length(operator.lengths * scales))
@@ -148,7 +161,7 @@ class NormalEquations:
         basis = self._null_space(dependency, units) if few else None
         if basis is None:
             return self._with_equal_scales(y, units, remains > 1e-17, tolerance), True
-        found = self.solve(y, zeros, start, tolerance)
+        found = self.solve(y, zeros, start, tolerance, np.linalg.qr(self.scaled(basis.high).T).Q.T)
         coef = MinNorm.of(basis, units).project(found.coef)
         angle = (_SINGULAR / max(self.probed[1], _SINGULAR)) ** 2
         spread = length(found.error * units.high) + angle * length((found.coef * units).high)
