@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from legendre._design.array_encoder import masked_as_nan
+from legendre._design.screening import Missing
 from legendre._frames.arrays import ArrayFrame
 from legendre._kernels.double_double import Floats
 from legendre._messages import counted, listing
@@ -17,9 +19,11 @@ class Objective:
     """E(w) = Σ(y − xᵀw)², as a function of the coefficients w. It holds no rows.
 
     X is the design as it stands; `intercept=True` puts a column of ones before it. With `weights`,
-    which are inverse variances, each square is multiplied by its row's.
+    which are inverse variances, each square is multiplied by its row's. `missing` is as for
+    `fit_arrays`.
 
     Each method takes one w, or any stack of them along leading axes, such as a grid for contours.
+    y and a single w may also be columns, of the shapes n × 1 and p × 1.
 
     >>> Objective([[1, 0], [1, 1], [1, 2]], [1, 3, 4]).value([1, 2])
     1.0
@@ -32,8 +36,10 @@ class Objective:
         *,
         intercept: bool = False,
         weights: ArrayLike | None = None,
+        missing: Missing = "error",
     ) -> None:
-        (problem,) = ArrayFrame.of(X, y, intercept=intercept, weights=weights).problems()
+        frame = ArrayFrame.of(X, y, intercept=intercept, weights=weights, missing=missing)
+        (problem,) = frame.problems()
         self._quadratic = QuadraticObjective.of(problem)
         self._tally, self._names = problem.tally, problem.design.names
 
@@ -46,9 +52,8 @@ class Objective:
         return _plain(self._mean_square(w, 2 * self._tally.nobs))
 
     def gradient(self, w: ArrayLike) -> Floats:
-        """∇E(w) = −2Xᵀ(y − Xw)."""
-        points, shape = self._points(w)
-        return self._quadratic.gradient(points).reshape(*shape, len(self._names))
+        """∇E(w) = −2Xᵀ(y − Xw), in the shape of w."""
+        return self._quadratic.gradient(self._points(w)[0]).reshape(np.shape(w) or 1)
 
     def hessian(self) -> Floats:
         """∇²E = 2XᵀX, which is the same everywhere."""
@@ -83,6 +88,8 @@ class Objective:
     def _points(self, w: ArrayLike) -> tuple[Floats, tuple[int, ...]]:
         """The vectors as the rows of a matrix, and the shape of their stack."""
         array, width = np.atleast_1d(_reals("w", w)), len(self._names)
+        if width > 1 and array.shape == (width, 1):
+            array = array[:, 0]
         if array.shape[-1] != width:
             raise OptionError(
                 f"w has the shape {array.shape}, but its last axis must hold "
@@ -93,7 +100,7 @@ class Objective:
 
 def _reals(name: str, values: ArrayLike) -> Floats:
     try:
-        return np.asarray(values).astype(np.float64, casting="same_kind")
+        return np.asarray(masked_as_nan(values)).astype(np.float64, casting="same_kind")
     except (TypeError, ValueError):
         raise OptionError(f"{name} must be an array of real numbers, not {values!r:.60}") from None
 

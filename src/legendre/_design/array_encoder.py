@@ -24,7 +24,7 @@ from legendre._engine.stream import Stream, Task
 from legendre._formula.terms import MAX_COLUMNS
 from legendre._kernels.csr import CSR
 from legendre._kernels.double_double import DoubleDouble, Floats
-from legendre._messages import counted
+from legendre._messages import counted, listing
 from legendre.errors import DataError, ModelError, OptionError, SourceTypeError
 
 ROLES = ("weights", "frequency", "time")
@@ -79,7 +79,7 @@ class ArrayEncoder:
     ) -> NewData:
         if weighted and self.weights and weights is None:
             raise OptionError("the noise of a row depends on its weight; pass them as weights=")
-        if isinstance(data, str | dict):
+        if isinstance(data, str | dict) and not _is_sparse(data):  # A DOK matrix is a dict.
             raise SourceTypeError(
                 "this fit was made from arrays, so it takes a matrix, not a table"
             )
@@ -88,17 +88,19 @@ class ArrayEncoder:
         vectors["weights"] = weights if weighted else None
         warn_if_reordered({"X": data, **vectors})
         arrays = Arrays.of(data, **vectors)
-        if arrays.matrix.shape[1] != self.columns:
+        shape = arrays.matrix.shape
+        if shape[1] != self.columns:
+            hint = "; give a single row as [[x1, x2, ...]]" if shape == (self.columns, 1) else ""
             raise DataError(
                 f"the fit has {counted(self.columns, 'column')} of X, but this X has "
-                f"{arrays.matrix.shape[1]:,}; give a single row as [[x1, x2, ...]]"
+                f"{shape[1]:,}{hint}"
             )
         for fitted, given in zip(self.headings or (), arrays.headings or (), strict=False):
             if given != fitted:
                 raise DataError(
                     f"this X has the column {quoted(given)} where the fitted one had "
-                    f"{quoted(fitted)}; give the same columns in the same order, or an array "
-                    "without names"
+                    f"{quoted(fitted)}; give the same columns in the same order: "
+                    f"{listing(map(quoted, self.headings or ()))}"
                 )
         return NewData(Stream(partial(arrays.tasks, "drop")))
 
@@ -118,7 +120,7 @@ class Arrays:
         """Check the shapes of X and of the vectors that are `given`.
 
         They are `y`, `weights`, `frequency` and `time`; any other holds the codes of a key. With
-        `several`, y may have a column for each of several responses.
+        `several`, y may have a column for each response. Otherwise an n × 1 matrix is a vector.
         """
         plain = type(X) is np.ndarray
         matrix = X if plain else _converted("X", X)
@@ -136,7 +138,9 @@ class Arrays:
             raise DataError(f"X must have one or two dimensions, but its shape is {matrix.shape}")
         for name, vector in vectors.items():
             responses = several and name == "y" and vector.ndim == 2 and vector.shape[1]
-            if vector.ndim != 1 and not responses:
+            if vector.shape[1:] == (1,) and not responses:
+                vectors[name] = vector[:, 0]
+            elif vector.ndim != 1 and not responses:
                 raise DataError(f"{name} must have one dimension, but its shape is {vector.shape}")
             if len(vector) != matrix.shape[0]:
                 raise DataError(f"X has {matrix.shape[0]:,} rows, but {name} has {len(vector):,}")
@@ -223,6 +227,10 @@ def _screened(
     return origin
 
 
+def _is_sparse(value: object) -> bool:
+    return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(value)
+
+
 def _canonical(matrix: Any) -> Any:
     """The matrix in CSR format, with each row's columns in order and once, as kernels assume."""
     if matrix.dtype.kind not in "biuf":
@@ -245,16 +253,32 @@ def _canonical(matrix: Any) -> Any:
 
 def _converted(name: str, value: Any) -> Any:
     """The value as an array, which keeps any mask; a sparse X as a canonical CSR matrix."""
-    if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(value):
+    if _is_sparse(value):
         if name != "X":
-            raise SourceTypeError(f"{name} is sparse, which only X may be; use .toarray()")
+            dense = ".toarray().ravel()" if 1 in value.shape else ".toarray()"
+            raise SourceTypeError(f"{name} is sparse, which only X may be; use {dense}")
         return _canonical(value)
     if hasattr(type(value), "__dask_graph__"):
         raise SourceTypeError(f"{name} is distributed; lg.fit takes a Dask DataFrame")
     try:
+        value = _with_masks(value)
         return value if isinstance(value, np.ma.MaskedArray) else np.asarray(value)
     except ValueError as error:
         raise DataError(f"{name} is not an array, as its rows differ in length") from error
+
+
+def _with_masks(value: Any) -> Any:
+    """Stack a list of masked rows, whose masks `np.asarray` would drop. Leave all else as it is."""
+    listed = isinstance(value, list | tuple) and set(map(type, value))
+    if listed and any(issubclass(kind, np.ma.MaskedArray) for kind in listed):
+        return np.ma.stack(value)
+    return value
+
+
+def masked_as_nan(value: Any) -> Any:
+    """The value with NaN for whatever is masked in it, for code that would ignore the mask."""
+    value = _with_masks(value)
+    return np.where(value.mask, np.nan, value.data) if np.ma.is_masked(value) else value
 
 
 def _floats(name: str, array: NDArray[Any]) -> Floats:

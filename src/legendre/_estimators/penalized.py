@@ -46,9 +46,10 @@ class Penalized:
                 "coefficients at zero; use the default solver or the coordinate one"
             )
         if covariance.robust:
+            hint = "; folds= keeps groups of rows together in cross-validation"
             raise OptionError(
                 "a penalised or non-negative fit has no standard errors, so it takes no cov, "
-                "cluster or lags; folds= keeps groups of rows together in cross-validation"
+                f"cluster or lags{hint if self.folds and covariance.clusters else ''}"
             )
 
     def estimate(self, backend: Backend) -> Estimate:

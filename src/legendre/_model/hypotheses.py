@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -105,18 +105,25 @@ def _read(fit: FitState, text: str) -> _Contrasts:
         names = listing(fit.design.names[j] for j in unknown)
         raise ModelError(
             f"the data do not determine the coefficient of {names}, which depends on other "
-            "columns; leave it out of the hypothesis"
+            "columns; fit a model without that dependency, and test that"
         )
     return _Contrasts(statements, rows, rows @ fit.solution.coef + constants)
 
 
-def test_hypotheses(fit: FitState, text: str) -> FTest:
+def _joined(given: str | Sequence[str]) -> Any:
+    """A list of statements as one text. The parser refuses whatever else is not text."""
+    listed = isinstance(given, list | tuple) and all(isinstance(text, str) for text in given)
+    return ", ".join(given) if listed else given
+
+
+def test_hypotheses(fit: FitState, hypotheses: str | Sequence[str]) -> FTest:
+    text = _joined(hypotheses)
     _, rows, departures = _read(fit, text)
     return f_test(fit, text.strip(), Restrictions.of(fit.require_covariance(), rows, departures))
 
 
-def combinations(fit: FitState, text: str, level: float) -> Table:
-    statements, rows, values = _read(fit, text)
+def combinations(fit: FitState, expressions: str | Sequence[str], level: float) -> Table:
+    statements, rows, values = _read(fit, _joined(expressions))
     covariance = fit.require_covariance()
 
     def contrasts(vectors: DoubleDouble) -> DoubleDouble:

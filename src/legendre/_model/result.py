@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -142,14 +143,20 @@ class Fit:
 
     # Tests
 
-    def test(self, hypothesis: str | Fit) -> FTest:
-        """The F test of linear hypotheses, as in ``"x = 0, g[b] = g[c]"``, or of a nested fit."""
+    def test(self, hypothesis: str | Sequence[str] | Fit) -> FTest:
+        """The F test of linear hypotheses, as in ``"x = 0, g[b] = g[c]"``, or of a nested fit.
+
+        The hypotheses of a list are tested jointly, as are those between commas.
+        """
         if isinstance(hypothesis, Fit):
             return test_nested(self._state, state_of(hypothesis))
         return test_hypotheses(self._state, hypothesis)
 
-    def combine(self, expressions: str, *, level: float = 0.95) -> Table:
-        """Estimates, errors and intervals of combinations, as in ``"g[c] - g[b], 10 * x"``."""
+    def combine(self, expressions: str | Sequence[str], *, level: float = 0.95) -> Table:
+        """Estimates, errors and intervals of combinations, as in ``"g[c] - g[b], 10 * x"``.
+
+        They may also be given as a list.
+        """
         return combinations(self._state, expressions, level)
 
     def anova(self, type: int = 2) -> Table:

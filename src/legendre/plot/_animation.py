@@ -20,7 +20,7 @@ from legendre.plot._canvas import GUIDE, MODEL, file_figure, legend, several_axe
 from legendre.plot._fitted import FitPlot
 from legendre.plot._formats import require_gif
 from legendre.plot._paths import trace_of
-from legendre.plot._rows import Rows
+from legendre.plot._rows import Rows, one_fit
 from legendre.plot._surface import Surface
 from legendre.solvers import Trace
 
@@ -48,6 +48,7 @@ def descent(
         path: The file to write, which appears whole or not at all.
         ax: Two axes of one figure, for the contours and for the data.
     """
+    fit = one_fit(fit)
     rows, trace = Rows(fit, data, y, weights, frequency), trace_of(fit)
     require_other_file(path, data)
     require_gif(path)

@@ -12,7 +12,7 @@ from legendre._model.result import Fit, state_of
 from legendre._report.numbers import significant
 from legendre.errors import OptionError
 from legendre.plot._canvas import DATA, GUIDE, PLAIN, SIZE, axes, name_axes, shortened
-from legendre.plot._rows import require_fit
+from legendre.plot._rows import one_fit
 
 MOST_TERMS = 40
 
@@ -28,14 +28,13 @@ def coefficients(
         terms: Names from `fit.names`, or whole terms such as ``"g"``, in the order to show them.
             By default all but the intercept; of more than 40, those with the largest |t|.
     """
-    return draw_coefficients(fit, terms, level, lambda size: axes(ax, size))
+    return draw_coefficients(one_fit(fit), terms, level, lambda size: axes(ax, size))
 
 
 def draw_coefficients(
     fit: Fit, terms: Sequence[str] | None, level: float, make_axes: Callable[[Any], Axes]
 ) -> Axes:
     """Draw on the axes that `make_axes` gives for the size, in inches, that suits the terms."""
-    require_fit(fit)
     chosen, title = _default_choice(fit) if terms is None else (_named(fit, terms), "")
     if not chosen:
         raise OptionError("there is no coefficient to draw")

@@ -31,7 +31,7 @@ from legendre.plot._canvas import (
 from legendre.plot._cloud import Cloud, scatter
 from legendre.plot._histogram import draw_histogram
 from legendre.plot._influence import INFLUENTIAL, Influence, Row
-from legendre.plot._rows import Rows
+from legendre.plot._rows import Rows, one_fit
 
 _NAMED = 3
 _SPAN = 2 / 3  # the share of the rows that a point of a trend is made from
@@ -62,7 +62,7 @@ def diagnostics(
         label: A column whose values name the rows. Without it, their places do: "line 4".
         ax: Four axes.
     """
-    rows = Rows(fit, data, y, weights, frequency)
+    rows = Rows(one_fit(fit), data, y, weights, frequency)
     given = None if ax is None else several_axes(ax, 4)
     rows = rows if label is None else rows.replayable()
     influence = Influence.of(rows)

@@ -36,7 +36,7 @@ from legendre.plot._canvas import (
     shortened,
 )
 from legendre.plot._cloud import MOST_POINTS, Cloud, scatter
-from legendre.plot._rows import Rows, observed, require_rows, root_weights
+from legendre.plot._rows import Rows, observed, one_fit, require_rows, root_weights
 
 _CURVE_POINTS = 400, 1601, 6403  # No period is in step with all of these.
 _GOLDEN = (5**0.5 - 1) / 2  # Its multiples spread rows evenly, and the same way each time.
@@ -67,7 +67,7 @@ def fitted(
         level: The band's coverage at each point.
         residuals: Whether a segment joins each row to its fitted value.
     """
-    rows = Rows(fit, data, y, weights, frequency)
+    rows = Rows(one_fit(fit), data, y, weights, frequency)
     require_choice("band", band, ("confidence", "prediction", None))
     require_level(level)
     if band == "prediction" and rows.state.unavailable:

@@ -14,7 +14,7 @@ from legendre._model.prediction import Predictor
 from legendre._model.result import Fit
 from legendre.plot._canvas import DATA, MODEL, axes, legend, name_axes
 from legendre.plot._cloud import Cloud
-from legendre.plot._rows import Rows, require_rows, root_weights
+from legendre.plot._rows import Rows, one_fit, require_rows, root_weights
 
 _MOST_BINS = 80
 
@@ -33,6 +33,7 @@ def residuals(
     In a weighted fit each is multiplied by the root of its weight, so that all should have the
     same spread. A fit of arrays takes X as `data`, with `y`, `weights` and `frequency`.
     """
+    fit = one_fit(fit)
     rows = Rows(fit, data, y, weights, frequency)
     cloud = residual_cloud(rows)
     return draw_histogram(axes(ax), rows, cloud, fit.formula or "")

@@ -25,7 +25,7 @@ from legendre.plot._fitted import FitPlot
 from legendre.plot._formats import require_page
 from legendre.plot._histogram import draw_histogram, residual_cloud
 from legendre.plot._influence import Influence, has_noise
-from legendre.plot._rows import Rows
+from legendre.plot._rows import Rows, one_fit
 from legendre.plot._tuning import path as draw_path
 from legendre.plot._tuning import validation
 
@@ -81,6 +81,7 @@ def report(
         level: The coverage of intervals and bands.
         label: A column whose values name the rows. Without it, their places do: "line 4".
     """
+    fit = one_fit(fit)
     rows = Rows(fit, data, y, weights, frequency)
     summary = fit.summary(level=level)
     require_other_file(path, data)

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
-from legendre._model.result import Fit
+from legendre._model.result import Fit, state_of
 from legendre.errors import ModelError, OptionError
 from legendre.plot._canvas import COLOURS, axes, legend, name_axes
 from legendre.solvers import Trace
@@ -38,9 +38,13 @@ def trace_of(path: object) -> Trace:
     if not isinstance(path, Fit):
         raise OptionError(f"a path must be a Fit or a Trace, not {type(path).__name__}")
     if path.trace is None:
+        state = state_of(path)
+        if state.gram is None:
+            raise ModelError("no solver records a path on a matrix of so many columns")
+        smooth = state.regularization is None or state.regularization.linear
+        solvers = '"gradient", "coordinate" or "sgd"' if smooth else '"coordinate"'
         raise ModelError(
-            f"the {path.solver} solver records no path; fit with one that does, such as "
-            '"gradient", "coordinate" or "sgd"'
+            f"the {path.solver} solver records no path; fit with one that does, such as {solvers}"
         )
     return path.trace
 

@@ -26,9 +26,13 @@ from legendre.errors import DataError, OptionError
 T = TypeVar("T")
 
 
-def require_fit(fit: object) -> None:
+def one_fit(fit: object) -> Fit:
+    """The fit to draw. An n × 1 response gives a dict of a single one, which will do."""
+    if isinstance(fit, dict) and len(fit) == 1:
+        (fit,) = fit.values()
     if not isinstance(fit, Fit):
         raise OptionError(f"a figure needs a Fit, as lg.fit returns, not {type(fit).__name__}")
+    return fit
 
 
 @dataclass(frozen=True)
@@ -42,7 +46,6 @@ class Rows:
     frequency: Any = None
 
     def __post_init__(self) -> None:
-        require_fit(self.fit)
         arrays = self.y, self.weights, self.frequency
         if self.fit.formula and any(array is not None for array in arrays):
             raise OptionError(

@@ -27,7 +27,7 @@ from legendre._report.numbers import significant
 from legendre.errors import ModelError, OptionError
 from legendre.plot._canvas import DATA, HALO, PLAIN, axes, legend, name_axes, new_figure, shortened
 from legendre.plot._paths import PATH_COLOURS, Path, Paths, labelled, trace_of
-from legendre.plot._rows import Rows
+from legendre.plot._rows import Rows, one_fit
 from legendre.solvers import CoordinateDescent, Default
 
 _CONTOURS = 8
@@ -54,6 +54,7 @@ def contours(
         paths: Fits of the same model by iterative solvers, or traces: one, a list, or a mapping
             from label to each. By default, the fit's own path if it has one.
     """
+    fit = one_fit(fit)
     surface = Surface.of(Rows(fit, data, y, weights, frequency))
     tracks = surface.tracks(fit, paths)
     ax = axes(ax)
@@ -77,6 +78,7 @@ def bowl(
     ax: Axes | None = None,
 ) -> Axes:
     """Draw E in three dimensions. The arguments are as for `contours`, but `ax` must be 3-D."""
+    fit = one_fit(fit)
     surface = Surface.of(Rows(fit, data, y, weights, frequency))
     tracks = surface.tracks(fit, paths)
     if ax is not None and axes(ax).name != "3d":
@@ -132,9 +134,10 @@ class Surface:
         if fit.absorbed:
             raise ModelError("an error surface needs two coefficients, and no absorbed effects")
         if len(fit.names) != 2:
+            hint = "; lg.plot.convergence draws a path for any number" if fit.trace else ""
             raise ModelError(
-                f"an error surface needs two coefficients, but this fit has {len(fit.names):,}; "
-                "lg.plot.convergence draws a path for any number"
+                "an error surface needs two coefficients, but this fit has "
+                f"{len(fit.names):,}{hint}"
             )
         problem = Problem.read(state_of(fit).encoder, rows.blocks(), lambda: False)
         solution = Default().solve(problem)
@@ -255,9 +258,10 @@ class Surface:
 
 def _require_unpenalized(fit: Fit) -> None:
     if state_of(fit).regularization is not None:
+        hint = "; lg.plot.convergence draws such a fit's progress" if fit.trace else ""
         raise ModelError(
             "the error surface is that of plain least squares, whose lowest point a penalised or "
-            "non-negative fit does not seek; lg.plot.convergence draws such a fit's progress"
+            f"non-negative fit does not seek{hint}"
         )
 
 

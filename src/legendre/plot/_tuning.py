@@ -13,7 +13,7 @@ from legendre._model.penalty_summary import chosen_place
 from legendre._model.result import Fit, state_of
 from legendre.errors import ModelError
 from legendre.plot._canvas import COLOURS, DATA, GUIDE, MODEL, axes, legend, name_axes
-from legendre.plot._rows import require_fit
+from legendre.plot._rows import one_fit
 from legendre.solvers import Path
 
 _MOST_LINES = 500
@@ -26,6 +26,7 @@ def path(fit: Fit, *, ax: Axes | None = None) -> Axes:
 
     The intercept is left out. The eight that are largest at the chosen alpha are named.
     """
+    fit = one_fit(fit)
     tried, first = _path_of(fit), int(state_of(fit).design.intercept)
     coef = tried.coef[:, first:]
     largest = np.maximum(coef.max(axis=0), -coef.min(axis=0))
@@ -52,6 +53,7 @@ def path(fit: Fit, *, ax: Axes | None = None) -> Axes:
 
 def validation(fit: Fit, *, ax: Axes | None = None) -> Axes:
     """Draw the held-out error against alpha, with its standard error, and return the axes."""
+    fit = one_fit(fit)
     tried, ax = _path_of(fit), axes(ax)
     alphas, lower, upper = tried.alphas, tried.error - tried.stderr, tried.error + tried.stderr
     (line,) = ax.plot(alphas, tried.error, _style(tried), color=DATA, gid="error")
@@ -74,7 +76,6 @@ def validation(fit: Fit, *, ax: Axes | None = None) -> Axes:
 
 
 def _path_of(fit: Fit) -> Path:
-    require_fit(fit)
     if fit.path is None:
         raise ModelError(
             "this fit has no path, as no alpha was chosen by cross-validation; fit with a penalty "

@@ -85,5 +85,5 @@ def direct_solution(
 def undecided_rank(solver: str) -> SolverError:
     return SolverError(
         f"some columns are so nearly dependent that the {solver} solver, in float64, cannot tell "
-        "whether they are; centre or drop them, or use the default solver"
+        "whether they are; use the default solver, which can"
     )

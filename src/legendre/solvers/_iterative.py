@@ -61,6 +61,7 @@ class _ByName(dict[str, float]):
 
 def _numbers(start: Any) -> tuple[float, ...]:
     values = np.asarray(start, dtype=object)
+    values = values[:, 0] if values.shape[1:] == (1,) else values
     if values.ndim != 1 or not all(isinstance(v, Real) and not math.isinf(v) for v in values):
         raise OptionError(
             f"start must be finite numbers, in a sequence or a dict by name, not {start!r:.60}"

@@ -64,7 +64,7 @@ class _ActiveSet:
         if not any(active_set_steps(*state, *given, burst) for _ in range(0, most, burst)):
             raise SolverError(
                 "the columns are so nearly dependent that the search for the free coefficients "
-                "goes round in circles; centre or drop some, or add a ridge penalty"
+                "goes round in circles; drop some, or add a ridge penalty"
             )
         v[self.among] = point
 

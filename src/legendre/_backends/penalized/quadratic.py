@@ -89,7 +89,7 @@ class Quadratic:
         if not (l2.high < _MOST_STRENGTH).all():
             raise DataError(
                 "alpha is so large beside some column that its coefficient is out of range; "
-                "lower alpha, or standardize the penalty"
+                "lower alpha, or standardize the columns or the penalty"
             )
         return l1, l2
 

@@ -96,7 +96,9 @@ def exact_solution(
     error = np.where(crossed, np.maximum(error, size), error)
     coef[crossed] = 0.0
     digits = correct_digits(problem, coef.high, error, size <= error)
-    doubt = f"a coefficient may have only {digits:g} correct digits; centre the columns"
+    centre = "centre any columns that lie far from zero, and " if quadratic.intercept else ""
+    remedy = f"{centre}if some columns are nearly dependent, drop them or raise the penalty"
+    doubt = f"a coefficient may have only {digits:g} correct digits; {remedy}"
     residual = squares.sqrt() * float(float(squares) > squares_error)
     total_norm = quadratic.centred.yy.sqrt()
     if not coef.high[quadratic.columns].any():  # R² is then 0, not a rounding on either side of it.
