@@ -178,12 +178,6 @@ def test_a_cut_off_that_was_asked_for_is_not_silently_ignored():
         LinearRegression(tol=0.1).fit(X, y)
 
 
-def test_columns_that_differ_by_float32_rounding_are_pointed_out():
-    narrow = np.column_stack([z, e, z + e]).astype(np.float32)
-    with pytest.warns(lg.LegendreWarning, match="float32"):
-        LinearRegression().fit(narrow, y)
-
-
 def test_a_route_that_falls_short_says_so():
     wide = np.random.default_rng(0).normal(size=(5, 2100))[[0, 1, 2, 3, 4, 4]]
     wide[:, 0] = 1e-15 * z[:6]

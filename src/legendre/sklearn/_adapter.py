@@ -13,19 +13,23 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import assert_all_finite, check_array
 from sklearn.utils.validation import validate_data
 
-from legendre._design.array_encoder import headings_of
+from legendre._design.array_encoder import headings_of, masked_as_nan
 from legendre._estimators.fit_state import FitState
 from legendre._frames.arrays import ArrayFrame, response_names
 from legendre._kernels.double_double import Floats
 from legendre._messages import warn
 from legendre._model.result import Fit, state_of
+from legendre._threads import processors
 from legendre.errors import DataError
+from legendre.sklearn._rounding import column_epsilons
 
 
 class Adapter(BaseEstimator):
     """The base of every estimator here. It goes before scikit-learn's own among the bases."""
 
     result_: Fit | dict[str, Fit]
+    _epsilons: Floats
+    """The machine epsilon of each column that has been fitted, or 0 for float64 and integers."""
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -35,24 +39,25 @@ class Adapter(BaseEstimator):
     @contextmanager
     def _reading(self, X: Any, y: Any, sample_weight: Any, **checks: Any) -> Iterator[ArrayFrame]:
         """Bind the input, without a copy or a search. A failure leaves the estimator as it was."""
-        before, headings = dict(vars(self)), headings_of(X)
+        before, given = dict(vars(self)), X
         try:
             self._validate_params()
             X, y = validate_data(
                 self,
-                X,
-                y,
+                masked_as_nan(X),
+                masked_as_nan(y),
                 accept_sparse=["csr", "csc", "coo"],
                 ensure_all_finite=False,
                 multi_output=self.__sklearn_tags__().target_tags.multi_output,
                 y_numeric=True,
                 **checks,
             )
-            weights = _weights(sample_weight, X.shape[0])
+            weights = _weights(masked_as_nan(sample_weight), X.shape[0])
+            self._epsilons = column_epsilons(given, X)
+            options: Any = {"intercept": bool(self.fit_intercept), "threads": self._threads()}
             try:
-                intercept = bool(self.fit_intercept)
-                frame = ArrayFrame.of(X, y, intercept=intercept, weights=weights, several=True)
-                yield replace(frame, encoder=replace(frame.encoder, headings=headings))
+                frame = ArrayFrame.of(X, y, weights=weights, several=True, **options)
+                yield replace(frame, encoder=replace(frame.encoder, headings=headings_of(given)))
             except DataError:
                 # The pass finds what is not finite, but programs look for scikit-learn's words.
                 for name, values in ("X", X), ("y", y):
@@ -61,6 +66,19 @@ class Adapter(BaseEstimator):
         except BaseException:
             self.__dict__ = before
             raise
+
+    def _threads(self) -> int | None:
+        """The threads that `n_jobs` asks for: −1 is all that may be used, and −2 all but one."""
+        jobs = getattr(self, "n_jobs", None)
+        return max(processors() + 1 + jobs, 1) if jobs and jobs < 0 else jobs or None
+
+    def predict(self, X: Any) -> Any:
+        """Predict from `coef_` and `intercept_`. A masked value is missing, and so is refused."""
+        return super().predict(masked_as_nan(X))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
+        """Return the R² of the predictions. A masked value is missing, and so is refused."""
+        return super().score(X, masked_as_nan(y), masked_as_nan(sample_weight))
 
     def _set_attributes(self, fits: Sequence[FitState], targets: Sequence[str] | None) -> None:
         """Set the attributes, from a fit for each of the `targets`; None for a vector y."""

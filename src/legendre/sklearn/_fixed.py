@@ -10,7 +10,7 @@ from sklearn import linear_model
 from legendre._backends.backend import Needs
 from legendre._backends.penalized.quadratic import Quadratic
 from legendre._backends.penalized.ridge import Spectrum
-from legendre._estimators.driver import fit_state, open_backends
+from legendre._estimators.driver import fit_state
 from legendre._estimators.estimator import Estimator
 from legendre._estimators.fit_state import FitState
 from legendre._estimators.ols import LeastSquares
@@ -25,6 +25,7 @@ from legendre._problem.moments import Moments
 from legendre._problem.regularization import Regularization
 from legendre.errors import DataError, ModelError, OptionError
 from legendre.sklearn._adapter import Adapter, Descent, target_names
+from legendre.sklearn._rounding import EPSILONS, open_restored
 
 _USUAL_TOL = 1e-6
 _MIN_NORM = LeastSquares(min_norm=True)
@@ -42,7 +43,7 @@ class _Fixed(Adapter):
         for penalty in self._penalties(len(names) if names else 1):
             penalized = Penalized(Regularization(penalty, bool(self.positive)))
             estimators.append(penalized if penalty or self.positive else _MIN_NORM)
-        backends = open_backends(frame, Needs(), backend="gram" if gram else None)
+        backends = open_restored(frame, self._epsilons, Needs(), "gram" if gram else None)
         self._set_attributes(list(map(fit_state, backends, estimators)), names)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -54,8 +55,12 @@ class _Fixed(Adapter):
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add rows to all those fitted so far. The result is that of one `fit` of them all."""
         earlier = self._fits() if hasattr(self, "result_") else []
+        # The first release kept only whether the latest batch was float32.
+        single = EPSILONS["float32"] if earlier and earlier[0].design.float32 else 0.0
+        epsilons = getattr(self, "_epsilons", single) if earlier else 0.0
         with self._reading(X, y, sample_weight, reset=not earlier) as frame:
             frame.encoder.require_within_limit()
+            self._epsilons = np.maximum(self._epsilons, epsilons)
             names = target_names(frame, y)
             if earlier:
                 names, moments = self._same_targets(names), list(_added(earlier, frame))

@@ -7,13 +7,14 @@ import numpy as np
 from sklearn import linear_model
 
 from legendre._backends.backend import Backend, Needs, lasso_grid
-from legendre._estimators.driver import fit_state, open_backends
+from legendre._estimators.driver import fit_state
 from legendre._estimators.penalized import Choice, Penalized
 from legendre._kernels.double_double import Floats
 from legendre._problem.regularization import Regularization
 from legendre.errors import DataError, OptionError
 from legendre.sklearn._adapter import Descent
 from legendre.sklearn._fixed import elastic_net
+from legendre.sklearn._rounding import open_restored
 from legendre.sklearn._splitting import as_alphas, distinct, routed, splits_of
 
 _TOKEN_ALPHA = 1e-15  # scikit-learn's grid where no alpha leaves a coefficient
@@ -31,7 +32,7 @@ class _DescentCV(Descent):
             ]
             if not regularizations:
                 raise OptionError("l1_ratio is empty; give at least one number from 0 to 1")
-            (backend,) = open_backends(frame, Needs(folds=splits))
+            (backend,) = open_restored(frame, self._epsilons, Needs(folds=splits))
             grids = np.array([self._grid(backend, each) for each in regularizations])
             scores, errors = [], []
             for regularization, grid in zip(regularizations, grids, strict=True):

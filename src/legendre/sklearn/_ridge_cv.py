@@ -11,7 +11,7 @@ from sklearn.metrics import check_scoring
 from sklearn.model_selection import GridSearchCV
 
 from legendre._backends.backend import Backend, ValidationErrors
-from legendre._estimators.driver import fit_state, open_backends
+from legendre._estimators.driver import fit_state
 from legendre._estimators.penalized import Choice, Penalized
 from legendre._frames.arrays import ArrayFrame
 from legendre._kernels.double_double import Floats
@@ -22,6 +22,7 @@ from legendre._problem.regularization import Regularization
 from legendre.errors import DataError, OptionError
 from legendre.sklearn._adapter import Adapter, target_names
 from legendre.sklearn._fixed import Ridge
+from legendre.sklearn._rounding import open_restored
 from legendre.sklearn._splitting import as_alphas, distinct, routed, routing_enabled, splits_of
 
 _LEAVE_ONE_OUT = Regularization(lg.Ridge(), validation="loo")
@@ -41,7 +42,9 @@ class RidgeCV(Adapter, linear_model.RidgeCV):
             if self.cv is not None:
                 splits = splits_of(self.cv, frame, metadata["splitter"]["split"])
                 regularization = Regularization(lg.Ridge(), validation=len(splits))
-            targets = list(open_backends(frame, Penalized(regularization, splits).needs))
+            targets = list(
+                open_restored(frame, self._epsilons, Penalized(regularization, splits).needs)
+            )
             held_out = [target.cross_validate(regularization, alphas) for target in targets]
 
             self.__dict__.pop("cv_results_", None)
