@@ -15,13 +15,14 @@ from legendre._formula.syntax import (
     Node,
     Number,
     Parentheses,
+    Slopes,
     Span,
     Targets,
     Text,
     Unary,
     Vector,
 )
-from legendre._messages import did_you_mean, listing
+from legendre._messages import listing
 from legendre.errors import FormulaError
 
 MAX_LENGTH = 100_000
@@ -41,6 +42,7 @@ _INFIX = {"|": 1, "&": 2, **dict.fromkeys(COMPARISONS, 4), "+": 5, "-": 5, "*": 
 _INFIX["^"] = 9
 _PREFIX = {"!": 3, "+": 8, "-": 8}
 _UNSPACED = "^:/"
+_SYNONYMS = {"factor": "C", "as.factor": "C", "ln": "log"}
 
 
 class _Token(NamedTuple):
@@ -180,7 +182,11 @@ class Parser:
         if self.accept("("):
             return self._call(text, span)
         name = text[1:-1].replace("``", "`") if text.startswith("`") else text
-        return Name(quoted(name), span, name)
+        column = Name(quoted(name), span, name)
+        if not self.accept("["):
+            return column
+        items = self._items("]")
+        return Slopes(f"{column.text}[{', '.join(i.text for i in items)}]", span, (column, *items))
 
     def _items(self, closing: str) -> tuple[Node, ...]:
         items = [self.expression()]
@@ -213,9 +219,11 @@ class Parser:
 
 
 def _function_hint(function: str) -> str:
-    elsewhere = {"factor": "C", "as.factor": "C", "relevel": "C", "ln": "log"}
+    """Offer only another name of the same function, since a similar name is another model."""
+    name = function.lower().removeprefix("np.").removeprefix("numpy.").removeprefix("math.")
+    if (name := _SYNONYMS.get(name, name)) in FUNCTIONS:
+        return f"; did you mean {name!r}?"
     return (
-        did_you_mean(elsewhere.get(function, function.removeprefix("np.")), FUNCTIONS)
-        or f"; a formula may call {listing(FUNCTIONS, most=len(FUNCTIONS))}, "
+        f"; a formula may call {listing(FUNCTIONS, most=len(FUNCTIONS))}, "
         "and a name with brackets goes in `backticks`"
     )

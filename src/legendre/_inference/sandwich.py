@@ -5,31 +5,33 @@ from dataclasses import replace
 
 import numpy as np
 
-from legendre._design.block import Block
 from legendre._inference.clustered import clustered
 from legendre._inference.covariance import Covariance
 from legendre._inference.covariance_spec import CovarianceSpec
 from legendre._inference.heteroskedastic import heteroskedastic
+from legendre._inference.jackknife import jackknife
 from legendre._inference.meat import Meat, Scores
 from legendre._inference.newey_west import newey_west
 from legendre._inference.statistics import FitStatistics
 from legendre._inference.whitening import Whitening
-from legendre._kernels.double_double import Floats
 from legendre._messages import Notice, counted, listing
+from legendre._problem.absorb.absorption import Absorption
 from legendre._problem.problem import Problem
 
 MEATS: Mapping[str, Callable[[Scores, CovarianceSpec], Meat]] = {
     **dict.fromkeys(("HC0", "HC1", "HC2", "HC3"), heteroskedastic),
-    **dict.fromkeys(("CR1", "CR3"), clustered),
+    "CR1": clustered,
+    "CR3": jackknife,
     "NW": newey_west,
 }
+_CANCELLED = 0.1
 
 
 def estimate_covariance(
     problem: Problem,
     statistics: FitStatistics,
     spec: CovarianceSpec,
-    absorbed_leverage: Callable[[Block], Floats] | None,
+    absorption: Absorption | None,
     notices: list[Notice],
 ) -> Covariance:
     """Estimate it from the problem of the scores, and add to `notices` what it cannot say."""
@@ -45,9 +47,9 @@ def estimate_covariance(
     if not (spec.robust and solution.rank and float(found.sigma) > 0):
         return found  # Without residuals, or without coefficients, all kinds agree.
 
-    leverage = absorbed_leverage if spec.kind.startswith("HC") else None
-    scores = Scores(problem, statistics, Whitening.of(problem.design, statistics, leverage))
+    scores = Scores(problem, statistics, Whitening.of(problem.design, statistics), absorption)
     meat = MEATS[spec.kind](scores, spec)
+    classical = found.standard_errors()
     found = replace(
         found,
         joint_df=df if meat.df is None else meat.df,
@@ -56,10 +58,19 @@ def estimate_covariance(
         clusters=meat.clusters,
     )
     notices += (Notice("inference", text) for text in meat.warnings)
-    lost = np.flatnonzero(np.isnan(found.standard_errors()) & ~solution.unidentified)
+    errors, names = found.standard_errors(), problem.design.names
+    lost = np.flatnonzero(np.isnan(errors) & ~solution.unidentified)
     if len(lost) and found.joint_df:
-        text = f"there is no {spec.kind} error for {listing(problem.design.names[j] for j in lost)}"
+        text = f"there is no {spec.kind} error for {listing(names[j] for j in lost)}"
         if meat.undefined is None:
             text += "; the residuals cancel in them, as when a term is the same as the clusters"
+        notices.append(Notice("inference", text))
+    small = np.flatnonzero((errors < _CANCELLED * classical) & ~solution.unidentified)
+    if len(small) and meat.summed_within:
+        text = (
+            f"the scores of {listing(names[j] for j in small)} all but cancel within "
+            f"{meat.summed_within}, as when a term concerns only one of them, so their "
+            f"{spec.kind} errors are under a tenth of the classical ones and may be far too small"
+        )
         notices.append(Notice("inference", text))
     return found

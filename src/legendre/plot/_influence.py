@@ -15,7 +15,7 @@ from legendre._engine.batches import batches
 from legendre._estimators.fit_state import FitState
 from legendre._inference.whitening import FULL_LEVERAGE
 from legendre._kernels.double_double import Floats
-from legendre._model.diagnostics import has_leverage, influence_measures, other_rows_error
+from legendre._model.diagnostics import affordable_measures, other_rows_error
 from legendre._model.prediction import Predictor
 from legendre._problem.problem import fold_same_rows
 from legendre.errors import ModelError, OptionError
@@ -66,7 +66,7 @@ class Influence:
     def of(rows: Rows) -> Influence:
         _require_noise(rows.state)
         blocks, fitted = rows.blocks(), rows.state.tally.rows
-        measures = influence_measures(rows.state, blocks) if has_leverage(rows.state) else None
+        measures = affordable_measures(rows.state, blocks)
 
         def diagnose(predictor: Predictor, block: Block) -> Floats:
             if measures:
