@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -43,6 +43,8 @@ class FTest:
 
 
 class OverallTest(NamedTuple):
+    """The F test of all coefficients but a constant."""
+
     f: float
     p: float
     untestable: str = ""
@@ -71,7 +73,6 @@ def f_test(fit: FitState, hypothesis: str, restrictions: Restrictions) -> FTest:
 
 
 def overall_f(fit: FitState) -> OverallTest:
-    """The F test of all coefficients but a constant."""
     if fit.unavailable:
         return OverallTest(math.nan, math.nan)
     covariance, f = fit.require_covariance(), fit.statistics.f
@@ -83,8 +84,15 @@ def overall_f(fit: FitState) -> OverallTest:
     return OverallTest(f, f_p_value(f, fit.statistics.df_model, covariance.joint_df))
 
 
-def _read(fit: FitState, text: str) -> tuple[Sequence[Statement], DoubleDouble, DoubleDouble]:
-    """The statements, the multiples of the coefficients in them, and their estimated values."""
+class _Contrasts(NamedTuple):
+    """Linear statements, the multiples of the coefficients in them, and their estimated values."""
+
+    statements: Sequence[Statement]
+    rows: DoubleDouble
+    values: DoubleDouble
+
+
+def _read(fit: FitState, text: str) -> _Contrasts:
     require_noise(fit)
     statements = parse_linear(text, fit.design.names, fit.design.terms)
     rows = DoubleDouble.zeros(len(statements), len(fit.design.names) + 1)
@@ -97,18 +105,25 @@ def _read(fit: FitState, text: str) -> tuple[Sequence[Statement], DoubleDouble, 
         names = listing(fit.design.names[j] for j in unknown)
         raise ModelError(
             f"the data do not determine the coefficient of {names}, which depends on other "
-            "columns; leave it out of the hypothesis"
+            "columns; fit a model without that dependency, and test that"
         )
-    return statements, rows, rows @ fit.solution.coef + constants
+    return _Contrasts(statements, rows, rows @ fit.solution.coef + constants)
 
 
-def test_hypotheses(fit: FitState, text: str) -> FTest:
+def _joined(given: str | Sequence[str]) -> Any:
+    """A list of statements as one text. The parser refuses whatever else is not text."""
+    listed = isinstance(given, list | tuple) and all(isinstance(text, str) for text in given)
+    return ", ".join(given) if listed else given
+
+
+def test_hypotheses(fit: FitState, hypotheses: str | Sequence[str]) -> FTest:
+    text = _joined(hypotheses)
     _, rows, departures = _read(fit, text)
     return f_test(fit, text.strip(), Restrictions.of(fit.require_covariance(), rows, departures))
 
 
-def combinations(fit: FitState, text: str, level: float) -> Table:
-    statements, rows, values = _read(fit, text)
+def combinations(fit: FitState, expressions: str | Sequence[str], level: float) -> Table:
+    statements, rows, values = _read(fit, _joined(expressions))
     covariance = fit.require_covariance()
 
     def contrasts(vectors: DoubleDouble) -> DoubleDouble:
@@ -161,10 +176,8 @@ def anova(fit: FitState, kind: int) -> Table:
             except UntestableError as error:
                 f = math.nan
                 warn(f"{labels[term]} has no F test: {error}")
-            squares = float(restrictions.length**2)
-            rows.append(
-                (labels[term], restrictions.count, squares, f, restrictions.p(covariance, f))
-            )
+            squares, p = float(restrictions.length**2), restrictions.p(covariance, f)
+            rows.append((labels[term], restrictions.count, squares, f, p))
     rows.append(("Residuals", fit.statistics.df_resid, fit.statistics.rss, math.nan, math.nan))
     if fit.absorbed:
         notes.append(f"Every term comes after the absorbed effects of {listing(fit.absorbed)}.")

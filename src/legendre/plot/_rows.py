@@ -26,9 +26,13 @@ from legendre.errors import DataError, OptionError
 T = TypeVar("T")
 
 
-def require_fit(fit: object) -> None:
+def one_fit(fit: object) -> Fit:
+    """The fit to draw. An n × 1 response gives a dict of a single one, which will do."""
+    if isinstance(fit, dict) and len(fit) == 1:
+        (fit,) = fit.values()
     if not isinstance(fit, Fit):
         raise OptionError(f"a figure needs a Fit, as lg.fit returns, not {type(fit).__name__}")
+    return fit
 
 
 @dataclass(frozen=True)
@@ -42,7 +46,6 @@ class Rows:
     frequency: Any = None
 
     def __post_init__(self) -> None:
-        require_fit(self.fit)
         arrays = self.y, self.weights, self.frequency
         if self.fit.formula and any(array is not None for array in arrays):
             raise OptionError(
@@ -55,14 +58,13 @@ class Rows:
     def state(self) -> FitState:
         return state_of(self.fit)
 
-    def lasting(self) -> Rows:
+    def replayable(self) -> Rows:
         """The same rows, such that they can be read more than once, even from a pipe."""
         if not self.fit.formula:
             return self
         source = open_source(self.data)
-        return replace(
-            self, data=source.spooled() if isinstance(source, streams.Stream) else source
-        )
+        source = source.spooled() if isinstance(source, streams.Stream) else source
+        return replace(self, data=source)
 
     def blocks(self) -> Stream[Block]:
         new = read_fitted(self.state, self.data, self.y, self.weights, self.frequency)
