@@ -3,11 +3,9 @@
 D₁ has the columns of the largest factor, made orthogonal within each level, and D₂ those of all the
 others. The sweep never forms S = D₂ᵀWD₂ − D₂ᵀWD₁(D₁ᵀWD₁)⁻¹D₁ᵀWD₂. It works on `LANES` columns at
 once, and the cells come in the order of the largest factor's levels.
-
-Each pair of arrays `high` and `low` is empty where all of its values would be 1.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,15 +15,30 @@ from legendre._kernels.double_double import Floats, Integers
 from legendre._kernels.lanes import get, in_all_lanes, multiply_add, put, rounded_multiply_add
 
 Pair = tuple[Floats, Floats]
+"""High and low parts. Both are empty where every value would be 1."""
+
+
+class SortedCells(NamedTuple):
+    ends: Integers
+    """Where the cells of each of the largest factor's levels end."""
+    columns: NDArray[np.uint32]
+    """For each cell, the columns in which D₂ has entries."""
+    values: Pair
+    """Those entries."""
+    basis: Pair
+    """D₁'s entries, by term and then by cell."""
+    weighted_basis: Pair
+    weights: Pair
+    inverse_pivots: Pair
+    """The diagonal of (D₁ᵀWD₁)⁻¹."""
 
 
 @fragment
-def _add(exact: bool, multiples: Pair, k: int, value: Any, total: Any) -> Any:
-    """total + multiples[k]·value."""
-    high, low = multiples
-    if not len(high):
+def _add(exact: bool, given: bool, multiples: Pair, k: int, value: Any, total: Any) -> Any:
+    """total + multiples[k]·value, where the multiple is 1 unless it is `given`."""
+    if not given:
         return total + value if exact else rounded_multiply_add(1.0, value, total)
-    multiple = in_all_lanes(value, high[np.uint64(k)], low[np.uint64(k)])
+    multiple = in_all_lanes(value, multiples[0][np.uint64(k)], multiples[1][np.uint64(k)])
     if exact:
         return multiply_add(multiple, value, total)
     return rounded_multiply_add(multiple, value, total)
@@ -34,24 +47,17 @@ def _add(exact: bool, multiples: Pair, k: int, value: Any, total: Any) -> Any:
 @fragment
 def _sweep(
     exact: bool,
-    ends: Integers,
-    columns: NDArray[np.uint32],
-    values: Pair,
-    basis: Pair,
-    weighted_basis: Pair,
-    weights: Pair,
-    inverse_pivots: Pair,
-    start: int,
-    stop: int,
-    effects: Floats,
-    first: Floats,
-    scratch: Floats,
-    product: Floats,
+    slopes: bool,
+    entries: int,
+    cells: SortedCells,
+    levels: tuple[int, int],
+    lanes: tuple[Floats, Floats, Floats, Floats],
 ) -> None:
-    (cells, entries), levels = columns.shape, len(ends)
-    width = len(inverse_pivots[0]) // levels
-    zero = in_all_lanes(get(effects, 0), 0.0, 0.0)
-    for level in range(start, stop):
+    ends, columns, values, basis, weighted_basis, weights, inverse_pivots = cells
+    effects, first, scratch, product = lanes
+    count, width = len(columns), len(inverse_pivots[0]) // len(ends) if slopes else 1
+    zero, weighted = in_all_lanes(get(effects, 0), 0.0, 0.0), len(weights[0]) > 0
+    for level in range(levels[0], levels[1]):
         begin, end = ends[level - 1] if level else 0, ends[level]
         for j in range(width):
             total = zero
@@ -59,50 +65,49 @@ def _sweep(
                 fitted = zero
                 for e in range(entries):
                     effect = get(effects, columns[np.uint64(c), np.uint64(e)])
-                    fitted = _add(exact, values, c * entries + e, effect, fitted)
+                    fitted = _add(exact, slopes, values, c * entries + e, effect, fitted)
                 put(scratch, width + c - begin, fitted)
-                total = _add(exact, weighted_basis, j * cells + c, fitted, total)
-            place = j * levels + level
+                k = j * count + c
+                total = _add(exact, slopes or weighted, weighted_basis, k, fitted, total)
+            place = j * len(ends) + level
             left = get(first, place) - total if exact else -total
-            put(scratch, j, _add(exact, inverse_pivots, place, left, zero))
+            put(scratch, j, _add(exact, True, inverse_pivots, place, left, zero))
             if exact:
                 put(first, place, get(scratch, j))
         for c in range(begin, end):
             fitted = get(scratch, width + c - begin)
             for j in range(width):
-                fitted = _add(exact, basis, j * cells + c, get(scratch, j), fitted)
-            fitted = _add(exact, weights, c, fitted, zero) if len(weights[0]) else fitted
+                fitted = _add(exact, slopes, basis, j * count + c, get(scratch, j), fitted)
+            fitted = _add(exact, True, weights, c, fitted, zero) if weighted else fitted
             for e in range(entries):
                 column = columns[np.uint64(c), np.uint64(e)]
-                total = _add(exact, values, c * entries + e, fitted, get(product, column))
+                total = _add(exact, slopes, values, c * entries + e, fitted, get(product, column))
                 put(product, column, total)
 
 
 @kernel
 def schur_sweep(
     exact: bool,
-    ends: Integers,
-    columns: NDArray[np.uint32],
-    values: Pair,
-    basis: Pair,
-    weighted_basis: Pair,
-    weights: Pair,
-    inverse_pivots: Pair,
-    start: int,
-    stop: int,
+    cells: SortedCells,
+    levels: tuple[int, int],
     effects: Floats,
     first: Floats,
     scratch: Floats,
     product: Floats,
 ) -> None:
-    """Add S·effects to `product`, over the largest factor's levels from `start` to `stop`.
+    """Add S·effects to `product`, over a range of the largest factor's `levels`.
 
-    D₂ has `values` in `columns`, with a row for each cell, and `basis` holds D₁'s values. `scratch`
-    has room for a level's columns and cells. If `exact`, the sweep is in double-double, and `first`
-    turns from the sums D₁ᵀWy into the effects that go with them; the product then has those too.
+    `scratch` has room for a level's terms and cells. If `exact`, the sweep is in double-double, and
+    `first` turns from the sums D₁ᵀWy into the effects that go with them; the product then has those
+    too. The commonest cases pass constants, which take the inner loops out of their code.
     """
-    given = ends, columns, values, basis, weighted_basis, weights, inverse_pivots, start, stop
+    slopes, entries = len(cells.basis[0]) > 0, cells.columns.shape[1]
+    lanes = effects, first, scratch, product
     if exact:
-        _sweep(True, *given, effects, first, scratch, product)
+        _sweep(True, slopes, entries, cells, levels, lanes)
+    elif entries == 1 and not slopes:
+        _sweep(False, False, 1, cells, levels, lanes)
+    elif entries == 2 and not slopes:
+        _sweep(False, False, 2, cells, levels, lanes)
     else:
-        _sweep(False, *given, effects, first, scratch, product)
+        _sweep(False, slopes, entries, cells, levels, lanes)

@@ -9,7 +9,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
@@ -19,7 +18,7 @@ from legendre._kernels.compiler import frozen
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
 from legendre._kernels.hashing import Numbering
 from legendre._kernels.lanes import new_cells
-from legendre._kernels.schur import schur_sweep
+from legendre._kernels.schur import SortedCells, schur_sweep
 from legendre._kernels.sorting import counting_sort
 from legendre._locks import cached_property
 from legendre._problem.absorb.cells import Cells
@@ -109,8 +108,7 @@ class SchurComplement:
 
         def work(given: Floats, first: Floats, stripe: tuple[int, int]) -> Floats:
             image = new_cells(self.size)
-            arguments: tuple[Any, ...] = *arrays, *stripe, given, first, new_cells(room), image
-            schur_sweep(sums is not None, *arguments)
+            schur_sweep(sums is not None, arrays, stripe, given, first, new_cells(room), image)
             return image
 
         firsts, images = [], []
@@ -126,8 +124,8 @@ class SchurComplement:
         return DoubleDouble.concatenate(firsts).T, DoubleDouble.concatenate(images).T
 
     @cached_property
-    def _arrays(self) -> tuple[tuple[Any, ...], list[tuple[int, int]], int]:
-        """The kernel's arguments, the stripes of levels, and the scratch space that they need."""
+    def _arrays(self) -> tuple[SortedCells, list[tuple[int, int]], int]:
+        """The cells as the kernel takes them, the stripes of levels, and their scratch space."""
         cells, elimination, terms = self.cells, self.elimination, self.cells.terms()
         levels = cells.codes[elimination.largest]
         values = basis = None
@@ -149,7 +147,7 @@ class SchurComplement:
         parts = ((DoubleDouble.zeros(0) if pair is None else pair).parts() for pair in pairs)
         stripes = list(pairwise([*cuts.tolist(), len(ends)]))
         room = len(elimination.inverse_pivots) + int(sizes.max())
-        return (frozen(ends), frozen(columns), *parts), stripes, room
+        return SortedCells(frozen(ends), frozen(columns), *parts), stripes, room
 
     def formed(self, most_work: float) -> FormedSchur | None:
         """S as a sparse matrix, unless it takes over `most_work` updates, or fills in too much."""
