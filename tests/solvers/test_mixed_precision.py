@@ -6,7 +6,7 @@ import pytest
 import legendre as lg
 from legendre._kernels.double_double import DoubleDouble
 from legendre._kernels.gram import gram
-from legendre._kernels.mixed_precision import FLOAT64_GRAM_ERROR, float64_gram, unpacked
+from legendre._kernels.mixed_precision import FLOAT64_GRAM_ERROR, float64_gram, unpack_symmetric
 from legendre.errors import DataError
 from tests.exact import assert_exact, digits, inverse, rational, root, solve
 from tests.samples import conditioned
@@ -85,7 +85,7 @@ def test_a_leverage_near_one_costs_robust_errors_no_digits(monkeypatch, cov, pow
 def test_the_rounding_stays_within_its_bound_even_where_it_all_goes_one_way(seed):
     rng = np.random.default_rng(seed)
     columns = np.where(rng.random((40, 3000)) < 0.02 * seed, *rng.random((2, 40, 1)))
-    found = unpacked(float64_gram([DoubleDouble(columns)], np.zeros(40), np.empty(0)), 40)
+    found = unpack_symmetric(float64_gram([DoubleDouble(columns)], np.zeros(40), np.empty(0)), 40)
     exact = gram([DoubleDouble(columns)]).high
     lengths = np.sqrt(exact.diagonal())
     assert np.abs((found - exact) / lengths / lengths[:, None]).max() <= FLOAT64_GRAM_ERROR

@@ -94,7 +94,7 @@ class GramBackend:
 
         def errors(block: Block) -> Floats:
             pieces = block.pieces(2 * len(problem.design) + len(alphas))
-            return block.origin.spread(np.concatenate([*map(formula.errors, pieces)]).T).T
+            return block.origin.scatter(np.concatenate([*map(formula.errors, pieces)]).T).T
 
         scaled = DoubleDouble(np.concatenate([*problem.blocks.map(errors)]))
         return problem.gram.in_units_of_y(scaled).high

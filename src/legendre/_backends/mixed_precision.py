@@ -58,7 +58,7 @@ def _attempt(frame: ArrayFrame) -> tuple[Problem, Solution] | None:
     found = frame.blocks.map(summarise).fold(lambda a, b: (a[0].merge(b[0]), a[1] + b[1]))
     if found is None:
         return None
-    tally, centred = found[0], kernels.unpacked(found[1].high, len(centres))
+    tally, centred = found[0], kernels.unpack_symmetric(found[1].high, len(centres))
     if not ((centred.diagonal() > 1 / _RANGE) & (centred.diagonal() < _RANGE)).all():
         return None
     whole = CrossProducts(_uncentred(centred, centres), np.zeros(len(centres), dtype=np.int64))

@@ -73,7 +73,7 @@ class Origin:
         """The kept rows of `values`, whose last axis runs over the rows given."""
         return values if self.kept is None else values[..., self.kept]
 
-    def spread(self, values: Floats) -> Floats:
+    def scatter(self, values: Floats) -> Floats:
         """Scatter the results of the kept rows over all the rows given, with NaN elsewhere."""
         if self.kept is None:
             return values
@@ -150,7 +150,7 @@ class Block:
         sparse = None if self.sparse is None else abs(self.sparse)
         return replace(self, dense=tuple(map(abs, self.dense)), sparse=sparse)
 
-    def filled(self) -> Block:
+    def densified(self) -> Block:
         """The block with the zeros of its sparse columns written out. Use it on `pieces`."""
         if self.sparse is None:
             return self

@@ -59,7 +59,7 @@ class Design:
 
     def columns(self, block: Block) -> DoubleDouble:
         """Xᵀ for a block, written out in full. Use it on `Block.pieces`."""
-        dense = DoubleDouble.concatenate(block.filled().dense)
+        dense = DoubleDouble.concatenate(block.densified().dense)
         if not self.layout.groupings:
             return dense[self.slots]
         matrix = DoubleDouble.zeros(len(self) + 1, block.rows)

@@ -10,7 +10,7 @@ from legendre._design.encoder import Encoder
 from legendre._formula.syntax import label
 from legendre._inference.covariance import Covariance, Unavailable
 from legendre._inference.statistics import FitStatistics
-from legendre._kernels.compiler import frozen
+from legendre._kernels.compiler import readonly
 from legendre._kernels.double_double import Floats
 from legendre._locks import cached_property
 from legendre._messages import Notice
@@ -72,12 +72,12 @@ class FitState:
     @cached_property
     def coef(self) -> Floats:
         """The coefficients in float64, with NaN for an aliased column."""
-        return frozen(np.where(self.solution.aliased, np.nan, self.solution.coef.high))
+        return readonly(np.where(self.solution.aliased, np.nan, self.solution.coef.high))
 
     @cached_property
     def stderr(self) -> Floats:
         errors = self.require_covariance().standard_errors()
-        return frozen(np.where(self.solution.unidentified, np.nan, errors))
+        return readonly(np.where(self.solution.unidentified, np.nan, errors))
 
     def require_covariance(self, wanted: str = "standard errors") -> Covariance:
         if isinstance(self.covariance, Unavailable):

@@ -9,7 +9,7 @@ from legendre._engine.stream import same
 from legendre._inference.distributions import t_multiplier, t_p_values
 from legendre._kernels.double_double import DoubleDouble, Floats
 from legendre._kernels.gram import scaled_gram
-from legendre._kernels.norms import lengths
+from legendre._kernels.norms import row_norms
 
 Contrasts = Callable[[DoubleDouble], DoubleDouble]
 """Maps V to VCᵀ, where C has a row for each linear combination of the coefficients."""
@@ -62,10 +62,10 @@ class Covariance:
     def standard_errors(self, contrasts: Contrasts = same) -> Floats:
         """The standard errors of the coefficients, or of some `contrasts` among them."""
         whitened = contrasts(self.whitener)
-        classical = lengths(whitened.T)
+        classical = row_norms(whitened.T)
         if self.meat_root is None:
             return (classical * self.sigma).high
-        robust = lengths((self.meat_root @ whitened).T)
+        robust = row_norms((self.meat_root @ whitened).T)
         unknown = robust.high < VANISHING * classical.high
         if self.undefined is not None:
             overlaps = np.abs(self.undefined @ whitened.high)

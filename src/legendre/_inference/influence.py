@@ -7,7 +7,7 @@ import numpy as np
 from legendre._inference.statistics import FitStatistics
 from legendre._inference.whitening import FULL_LEVERAGE, WhitenedRows
 from legendre._kernels.double_double import DoubleDouble, Floats
-from legendre._kernels.norms import lengths
+from legendre._kernels.norms import row_norms
 from legendre._locks import cached_property
 
 
@@ -51,7 +51,7 @@ class Influence:
     def dfbetas(self) -> Floats:
         """How far each coefficient is from its value without the row, in its standard errors."""
         whitener = self.statistics.solution.whitener
-        directions = (whitener / lengths(whitener.T)).high
+        directions = (whitener / row_norms(whitener.T)).high
         moves: Floats = (
             directions.T @ self.part.rows.high * (self.deleted.high / self._sigma_without)
         )

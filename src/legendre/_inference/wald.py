@@ -13,7 +13,7 @@ from legendre._inference.distributions import f_p_value
 from legendre._kernels.double_double import DoubleDouble
 from legendre._kernels.gram import gram
 from legendre._kernels.ldl import inverse_ldl
-from legendre._kernels.norms import lengths
+from legendre._kernels.norms import row_norms
 from legendre._messages import counted
 from legendre.errors import ModelError
 
@@ -46,7 +46,7 @@ class Restrictions:
         directions: DoubleDouble, departures: DoubleDouble, given: int = 0
     ) -> Restrictions:
         """Build them from CFᵀ and Cβ − r."""
-        sizes = lengths(directions)
+        sizes = row_norms(directions)
         sizes = sizes + (sizes.high == 0).astype(np.float64)
         directions, departures = directions / sizes[:, None], departures / sizes
         for _ in range(2):  # The second round restores the digits that squaring costs the first.
@@ -72,7 +72,7 @@ class Restrictions:
     @property
     def length(self) -> DoubleDouble:
         """The root of the sum of squares that meeting them would add."""
-        return lengths(self.departures[None, self.given :])[0]
+        return row_norms(self.departures[None, self.given :])[0]
 
     def f(self, covariance: Covariance) -> float:
         if not (self.count and covariance.joint_df):
@@ -99,4 +99,4 @@ class Restrictions:
                 f"the {covariance.kind} covariance of its {counted(size, 'restriction')} is "
                 f"singular{cause}"
             )
-        return lengths(((mix @ self.departures) / squares.sqrt())[None, self.given :])[0]
+        return row_norms(((mix @ self.departures) / squares.sqrt())[None, self.given :])[0]

@@ -6,7 +6,7 @@ import numpy as np
 
 from legendre._kernels import lanes
 from legendre._kernels.codegen import LANES
-from legendre._kernels.compiler import frozen, kernel, subroutine
+from legendre._kernels.compiler import kernel, readonly, subroutine
 from legendre._kernels.double_double import Floats, Integers
 from legendre._kernels.givens import INVERSE_MIN_Y, address, rotate, row_start, triangle_size
 from legendre._kernels.lanes import add_abs_product, get, max_abs, multiply_add, put, scaled, where
@@ -49,7 +49,10 @@ def solve(
     results = np.empty((_COEF + 2 * candidates, len(triangles)))
     with_spare_row = triangle_size(columns) // 2 + columns
     work = tuple(map(lanes.new_cells, (with_spare_row, columns, columns, columns**2, len(results))))
-    inputs, addresses = (frozen(triangles), frozen(nobs), floor), np.empty(LANES, dtype=np.int64)
+    inputs, addresses = (
+        (readonly(triangles), readonly(nobs), floor),
+        np.empty(LANES, dtype=np.int64),
+    )
     _solve(columns, candidates, *inputs, results, work, addresses)
     coef, stderr = results[_COEF:].reshape(2, candidates, len(triangles))
     return Solutions(coef, stderr, *results[_R2:_COEF])

@@ -3,7 +3,7 @@
 import numpy as np
 
 from legendre._kernels.arithmetic import multiply_add
-from legendre._kernels.compiler import frozen, kernel
+from legendre._kernels.compiler import kernel, readonly
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
 
 _RUN = 4096  # rows summed before starting afresh, since roundings grow with the length of a sum
@@ -22,7 +22,7 @@ def products_by_level(
     the `per_level` columns of its level, since it is orthogonal to those of other levels.
     """
     total = DoubleDouble.zeros(stop - start, start + per_level)
-    inputs = *dense.parts(), frozen(slots), frozen(values)
+    inputs = *dense.parts(), readonly(slots), readonly(values)
     run = max(_RUN, total.high.size)
     for first in range(0, dense.shape[1], run):
         table = DoubleDouble.zeros(*total.shape) if first else total

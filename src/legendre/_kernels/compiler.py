@@ -26,7 +26,7 @@ hold_during_forks(ffi.lib._lock, innermost=True)  # noqa: SLF001 (any thread may
 def kernel(function: Function) -> Function:
     """Compile `function` when it is first called.
 
-    Callers keep to one signature, by way of `frozen`, so that the first run stays short.
+    Callers keep to one signature, by way of `readonly`, so that the first run stays short.
     """
     dispatcher = numba.njit(**_OPTIONS)(function)
     with suppress(RuntimeError):  # Numba found no folder that it may write its cache to.
@@ -45,7 +45,7 @@ def fragment(function: Function) -> Function:
     return cast(Function, numba.njit(**options, **_OPTIONS)(function))
 
 
-def frozen(array: Array) -> Array:
+def readonly(array: Array) -> Array:
     """Return a contiguous read-only view, since Numba compiles anew for each kind of array."""
     flags = array.flags
     view = array.view() if flags.c_contiguous and flags.aligned else array.copy()

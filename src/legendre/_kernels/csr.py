@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from legendre._kernels.arithmetic import multiply, multiply_add
-from legendre._kernels.compiler import frozen, kernel
+from legendre._kernels.compiler import kernel, readonly
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
 
 Indices = NDArray[np.uint32]
@@ -64,7 +64,7 @@ class CSR:
 
     def parts(self) -> tuple[Integers, Indices, Floats]:
         """Return `starts`, `columns` and `values` as kernels take them."""
-        return frozen(self.starts), frozen(self.columns), frozen(self.values)
+        return readonly(self.starts), readonly(self.columns), readonly(self.values)
 
     def gram(self, dense: DoubleDouble, root_weights: DoubleDouble | None) -> DoubleDouble:
         """The Gram matrix of these columns and then the `dense` ones, all of moderate size."""

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from legendre._kernels.arithmetic import multiply
-from legendre._kernels.compiler import fragment, frozen, kernel
+from legendre._kernels.compiler import fragment, kernel, readonly
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
 
 Bytes = NDArray[np.uint8]
@@ -52,7 +52,7 @@ def scan(
 @cache
 def _powers() -> Floats:
     powers = DoubleDouble.nearest([Fraction(10) ** k for k in range(-_MAX_POWER, _MAX_POWER + 1)])
-    return frozen(np.column_stack([powers.high, powers.remainder]))
+    return readonly(np.column_stack([powers.high, powers.remainder]))
 
 
 def _text_column(codes: Bytes, spans: Integers) -> tuple[NDArray[np.int32], Bytes]:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from legendre._kernels.arithmetic import add, divide, multiply, multiply_add, square_root
-from legendre._kernels.compiler import frozen, kernel, subroutine
+from legendre._kernels.compiler import kernel, readonly, subroutine
 from legendre._kernels.interrupt import bursts
 
 Floats = NDArray[np.float64]
@@ -163,7 +163,7 @@ class DoubleDouble:
 
     def parts(self) -> tuple[Floats, Floats]:
         """`high` and `low` as kernels take their input."""
-        return frozen(self.high), frozen(self.remainder)
+        return readonly(self.high), readonly(self.remainder)
 
 
 Operand = DoubleDouble | Floats | float
@@ -189,7 +189,7 @@ def _apply(operation: int, left: Operand, right: Operand) -> DoubleDouble:
     for part in parts:
         if part is None or part.shape != shape:
             part = np.zeros(shape) if part is None else np.full(shape, part)
-        flat.append(frozen(part.ravel()))
+        flat.append(readonly(part.ravel()))
     _elementwise(operation, flat[0], flat[1], flat[2], flat[3], high.ravel(), low.ravel())
     return DoubleDouble(high, low)
 

@@ -15,7 +15,7 @@ import numpy as np
 
 from legendre._kernels import lanes
 from legendre._kernels.codegen import LANES
-from legendre._kernels.compiler import frozen, kernel, subroutine
+from legendre._kernels.compiler import kernel, readonly, subroutine
 from legendre._kernels.double_double import Floats, Integers
 from legendre._kernels.lanes import get, max_abs, multiply_add, put, where
 
@@ -58,7 +58,7 @@ def merge_triangles(
     totals = np.empty((len(picks), width))
     sources = _addresses(bases, picks), base_width, _addresses(parts, members), part_width
     scratch = lanes.new_cells(width), np.zeros((1, width)), np.empty(LANES, dtype=np.int64)
-    _merge(columns, sources, frozen(counts), counts.cumsum(), order, totals, scratch)
+    _merge(columns, sources, readonly(counts), counts.cumsum(), order, totals, scratch)
     return totals
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from legendre._kernels.arithmetic import add
-from legendre._kernels.compiler import frozen, kernel
+from legendre._kernels.compiler import kernel, readonly
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴/φ, which spreads consecutive integers evenly
@@ -18,7 +18,7 @@ class Numbering:
         # Integers that lie close together, as most identifiers do, need no hashing.
         self._shift = 0 if most - self._least < 4 * size else 65 - size.bit_length()
         self._table = np.zeros(size if self._shift else most - self._least + 1, dtype=np.int64)
-        self._known = frozen(values)
+        self._known = readonly(values)
         firsts = np.empty(len(values), dtype=np.int64)
         self.codes, count = self._probe(values, firsts, insert=True)
         """The number of each value."""
@@ -35,7 +35,7 @@ class Numbering:
     def _probe(self, values: Integers, firsts: Integers, *, insert: bool) -> tuple[Integers, int]:
         codes = np.empty(len(values), dtype=np.int64)
         placing = self._table, np.uint64(self._shift), self._least
-        return codes, _probe(*placing, self._known, firsts, frozen(values), insert, codes)
+        return codes, _probe(*placing, self._known, firsts, readonly(values), insert, codes)
 
 
 @kernel
@@ -69,8 +69,8 @@ def sums_by_code(columns: DoubleDouble, codes: Integers, count: int) -> DoubleDo
     """A row for each of `count` codes, with each column's sum over the rows that have the code."""
     assert codes.shape == columns.shape[1:], "the kernel does not check its indices"
     sums = DoubleDouble.zeros(count, len(columns))
-    low = frozen(np.zeros((0, 0)) if columns.low is None else columns.low)
-    _sum(frozen(columns.high), low, frozen(codes), sums.high, sums.remainder)
+    low = readonly(np.zeros((0, 0)) if columns.low is None else columns.low)
+    _sum(readonly(columns.high), low, readonly(codes), sums.high, sums.remainder)
     return sums
 
 
@@ -87,12 +87,12 @@ def subtract_by_code(columns: DoubleDouble, table: DoubleDouble, codes: Integers
     """Take from each row of the `columns`, in place, the row of `table` that its code picks."""
     assert columns.shape == (table.shape[1], len(codes)), "the kernel does not check its indices"
     assert columns.low is not None, "a difference needs room for its low part"
-    _subtract(*table.parts(), frozen(codes), columns.high, columns.low)
+    _subtract(*table.parts(), readonly(codes), columns.high, columns.low)
 
 
 @kernel
 def _subtract(table: Floats, table_low: Floats, codes: Integers, high: Floats, low: Floats) -> None:
-    for r in range(len(codes)):
-        i = np.uint64(codes[r])
-        for j in range(len(high)):
+    for j in range(len(high)):
+        for r in range(len(codes)):
+            i = np.uint64(codes[r])
             high[j, r], low[j, r] = add((high[j, r], low[j, r]), (-table[i, j], -table_low[i, j]))

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from legendre._kernels.arithmetic import divide, multiply_add
-from legendre._kernels.compiler import fragment, frozen, kernel
+from legendre._kernels.compiler import fragment, kernel, readonly
 from legendre._kernels.double_double import DoubleDouble, Floats
 from legendre._kernels.interrupt import bursts
 
@@ -56,7 +56,7 @@ def inverse_ldl(
     results = work.high, work.remainder, squares.high, squares.remainder, independent
     high, low = gram.parts()
     for start, stop in bursts(size, size * size, _BATCH):
-        _inverse_ldl(high, low, frozen(norms), candidates, tolerance, start, stop, *results)
+        _inverse_ldl(high, low, readonly(norms), candidates, tolerance, start, stop, *results)
     return InverseLDL(work, squares, independent)
 
 

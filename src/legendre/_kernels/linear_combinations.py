@@ -7,7 +7,7 @@ from itertools import accumulate
 import numpy as np
 
 from legendre._kernels.arithmetic import multiply_add
-from legendre._kernels.compiler import frozen, kernel
+from legendre._kernels.compiler import kernel, readonly
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers, add_multiple
 from legendre._kernels.interrupt import bursts
 from legendre._kernels.packing import aligned_zeros, describe_parts, pack
@@ -43,7 +43,7 @@ def combine(
     shape = len(coefficients), rows
     high, low = np.empty(shape), np.empty(shape if exact else (0, 0))
     sources = describe_parts(parts if exact else [DoubleDouble(p.high) for p in parts], width)
-    inputs = np.array(sources), frozen(slots), frozen(values), aligned_zeros(2 * width)
+    inputs = np.array(sources), readonly(slots), readonly(values), aligned_zeros(2 * width)
     c, c_low = coefficients.parts()
     for start, stop in bursts(len(c), rows * (width + len(values))):
         burst = slice(start, stop)

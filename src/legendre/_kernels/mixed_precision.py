@@ -6,7 +6,7 @@ import numpy as np
 
 from legendre._kernels import simd
 from legendre._kernels.arithmetic import multiply, multiply_add
-from legendre._kernels.compiler import fragment, frozen, kernel
+from legendre._kernels.compiler import fragment, kernel, readonly
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
 from legendre._kernels.gram import PANEL, row_bursts
 from legendre._kernels.packing import aligned_zeros, describe_parts, pack
@@ -34,11 +34,11 @@ def float64_gram(parts: Sequence[DoubleDouble], centres: Floats, roots: Floats) 
     packed = np.empty(width * (width + 1) // 2)
     rows = parts[0].shape[1]
     for start, stop in row_bursts(rows, width):
-        _gram(start, stop, sources, rows, frozen(centres), frozen(roots), block, tiles, packed)
+        _gram(start, stop, sources, rows, readonly(centres), readonly(roots), block, tiles, packed)
     return packed
 
 
-def unpacked(packed: Floats, width: int) -> Floats:
+def unpack_symmetric(packed: Floats, width: int) -> Floats:
     """Expand a packed lower triangle into the whole symmetric matrix."""
     matrix, lower = np.empty((width, width)), np.tri(width, dtype=np.bool_)
     matrix[lower] = matrix.T[lower] = packed
@@ -97,7 +97,9 @@ def residual_products(
     sums = DoubleDouble.zeros(len(coef), _SUMS)
     weights = DoubleDouble(np.ones(len(response))) if weights is None else weights
     results = residuals.high, residuals.remainder, sums.high, sums.remainder
-    _residual_products(sources, frozen(coef), *weights.parts(), aligned_zeros(len(coef)), *results)
+    _residual_products(
+        sources, readonly(coef), *weights.parts(), aligned_zeros(len(coef)), *results
+    )
     return residuals, sums @ DoubleDouble(np.ones(_SUMS))
 
 

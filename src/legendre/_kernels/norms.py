@@ -9,7 +9,7 @@ from legendre._kernels.compiler import kernel
 from legendre._kernels.double_double import DoubleDouble, Floats
 
 
-def lengths(rows: DoubleDouble) -> DoubleDouble:
+def row_norms(rows: DoubleDouble) -> DoubleDouble:
     """The length of each row of a matrix. It is fastest for the transpose of a contiguous one."""
     high, low = np.zeros(len(rows)), np.zeros(len(rows))
     _lengths(*rows.T.parts(), np.zeros(len(rows)), high, low)

@@ -5,14 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from legendre._kernels.arithmetic import add
-from legendre._kernels.compiler import frozen, kernel
+from legendre._kernels.compiler import kernel, readonly
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
 
 
 def counting_sort(codes: Integers, count: int = 0) -> tuple[Integers, Integers]:
     """Return the rows stably sorted by code, and the frequencies of at least `count` codes."""
     lengths, rows = np.bincount(codes, minlength=count), np.empty(len(codes), dtype=np.int64)
-    _distribute(frozen(codes), np.cumsum(lengths) - lengths, rows)
+    _distribute(readonly(codes), np.cumsum(lengths) - lengths, rows)
     return rows, lengths
 
 
@@ -39,7 +39,7 @@ class PairedRanges(NamedTuple):
 
 def in_pairs(starts: Integers, stops: Integers) -> PairedRanges:
     table, singles = np.empty((4, len(starts)), np.int64), np.empty(2 * len(starts), np.int64)
-    distinct, used = _pair(frozen(starts), frozen(stops), table, singles)
+    distinct, used = _pair(readonly(starts), readonly(stops), table, singles)
     return PairedRanges(
         table[0, :distinct], table[1, :distinct], table[2], singles[:used], table[3]
     )
@@ -73,7 +73,7 @@ def window_starts(
     age that falls short of `span` by no more, and by under a thousandth, counts as equal to it.
     """
     starts = np.array(firsts)
-    _advance(*times.parts(), frozen(errors), float(span), float(span.remainder), starts)
+    _advance(*times.parts(), readonly(errors), float(span), float(span.remainder), starts)
     return starts
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from legendre._kernels import simd
-from legendre._kernels.compiler import frozen, kernel
+from legendre._kernels.compiler import kernel, readonly
 from legendre._kernels.double_double import Floats
 from legendre._kernels.packing import describe
 
@@ -20,7 +20,10 @@ def standardized_copy(
     assert sum(map(len, parts)) == width == len(centres), "the kernel reads raw memory"
     target, first = np.empty((rows, width) if by_row else (width, rows)), 0
     for part in parts:
-        own = frozen(centres[first : first + len(part)]), frozen(scales[first : first + len(part)])
+        own = (
+            readonly(centres[first : first + len(part)]),
+            readonly(scales[first : first + len(part)]),
+        )
         _copy(describe(part, rows, first), *own, target, by_row)
         first += len(part)
     return target if by_row else target.T

@@ -30,14 +30,14 @@ def penalty_rows(fit: FitState) -> Iterator[list[str]]:
         bound = "; none may be negative" if regularization.nonnegative else ""
         yield ["held at zero", f"{(slopes == 0).sum():,} of {len(slopes):,}{bound}"]
     if path is not None:
-        best = chosen_place(fit)
+        best = chosen_index(fit)
         error = f"{significant(path.error[best])} ± {significant(path.stderr[best], 2)}"
         rank = "chosen from" if (path.error < path.error[best]).any() else "the least of"
         least = f", {rank} {counted(len(path), 'alpha')}" if len(path) > 1 else ""
         yield ["held-out error", f"mean square {error}, {path.method}{least}"]
 
 
-def chosen_place(fit: FitState) -> int:
+def chosen_index(fit: FitState) -> int:
     """The index of a fit's alpha in its path."""
     assert fit.path is not None
     assert fit.regularization is not None
@@ -45,7 +45,7 @@ def chosen_place(fit: FitState) -> int:
 
 
 def penalty_notes(fit: FitState) -> Iterator[str]:
-    if fit.path is not None and len(fit.path) > 1 and chosen_place(fit) == len(fit.path) - 1:
+    if fit.path is not None and len(fit.path) > 1 and chosen_index(fit) == len(fit.path) - 1:
         yield "The weakest penalty that was tried did best, so a weaker one may do better."
 
 

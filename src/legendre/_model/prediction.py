@@ -90,7 +90,7 @@ class Predictor:
             inestimable = self.fit.effects.violated(self.fit.design, block) & ~unseen
         if bounded:
             origin.require_finite("the result", np.where(np.isinf(values), values, 0.0))
-        values = origin.spread(np.where(unseen | inestimable, np.nan, values))
+        values = origin.scatter(np.where(unseen | inestimable, np.nan, values))
         count = int(inestimable.sum())
         first = origin.place(int(inestimable.argmax())) if count else ""
         return RowResults(values, block.rows, count, first, origin.locate)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from legendre._estimators.fit_state import FitState
-from legendre._kernels.compiler import frozen
+from legendre._kernels.compiler import readonly
 from legendre._kernels.double_double import Floats
 from legendre._locks import cached_property
 from legendre._model.coefficients import confidence_limits, standardized, t_statistics
@@ -118,21 +118,21 @@ class Fit:
     def cov(self) -> Floats:
         """The covariance matrix of the coefficients, of the kind `cov_type`."""
         unknown, matrix = np.isnan(self.stderr), self._state.require_covariance().matrix()
-        return frozen(np.where(unknown[:, None] | unknown, np.nan, matrix))
+        return readonly(np.where(unknown[:, None] | unknown, np.nan, matrix))
 
     @cached_property
     def t(self) -> Floats:
         """Each coefficient over its standard error."""
-        return frozen(t_statistics(self._state))
+        return readonly(t_statistics(self._state))
 
     @cached_property
     def p(self) -> Floats:
         """Two-sided p-values of the t statistics."""
-        return frozen(self._state.require_covariance().p_values(self.t))
+        return readonly(self._state.require_covariance().p_values(self.t))
 
     def conf_int(self, level: float = 0.95) -> Floats:
         """A row per coefficient: the lower and the upper confidence limit."""
-        return frozen(np.column_stack(confidence_limits(self._state, level)))
+        return readonly(np.column_stack(confidence_limits(self._state, level)))
 
     def standardized(self) -> Table:
         """The coefficients, had the columns and the response a standard deviation of 1."""

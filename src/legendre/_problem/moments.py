@@ -136,7 +136,7 @@ def _sparse_gram(block: Block) -> CrossProducts:
     if mostly_zero and all(map(_moderate, values)):
         order = np.r_[sparse.width, : sparse.width, sparse.width + 1 : block.width + 1]
         return CrossProducts(sparse.gram(others, roots).square(order), np.zeros_like(order))
-    pieces = (piece.filled() for piece in block.pieces(block.width // 8))
+    pieces = (piece.densified() for piece in block.pieces(block.width // 8))
     grams = (scaled_gram((*p.dense, p.target[None]), p.root_weights()) for p in pieces)
     return reduce(CrossProducts.merge, starmap(CrossProducts, grams))
 

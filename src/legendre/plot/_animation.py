@@ -70,7 +70,7 @@ def descent(
     block = plot.curve.block(x)
     coef = DoubleDouble(np.vstack([trace.coef[frames], surface.centre]))
     lines = rows.state.design.combine(block, coef)
-    *moving, best = block.origin.spread((lines + (block.offset or 0.0)).high)
+    *moving, best = block.origin.scatter((lines + (block.offset or 0.0)).high)
     (target,) = right.plot(x, best, "--", color=GUIDE, linewidth=1)
     _make_room(right, np.array(moving))
 

@@ -75,7 +75,7 @@ class Rows:
         """Each block, and the values that one of the model's numeric columns has in it."""
         encoder = self.state.encoder
         if not isinstance(encoder, FormulaEncoder):
-            return self.blocks().map(lambda block: (block, block.filled().dense[1].high[0]))
+            return self.blocks().map(lambda block: (block, block.densified().dense[1].high[0]))
         source = open_source(self.data)
         reader, wanted = encoder.for_new_data(
             self.state.design, source.names, response=True, weighted=True

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
 from legendre._kernels.double_double import Floats
-from legendre._model.penalty_summary import chosen_place
+from legendre._model.penalty_summary import chosen_index
 from legendre._model.result import Fit, state_of
 from legendre.errors import ModelError
 from legendre.plot._canvas import COLOURS, DATA, GUIDE, MODEL, axes, legend, name_axes
@@ -30,7 +30,7 @@ def path(fit: Fit, *, ax: Axes | None = None) -> Axes:
     tried, first = _path_of(fit), int(state_of(fit).design.intercept)
     coef = tried.coef[:, first:]
     largest = np.maximum(coef.max(axis=0), -coef.min(axis=0))
-    ranked = np.lexsort((-largest, -np.abs(coef[chosen_place(state_of(fit))])))
+    ranked = np.lexsort((-largest, -np.abs(coef[chosen_index(state_of(fit))])))
     moving = ranked[largest[ranked] > 0]
     named, others = moving[: len(COLOURS)], moving[len(COLOURS) : _MOST_LINES]
 
@@ -67,7 +67,7 @@ def validation(fit: Fit, *, ax: Axes | None = None) -> Axes:
         spread = ax.vlines(alphas, lower, upper, colors=DATA, alpha=0.3, lw=4, gid="band")
     else:
         spread = ax.fill_between(alphas, lower, upper, color=DATA, alpha=0.18, lw=0, gid="band")
-    best = chosen_place(state_of(fit))
+    best = chosen_index(state_of(fit))
     ax.plot(alphas[best], tried.error[best], "o", color=MODEL, zorder=4)
     entries = [(line, tried.method), (spread, "± 1 std. error"), _mark_choice(ax, fit, alphas)]
     name_axes(ax, "alpha", "held-out mean squared error", _title(fit, "validation"))
@@ -102,6 +102,6 @@ def _mark_choice(ax: Axes, fit: Fit, alphas: Floats) -> tuple[Artist, str]:
         ax.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(positive.min())))
     ax.update_datalim([(alphas[0], 0), (alphas[-1], 0)], updatey=False)
     ax.autoscale_view()
-    alpha = alphas[chosen_place(state_of(fit))]
+    alpha = alphas[chosen_index(state_of(fit))]
     line = ax.axvline(alpha, color=GUIDE, linewidth=1, linestyle="--", gid="chosen")
     return line, f"chosen: {alpha:.3g}"

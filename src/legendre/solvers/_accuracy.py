@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from legendre._kernels.double_double import DoubleDouble, Floats
-from legendre._kernels.norms import lengths
+from legendre._kernels.norms import row_norms
 from legendre._messages import Notice
 from legendre._problem.gram import Gram
 from legendre._problem.problem import Problem
@@ -66,7 +66,7 @@ def with_accuracy_warning(
 def _accurate_errors(objective: QuadraticObjective, solution: Solution) -> bool:
     """Whether the standard errors agree with the exact ones, in their whitener and in their σ."""
     optimum, known = objective.optimum, ~solution.unidentified
-    ratios = lengths(solution.whitener.T[known]).high / lengths(optimum.whitener.T[known]).high
+    ratios = row_norms(solution.whitener.T[known]).high / row_norms(optimum.whitener.T[known]).high
     if float(objective.gram.in_units_of_y(optimum.residual_norm, -1)) > _PERFECT:
         ratios *= float(solution.residual_norm / optimum.residual_norm)
     return bool((np.abs(ratios - 1) <= 10.0**-FEW_DIGITS).all())

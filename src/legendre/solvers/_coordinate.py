@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from legendre._kernels.compiler import frozen
+from legendre._kernels.compiler import readonly
 from legendre._kernels.descent import coordinate_sweeps
 from legendre._problem.problem import Problem
 from legendre.solvers._descent import descend
@@ -33,6 +33,6 @@ class CoordinateDescent(Iterative):
 
     def solve(self, problem: Problem) -> Solution:
         state = IterationState(problem, self, QuadraticObjective.of(problem))
-        zeros = frozen(np.zeros(len(state.first)))
-        unpenalized = partial(coordinate_sweeps, zeros, zeros, frozen(zeros - np.inf))
+        zeros = readonly(np.zeros(len(state.first)))
+        unpenalized = partial(coordinate_sweeps, zeros, zeros, readonly(zeros - np.inf))
         return state.precise_solution(converged=descend(state, unpenalized))

@@ -10,7 +10,7 @@ import numpy as np
 from legendre._design.block import Block
 from legendre._kernels.double_double import DoubleDouble, Floats, all_finite
 from legendre._kernels.gram import GRAM_ERROR, gram
-from legendre._kernels.norms import lengths
+from legendre._kernels.norms import row_norms
 from legendre._messages import Notice
 from legendre._problem.factorization import Iterate
 from legendre._problem.gram import COLUMNS, CONSTANT, RESPONSE, Gram
@@ -204,4 +204,4 @@ def _explained(problem: Problem, iterate: Iterate, gram: Gram) -> DoubleDouble:
         products = products - sums[COLUMNS] * (gram.matrix[RESPONSE, CONSTANT] / sums[CONSTANT])
     if (np.abs(products.high) <= GRAM_ERROR * norms[COLUMNS] * norms[RESPONSE]).all():
         return DoubleDouble.of(0.0)
-    return lengths((iterate.whitener @ products)[None])[0]
+    return row_norms((iterate.whitener @ products)[None])[0]

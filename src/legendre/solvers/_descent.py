@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from legendre._kernels.compiler import frozen
+from legendre._kernels.compiler import readonly
 from legendre._kernels.double_double import Floats
 from legendre.solvers._iterative import IterationState, Iterative
 from legendre.solvers._solution import ROUNDING
@@ -53,7 +53,9 @@ def run_kernel(
 def descend(state: IterationState, kernel: Callable[..., int], *, unstable: bool = False) -> bool:
     """Take the solver's steps, or stop where an `unstable` one diverges. Say if it converged."""
     solver, products, point = state.solver, state.standardization.products, state.first.copy()
-    advance = partial(kernel, frozen(state.standardization.gram), frozen(products[:-1, -1]), point)
+    advance = partial(
+        kernel, readonly(state.standardization.gram), readonly(products[:-1, -1]), point
+    )
     tolerance = (solver.tolerance or TOLERANCE) * max(abs(products[-1, -1]) ** 0.5, ROUNDING)
     stop_at = tolerance if state.stops_early else -1.0
 

@@ -24,7 +24,7 @@ def dense_rows(
 ) -> Floats:
     """A new matrix ([X y] − centres)·scales, laid out `by_row` or by column."""
     # A copy costs about as much as the solving, so columns that are ready are read where they lie.
-    first, piece = design.layout.dense - len(design), piece.filled()
+    first, piece = design.layout.dense - len(design), piece.densified()
     if first in (0, 1) and np.array_equal(design.slots, np.arange(first, design.layout.dense)):
         parts = [piece.dense[0].high[first:], *(part.high for part in piece.dense[1:])]
     else:

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from legendre._engine.progress import Progress
-from legendre._kernels.compiler import frozen
+from legendre._kernels.compiler import readonly
 from legendre._kernels.double_double import Floats
 from legendre._messages import Notice, counted, did_you_mean, listing, require_choice
 from legendre._problem.problem import Problem
@@ -162,7 +162,9 @@ class IterationState:
         with np.errstate(over="ignore"):
             excess = distances.high[finite] ** 2
         coef = np.where(self.objective.optimum.aliased, 0.0, path[finite])
-        return Trace(frozen(steps[finite]), frozen(coef), frozen(excess), self.objective.minimum)
+        return Trace(
+            readonly(steps[finite]), readonly(coef), readonly(excess), self.objective.minimum
+        )
 
     def divergence(self, rate: float, limit: float, advice: str) -> DivergenceError:
         columns = "standardised" if self.solver.scale else "unscaled"

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
-from legendre._kernels.norms import lengths
+from legendre._kernels.norms import row_norms
 from legendre._messages import Notice, counted
 from legendre._problem.gram import COLUMNS, Gram
 from legendre._problem.min_norm import MinNorm
@@ -44,7 +44,7 @@ class QuadraticObjective:
         """√E(w)."""
         sides = DoubleDouble.zeros(len(points), 2)
         sides[:, 0], sides[:, 1] = self.optimum.residual_norm, self.distance(points)
-        return lengths(sides)
+        return row_norms(sides)
 
     def gradient(self, points: Floats) -> Floats:
         offsets, exponents = self._offsets(points)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from legendre._kernels.compiler import frozen
+from legendre._kernels.compiler import readonly
 from legendre._kernels.double_double import Floats
 
 
@@ -26,7 +26,7 @@ class Path:
     def __post_init__(self) -> None:
         for field in fields(self):
             if isinstance(value := getattr(self, field.name), np.ndarray):
-                object.__setattr__(self, field.name, frozen(value))
+                object.__setattr__(self, field.name, readonly(value))
 
     def __len__(self) -> int:
         return len(self.alphas)

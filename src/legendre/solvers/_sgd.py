@@ -7,10 +7,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from legendre._kernels.compiler import frozen
+from legendre._kernels.compiler import readonly
 from legendre._kernels.descent import stochastic_updates
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
-from legendre._kernels.norms import lengths
+from legendre._kernels.norms import row_norms
 from legendre._messages import require_choice
 from legendre._problem.problem import Problem
 from legendre.errors import DataError, OptionError
@@ -174,7 +174,7 @@ class _Run:
             while len(order):
                 pause = min(self._most, self._state.next_recorded, self._window_end)
                 count = min(self._rows_until(pause) - self._seen, _BURST)
-                self._visit(frozen(rows), order[:count])
+                self._visit(readonly(rows), order[:count])
                 order = order[count:]
                 if self.step == pause and not self._checkpoint():
                     return False
@@ -215,7 +215,7 @@ class _StoppingRule:
         sigma = float(optimum.residual_norm) / math.sqrt(freedom)
         response = float(state.problem.gram.in_units_of_y(DoubleDouble.of(0.5)))
         noise = max(sigma, _NO_NOISE * (float(optimum.total_norm) or response))
-        self._errors = tolerance * noise * lengths(optimum.whitener.T).high
+        self._errors = tolerance * noise * row_norms(optimum.whitener.T).high
         self._distance = tolerance * noise * math.sqrt(optimum.rank)
 
     def passed(self, point: Floats) -> bool:

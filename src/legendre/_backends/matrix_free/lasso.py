@@ -17,7 +17,7 @@ from legendre._backends.matrix_free.regression import Regression
 from legendre._backends.penalized.lasso import minimum_from
 from legendre._backends.penalized.quadratic import Quadratic
 from legendre._frames.arrays import ArrayFrame
-from legendre._kernels.compiler import frozen
+from legendre._kernels.compiler import readonly
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
 from legendre._kernels.matrix_free import column_sweep
 from legendre._problem.gram import RESPONSE
@@ -65,7 +65,7 @@ class CoordinateDescentState:
     def run(self, l1: Floats, l2: Floats, tolerance: float, most: int) -> bool:
         """Sweep until no column's move is `tolerance` times the response. Say if it converged."""
         operator, columns = self.operator, self.operator.weighted_columns
-        terms = frozen(np.column_stack([operator.means.high, operator.squares, l1, l2]))
+        terms = readonly(np.column_stack([operator.means.high, operator.squares, l1, l2]))
         bound = 0.0 if self.nonnegative else -inf
         given: Any = terms, float(operator.total_weight), bound, self.coef, self.residuals
         burst = max(_BURST * operator.width // (len(columns.values) + 1), 1)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from legendre._engine.stream import Stream
-from legendre._kernels.compiler import frozen
+from legendre._kernels.compiler import readonly
 from legendre._kernels.csr import CSR
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
 from legendre._kernels.matrix_free import bidiagonalization_step, column_sums, residual_sums
@@ -202,11 +202,11 @@ class DesignOperator:
         self, y: Floats, coef: DoubleDouble, constant: DoubleDouble, count: int
     ) -> DoubleDouble:
         given = [coef, constant[None]] if coef.high.any() else [constant[None]]
-        both = frozen(np.column_stack(DoubleDouble.concatenate(given).parts()))
+        both = readonly(np.column_stack(DoubleDouble.concatenate(given).parts()))
 
         def work(first: int, last: int) -> DoubleDouble:
             table = np.zeros((count, 2))
-            residual_sums(*self.csr.parts(), first, last, *self._weights, frozen(y), both, table)
+            residual_sums(*self.csr.parts(), first, last, *self._weights, readonly(y), both, table)
             return DoubleDouble(table[:, 0], table[:, 1])
 
         return reduce(DoubleDouble.__add__, self._each(work))
@@ -214,7 +214,7 @@ class DesignOperator:
     def bidiagonalization_step(self, v: Floats, carry: float, u: Floats) -> tuple[Floats, float]:
         """u ← Xv − carry·u, for the centred X. Returns XᵀWu and uᵀWu."""
         means, (starts, places, values) = self.means.high, self.csr.parts()
-        given = self._weights[0], frozen(v), dot(means, v), float(carry), u
+        given = self._weights[0], readonly(v), dot(means, v), float(carry), u
 
         def work(first: int, last: int) -> Floats:
             sums = np.zeros(self.width + 2)

@@ -34,7 +34,7 @@ class UsableRows:
             parts += [] if block.sparse is None else [block.sparse.values]
             if block.explain and not all(np.isfinite(part).all() for part in parts):
                 block.explain()
-            return block.origin.spread(np.ones(block.rows)) == 1, block.tally()
+            return block.origin.scatter(np.ones(block.rows)) == 1, block.tally()
 
         found = list(frame.blocks.map(screened))
         tally = reduce(Tally.merge, (tally for _, tally in found), Tally(0, 0, 0.0, {}))

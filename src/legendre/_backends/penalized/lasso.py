@@ -10,7 +10,7 @@ import numpy as np
 
 from legendre._backends.penalized.quadratic import Quadratic
 from legendre._kernels.active_set import active_set_steps
-from legendre._kernels.compiler import frozen
+from legendre._kernels.compiler import readonly
 from legendre._kernels.descent import coordinate_sweeps
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
 from legendre._kernels.gram import GRAM_ERROR
@@ -24,10 +24,10 @@ _CLOSE_FIT = 1e-8  # Below this share of the response's squares, float64 cannot 
 
 def _descend(quadratic: Quadratic, l1: Floats, l2: Floats, nonnegative: bool, v: Floats) -> bool:
     """Move v by about as much work as an exact solution would take. Say if it converged."""
-    gram, products = frozen(quadratic.matrix.high), frozen(quadratic.products.high)
+    gram, products = readonly(quadratic.matrix.high), readonly(quadratic.products.high)
     total = float(quadratic.centred.yy)
-    bounds = frozen(np.full(len(v), 0.0 if nonnegative else -np.inf))
-    sweep = partial(coordinate_sweeps, frozen(l1), frozen(l2), bounds, gram, products, v)
+    bounds = readonly(np.full(len(v), 0.0 if nonnegative else -np.inf))
+    sweep = partial(coordinate_sweeps, readonly(l1), readonly(l2), bounds, gram, products, v)
     left, burst = 100 + 2 * len(v), BURST // (gram.size + 1) + 1
 
     def squares() -> float:

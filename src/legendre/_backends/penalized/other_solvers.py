@@ -13,7 +13,7 @@ from legendre._backends.penalized.quadratic import Quadratic
 from legendre._design.block import Block, Origin, ones
 from legendre._design.encoder import FixedPlan
 from legendre._engine.stream import Stream, Task
-from legendre._kernels.compiler import frozen
+from legendre._kernels.compiler import readonly
 from legendre._kernels.descent import coordinate_sweeps
 from legendre._kernels.double_double import DoubleDouble, Floats
 from legendre._kernels.interrupt import BURST
@@ -93,7 +93,7 @@ def _ridge(
     def whole(points: Floats) -> DoubleDouble:
         return quadratic.coefficients(np.ldexp(points, exponents[columns] - exponents[-1]))
 
-    trace = found.trace and replace(found.trace, coef=frozen(whole(found.trace.coef).high))
+    trace = found.trace and replace(found.trace, coef=readonly(whole(found.trace.coef).high))
     return replace(found, coef=whole(found.coef.high[None])[0], trace=trace)
 
 
@@ -110,7 +110,13 @@ def _by_coordinate_descent(
         whole[quadratic.columns] = part.high
     bounds[int(quadratic.intercept) :] = 0.0 if regularization.nonnegative else -np.inf
     sums = quadratic.centred if solver.scale else gram
-    given = frozen(l1), frozen(l2), frozen(bounds), frozen(sums.xx.high), frozen(sums.xy.high)
+    given = (
+        readonly(l1),
+        readonly(l2),
+        readonly(bounds),
+        readonly(sums.xx.high),
+        readonly(sums.xy.high),
+    )
     tolerance = (solver.tolerance or TOLERANCE) * float(sums.yy) ** 0.5 if early else -1.0
 
     v = np.zeros(width) if solver.start is None else given_start(problem, solver)
@@ -126,6 +132,6 @@ def _by_coordinate_descent(
     objective = gram.in_units_of_y(gram.rss(both) + penalties, 2)
     excess = np.maximum((objective[:-1] - objective[-1]).high, 0)
     coef = gram.to_data_units(path)
-    parts = frozen(np.fromiter(points, np.int64)), frozen(coef.high), frozen(excess)
+    parts = readonly(np.fromiter(points, np.int64)), readonly(coef.high), readonly(excess)
     trace = Trace(*parts, float(objective[-1]))
     return replace(exact, coef=coef[-1], converged=run.stopped, trace=trace, notices=())

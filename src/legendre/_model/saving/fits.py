@@ -10,7 +10,7 @@ from legendre._estimators.fit_state import FitState
 from legendre._inference.covariance import Covariance, Unavailable
 from legendre._inference.covariance_spec import KINDS
 from legendre._inference.statistics import FitStatistics
-from legendre._kernels.compiler import frozen
+from legendre._kernels.compiler import readonly
 from legendre._kernels.double_double import DoubleDouble, Integers
 from legendre._messages import Notice, NoticeKind
 from legendre._model.saving.effects import read_effects, write_effects
@@ -172,9 +172,9 @@ def _read_trace(field: Field, columns: int) -> Trace:
     steps = field["steps"].integers()
     field["steps"].require(len(steps), "must not be empty")
     return Trace(
-        steps=frozen(steps),
-        coef=frozen(field["coef"].floats(len(steps), columns, finite=False)),
-        excess=frozen(field["excess"].floats(len(steps), finite=False)),
+        steps=readonly(steps),
+        coef=readonly(field["coef"].floats(len(steps), columns, finite=False)),
+        excess=readonly(field["excess"].floats(len(steps), finite=False)),
         minimum=field["minimum"].number(finite=False),
     )
 

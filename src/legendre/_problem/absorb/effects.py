@@ -9,7 +9,7 @@ from legendre._design.absorbed_factor import AbsorbedFactor, absorbed_terms
 from legendre._design.block import Block
 from legendre._design.design import Design
 from legendre._kernels.double_double import DoubleDouble, Floats
-from legendre._kernels.norms import lengths
+from legendre._kernels.norms import row_norms
 from legendre._problem.absorb.leverage import EffectsWhitener
 from legendre._problem.absorb.redundancy import NEGLIGIBLE
 
@@ -32,7 +32,7 @@ class EffectsVariance:
         for term, effects in zip(terms, self.column_effects, strict=True):
             columns = columns - term.times(effects)
         _, *coordinates = self.whitener.coordinates(block)
-        return columns, lengths(DoubleDouble.concatenate(coordinates).T).high
+        return columns, row_norms(DoubleDouble.concatenate(coordinates).T).high
 
 
 @dataclass(frozen=True, eq=False)

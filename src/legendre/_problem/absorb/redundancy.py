@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from legendre._kernels.compiler import frozen
+from legendre._kernels.compiler import readonly
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
 from legendre._kernels.graphs import connected_components
 from legendre._problem.absorb.cells import Cells
@@ -118,6 +118,6 @@ def _spanning_tree(cells: Cells, root: int) -> list[_Link]:
 def _link(cells: Cells, one: int, other: int) -> _Link:
     counts, size = cells.factors[one].counts, len(cells.factors[one])
     labels = np.arange(size + len(cells.factors[other]))
-    connected_components(frozen(cells.codes[one]), frozen(cells.codes[other]), size, labels)
+    connected_components(readonly(cells.codes[one]), readonly(cells.codes[other]), size, labels)
     count = int(((labels[:size] == np.arange(size)) & (counts > 0)).sum())
     return _Link(count, (one, other), (labels[:size], labels[size:]))

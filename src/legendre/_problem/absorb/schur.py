@@ -14,7 +14,7 @@ import numpy as np
 
 from legendre._engine.stream import Stream
 from legendre._kernels.codegen import LANES
-from legendre._kernels.compiler import frozen
+from legendre._kernels.compiler import readonly
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
 from legendre._kernels.hashing import Numbering
 from legendre._kernels.lanes import new_cells
@@ -147,7 +147,7 @@ class SchurComplement:
         parts = ((DoubleDouble.zeros(0) if pair is None else pair).parts() for pair in pairs)
         stripes = list(pairwise([*cuts.tolist(), len(ends)]))
         room = len(elimination.inverse_pivots) + int(sizes.max())
-        return SortedCells(frozen(ends), frozen(columns), *parts), stripes, room
+        return SortedCells(readonly(ends), readonly(columns), *parts), stripes, room
 
     def formed(self, most_work: float) -> FormedSchur | None:
         """S as a sparse matrix, unless it takes over `most_work` updates, or fills in too much."""

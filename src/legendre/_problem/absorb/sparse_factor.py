@@ -15,7 +15,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from legendre._kernels import sparse_ldl
-from legendre._kernels.compiler import frozen
+from legendre._kernels.compiler import readonly
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
 from legendre._kernels.interrupt import bursts
 from legendre._kernels.sorting import counting_sort
@@ -86,7 +86,7 @@ class SparseFactor:
     def _substitute(self, high: Floats, low: Floats, *, backward: bool) -> None:
         spans = list(bursts(len(self.rows), high.shape[1]))
         for span in (slice(*each) for each in (spans[::-1] if backward else spans)):
-            entries = frozen(self.rows[span]), frozen(self.columns[span])
+            entries = readonly(self.rows[span]), readonly(self.columns[span])
             sparse_ldl.substitute(*entries, *self.multipliers[span].parts(), backward, high, low)
 
 
