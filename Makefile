@@ -18,7 +18,7 @@ tutorial: .venv/installed-dev
 test: .venv/installed-dev
 	$(BIN)/python -m pytest
 
-SLOW := cli docs engine examples kernels plot scale sklearn data/test_random.py \
+SLOW := absorbed/test_random_designs.py cli docs engine examples kernels plot scale sklearn data/test_random.py \
 	estimators/test_hard_cases.py model/test_damaged_files.py penalties/test_validation.py
 test-quick: .venv/installed-dev
 	$(BIN)/python -m pytest -q $(addprefix --ignore=tests/,$(SLOW))

@@ -1,5 +1,7 @@
 """The model with a column for each absorbed effect, in rational arithmetic."""
 
+from types import SimpleNamespace
+
 import numpy as np
 
 from tests import exact
@@ -16,22 +18,29 @@ def effect_columns(table, factors):
             yield from (dummy * table[name] for name in filter(None, slopes.split(", ")))
 
 
-def independent(columns):
-    """Those that are no combination of the ones before them, by Gaussian elimination."""
-    reduced = []
-    for column in columns:
-        left = exact.rational(column)
-        for pivot, earlier in reduced:
-            left = left - left[pivot] * earlier if left[pivot] else left
-        if (pivots := np.flatnonzero(left)).size:
-            reduced.append((pivots[0], left / left[pivots[0]]))
-            yield column
-
-
 def solve(table, regressors, factors, weights=None):
-    """The exact fit. The coefficients of the `regressors` come first."""
-    columns = [table[name] for name in regressors] + [*independent(effect_columns(table, factors))]
-    return exact.solve(columns, table["y"], table.get(weights), intercept=False)
+    """The exact fit. The effects are taken out of every column by Gram–Schmidt."""
+    weights = exact.rational(table[weights] if weights else np.ones(len(table["y"])))
+    basis = []
+
+    def within(column):
+        left = exact.rational(column)
+        for rows, values, dual in basis:
+            shared = left[rows].astype(bool)
+            if multiple := dual[shared] @ left[rows[shared]]:
+                left[rows] -= multiple * values
+        return left
+
+    for left in map(within, effect_columns(table, factors)):
+        if len(rows := np.flatnonzero(left)):
+            weighted = weights[rows] * left[rows]
+            basis.append((rows, left[rows], weighted / (weighted @ left[rows])))
+    columns = [within(table[name]) for name in regressors]
+    solved = exact.solve(columns, within(table["y"]), weights, intercept=False)
+    df = len(weights) - len(basis) - len(columns)
+    stderr = [exact.root(solved.rss / df * entry) for entry in solved.bread.diagonal()]
+    fitted = exact.rational(table["y"]) - solved.residuals
+    return SimpleNamespace(coef=solved.coef, stderr=stderr, fitted=fitted, df=df, within=solved)
 
 
 def formula(regressors, factors):

@@ -56,8 +56,8 @@ def test_slopes_are_exact(factors):
     table = {name: values[:150] for name, values in TABLE.items()} | {"u": np.arange(150) % 7 + 1e9}
     fit = lg.fit(dummies.formula("xz", factors), table, singletons="keep")
     solved = dummies.solve(table, "xz", factors)
-    assert exact.digits(fit.coef, solved.coef[:2]) >= max(15, fit.digits)
-    assert exact.digits(fit.stderr, solved.stderr[:2]) >= 14
+    assert exact.digits(fit.coef, solved.coef) >= max(15, fit.digits)
+    assert exact.digits(fit.stderr, solved.stderr) >= 14
     assert exact.digits(fit.predict(table), solved.fitted) >= 14
 
 
@@ -151,7 +151,8 @@ def test_each_response_of_cbind_has_its_own_effects():
 
 def test_a_penalty_leaves_the_effects_free():
     fit = lg.fit("y ~ x | firm[u] + year", TABLE, penalty=lg.Ridge(2.0, standardize=False))
-    x, y = (dummies.solve(TABLE | {"y": TABLE[n]}, [], ["firm[u]", "year"]).residuals for n in "xy")
+    within = dummies.solve(TABLE, "x", ["firm[u]", "year"]).within
+    x, y = within.X[:, 0], within.fitted + within.residuals
     assert exact.digits(fit.coef, [x @ y / (x @ x + 2)]) >= 14
 
 

@@ -17,11 +17,11 @@ def any_size(request):
 
 def assert_exact(table, regressors, factors, weights=None):
     fit = lg.fit(dummies.formula(regressors, factors), table, weights=weights, singletons="keep")
-    solved, count = dummies.solve(table, regressors, factors, weights), len(regressors)
+    solved = dummies.solve(table, regressors, factors, weights)
     assert fit.converged
-    assert fit.df_resid == len(solved.X) - len(solved.coef)
-    assert exact.digits(fit.coef, solved.coef[:count]) >= max(15, fit.digits)
-    assert exact.digits(fit.stderr, solved.stderr[:count]) >= 14
+    assert fit.df_resid == solved.df
+    assert exact.digits(fit.coef, solved.coef) >= max(15, fit.digits)
+    assert exact.digits(fit.stderr, solved.stderr) >= 14
     assert exact.digits(fit.predict(table), solved.fitted) >= 14
     return fit
 
@@ -63,7 +63,7 @@ def test_a_row_that_swamps_the_rest_is_noticed():
     table["z"] = np.arange(200) % 7
     with pytest.warns(lg.LegendreWarning, match="correct digits"):
         fit = lg.fit("y ~ x + z | g", table)
-    assert fit.digits <= max(0, exact.digits(fit.coef, dummies.solve(table, "xz", "g").coef[:2]))
+    assert fit.digits <= max(0, exact.digits(fit.coef, dummies.solve(table, "xz", "g").coef))
 
 
 @pytest.mark.parametrize(("years", "df"), [(4, 59), (2, 19)])
@@ -105,7 +105,7 @@ def test_a_long_chain_of_singletons_goes():
     chain = noise(len(place)) | {"a": place // 2, "b": (place + 1) // 2}
     fit = lg.fit("y ~ x | a + b", {name: np.append(chain[name], sound[name]) for name in sound})
     assert (fit.nobs, sum(fit.dropped.values())) == (60, 120_000)
-    assert exact.digits(fit.coef, dummies.solve(sound, "x", "ab").coef[:1]) >= 15
+    assert exact.digits(fit.coef, dummies.solve(sound, "x", "ab").coef) >= 15
 
 
 def test_moves_on_a_ring():

@@ -51,9 +51,7 @@ def design(seed):
 def correct_digits(fit, table, solved, places):
     """Those of the coefficients, of their errors, and of the fitted values."""
     computed = map(np.nan_to_num, (fit.coef[places], fit.stderr[places], fit.predict(table)))
-    return np.array(
-        [*map(exact.digits, computed, (solved.coef[:2], solved.stderr[:2], solved.fitted))]
-    )
+    return np.array([*map(exact.digits, computed, (solved.coef, solved.stderr, solved.fitted))])
 
 
 def fits(seed):
@@ -74,7 +72,7 @@ def test_no_digit_is_overclaimed_or_lost(seed, route, request):
         request.getfixturevalue(route)
     fit, found, peer = fits(seed)
     assert fit.converged
-    assert fit.df_resid - len(fit.aliased) == ROWS - len(design(seed)[-1].coef)
+    assert fit.df_resid - len(fit.aliased) == design(seed)[-1].df
     assert fit.aliased or fit.digits <= found[0]
     assert (found >= np.minimum(14, peer - 1)).all()
     assert (found >= 14)[peer >= 14].all()
@@ -84,4 +82,4 @@ def test_no_digit_is_overclaimed_or_lost(seed, route, request):
 def test_iteration_alone_never_overclaims(seed, large, iterating):
     fit, found, _ = fits(seed)
     assert fit.aliased or fit.digits <= max(found[0], 0)
-    assert fit.df_resid - len(fit.aliased) <= ROWS - len(design(seed)[-1].coef)
+    assert fit.df_resid - len(fit.aliased) <= design(seed)[-1].df
