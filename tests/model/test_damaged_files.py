@@ -21,6 +21,7 @@ FITS = {
         "y ~ poly(x, 2) + ns(k, df=2) + ordered * C(n) + day + scale(z)", DATA, weights="w"
     ),
     "effects": lambda: lg.fit("y ~ x + firm | half + lone:g + firm", DATA, cluster="h"),
+    "slopes": lambda: lg.fit("y ~ x | firm[z] + g", DATA),
     "robust": lambda: lg.fit("y ~ x + lone", DATA, cov="HC3"),
     "arrays": lambda: lg.fit_arrays(np.column_stack([DATA["x"], DATA["z"]]), DATA["y"]),
 }

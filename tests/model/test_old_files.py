@@ -35,3 +35,10 @@ def test_a_stored_model_agrees_with_a_new_fit(version, name):
     for number in "coef", "r2", *(() if new.penalty else ("stderr", "p", "f")):
         np.testing.assert_allclose(getattr(old, number), getattr(new, number), rtol=1e-10)
     np.testing.assert_allclose(old.predict(data), new.predict(data), rtol=1e-10)
+
+
+def test_stored_slopes_give_the_intervals_of_the_model_with_columns():
+    peer = lg.fit("y ~ x + C(firm) * z + g", DATA, weights="k")
+    ours, theirs = (fit.predict_interval(DATA) for fit in (stored("version-2", "slopes"), peer))
+    for name in "prediction", "stderr":
+        assert digits(ours[name], theirs[name]) >= 13

@@ -218,7 +218,7 @@ def test_the_file_does_not_grow_with_the_rows_and_holds_no_unused_column(tmp_pat
     assert "private" not in text
 
 
-@pytest.mark.parametrize("version", [1])
+@pytest.mark.parametrize("version", [1, 2])
 def test_a_file_of_every_format_version_takes_more_rows(version):
     total = lg.Accumulator.load(Path(__file__).parent / "saved" / f"version-{version}.json")
     assert_exact(total.update(rows(~SAVED)).fit(), EXACT)

@@ -22,9 +22,10 @@ FITS = {
     "arrays": lambda: lg.fit_arrays(X, DATA["y"], lags=2),
     "penalised": lambda: lg.fit("y ~ x + z + g", DATA, penalty=lg.ElasticNet([1, 0.1], 0.7)),
 }
+FROM_VERSION_2 = {"slopes": lambda: lg.fit("y ~ x | firm[z] + g", DATA, weights="k")}
 
 if __name__ == "__main__":
     folder = Path(__file__).parent / f"version-{MODEL.version}"
     folder.mkdir(exist_ok=True)
-    for name, fit in FITS.items():
+    for name, fit in (FITS | FROM_VERSION_2).items():
         fit().save(folder / f"{name}.json")
