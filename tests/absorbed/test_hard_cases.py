@@ -79,7 +79,7 @@ def trade(countries):
     return noise(len(i)) | {"i": i, "j": j, "t": t}
 
 
-@pytest.mark.parametrize("route", [None, "large", "iterating"])
+@pytest.mark.parametrize("route", [None, "large", "iterating", "partly_factored"])
 def test_redundant_levels_among_three_factors_are_counted(route, request):
     if route:
         request.getfixturevalue(route)
@@ -87,6 +87,18 @@ def test_redundant_levels_among_three_factors_are_counted(route, request):
     age, period = np.indices((6, 7)).reshape(2, -1)
     table = noise(42) | {"age": age, "period": period, "cohort": period - age}
     assert_exact(table, ["x"], ["age", "period", "cohort"])
+
+
+@pytest.mark.parametrize("route", [None, "partly_factored"])
+def test_slopes_that_many_small_firms_cannot_determine_are_counted(route, request, monkeypatch):
+    if route:
+        request.getfixturevalue(route)
+    monkeypatch.setattr(redundancy, "_PROBES", (4,))
+    worker, t = np.divmod(np.arange(180), 3)
+    firm = np.where(t == 0, 10 + worker // 2, np.random.default_rng(0).integers(6, size=180))
+    table = noise(180) | {"worker": np.append(worker[:90], 30 + np.arange(90) // 2), "t": t}
+    table["firm"] = np.where(np.arange(180) < 90, firm, firm % 6)
+    assert_exact(table, ["x"], ["worker", "firm[t]"])
 
 
 def test_a_count_that_costs_too_much_is_safe_and_said(iterating, monkeypatch):

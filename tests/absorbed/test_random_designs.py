@@ -78,8 +78,10 @@ def test_no_digit_is_overclaimed_or_lost(seed, route, request):
     assert (found >= 14)[peer >= 14].all()
 
 
+@pytest.mark.parametrize("route", ["iterating", "partly_factored"])
 @pytest.mark.parametrize("seed", range(54))
-def test_iteration_alone_never_overclaims(seed, large, iterating):
+def test_iteration_never_overclaims(seed, route, large, request):
+    request.getfixturevalue(route)
     fit, found, _ = fits(seed)
     assert fit.aliased or fit.digits <= max(found[0], 0)
     assert fit.df_resid - len(fit.aliased) <= design(seed)[-1].df

@@ -60,7 +60,7 @@ class Demeaner:
     def __init__(self, schur: SchurComplement) -> None:
         self.schur = schur
         self._diagonal = schur.diagonal[schur.elimination.others]
-        self._factor, self._budget = SparseFactor.of_diagonal(self._diagonal), 0.0
+        self.factor, self._budget = SparseFactor.of_diagonal(self._diagonal), 0.0
         self.formed: FormedSchur | None = None
         cells, weights = len(schur.cells), schur.cells.weights
         self._tolerance = _TOLERANCE
@@ -73,14 +73,14 @@ class Demeaner:
     def factorize(self, budget: float | None = None) -> bool:
         """Factor S as far as a `budget` allows, by default a modest one. Say if it is complete."""
         budget = budget or self._modest
-        if budget > self._budget and not self._factor.complete:
+        if budget > self._budget and not self.factor.complete:
             self._budget, self.formed = budget, self.schur.formed(budget) or self.formed
-            self._factor = self.formed.factor if self.formed else self._factor
-        return self._factor.complete
+            self.factor = self.formed.factor if self.formed else self.factor
+        return self.factor.complete
 
     def _escalate(self) -> bool:
         """Move on to a better preconditioner, if there is one."""
-        more = not self._factor.complete and self._budget < MOST_WORK
+        more = not self.factor.complete and self._budget < MOST_WORK
         self.factorize(MOST_WORK if self._budget >= self._modest else None)
         return more
 
@@ -108,9 +108,9 @@ class Demeaner:
                 within = whole_left - self._symmetric(
                     effects[:, :width], reduced + residual[:, :width]
                 )
-            squares = np.einsum("ij,ij->j", residual.high, self._factor.precondition(residual.high))
+            squares = np.einsum("ij,ij->j", residual.high, self.factor.precondition(residual.high))
             missed = self._probe_errors(effects[:, width:], residual[:, width:], sizes[width:])
-            if self._factor.complete:
+            if self.factor.complete:
                 shortfall = 1.0
             elif rounds_left < _ROUNDS:
                 shortfall = max(
@@ -161,17 +161,17 @@ class Demeaner:
     def _correction(self, residual: DoubleDouble, reductions: Floats) -> DoubleDouble:
         """An approximate solution of S·v = residual, which shrinks each column by its reduction."""
         reductions = np.maximum(reductions, _REDUCTION)
-        while not self._factor.complete:
+        while not self.factor.complete:
             last = self._budget >= MOST_WORK
             steps = MOST_ITERATIONS if last else 1000 if self._budget else _QUICK_STEPS
             times = (self.formed or self.schur).times
             found, done = _conjugate_gradients(
-                times, self._factor, self._diagonal, residual.high, reductions, steps
+                times, self.factor, self._diagonal, residual.high, reductions, steps
             )
             if done or last:
                 return DoubleDouble(found)
             self._escalate()
-        return self._factor.solve(residual)
+        return self.factor.solve(residual)
 
 
 def _sensitivities(within: DoubleDouble) -> Floats:

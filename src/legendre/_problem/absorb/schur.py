@@ -164,7 +164,7 @@ class SchurComplement:
             sums = by_level(entries.values * weighted[entries.owners], pairs.codes, len(pairs))
             couplings.append(SparseVectors(starts, entries.rows[pairs.firsts], sums))
 
-        matrix, most = SparseSymmetric(self.size), max(2 * len(cells), most_work / 50)
+        matrix, most = SparseSymmetric(self.size), max(2 * len(cells), most_work / 500)
         weights = DoubleDouble(np.ones(len(cells))) if cells.weights is None else cells.weights
         scales = (-elimination.inverse_pivots[j] for j in range(len(basis)))
         parts = [(entries, weights), *zip(couplings, scales, strict=True)]

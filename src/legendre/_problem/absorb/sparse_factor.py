@@ -12,6 +12,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from legendre._kernels import sparse_ldl
@@ -22,6 +23,7 @@ from legendre._kernels.sorting import counting_sort
 from legendre._kernels.sparse_ldl import PIVOT_TOLERANCE, Entries
 
 _PROBES = 4
+_GROWTH = 4  # The rows that remain of a plane's graph never have so many times its entries.
 _CHEAP_DEGREE = 48  # Rows of up to this degree are eliminated whatever the budget.
 
 
@@ -138,11 +140,13 @@ class SparseSymmetric:
         probes *= np.sqrt(reference / _PROBES)[:, None]
         inverse, steps, left = np.zeros((self.size, 2)), self._steps, np.arange(self.size)
         scratch = np.empty(self.size, np.int64), np.empty((self.size, 2))
+        most_degrees = _GROWTH * int(self._entries.rows[:, 1].sum(dtype=np.int64))
         while len(left):
             degrees = self._entries.rows[left, 1].astype(np.int64)
             least = int(degrees.min())
-            # To finish would take at least about this much, and a dense core takes just that.
-            if least > _CHEAP_DEGREE and len(left) * least**2 / 6 > budget:
+            # A core that keeps filling in will end up dense. Any other takes at least this much.
+            width = len(left) if degrees.sum() > most_degrees else least
+            if least > _CHEAP_DEGREE and len(left) * width**2 / 6 > budget:
                 break
             # Rounds that take a tenth of the rows keep the time linear, for a little more fill.
             most = max(least + least // 8 + 1, min(int(np.quantile(degrees, 0.1)), 2 * least + 2))
@@ -168,6 +172,12 @@ class SparseSymmetric:
         multipliers = DoubleDouble(*entries.T) * inverse_pivots[columns]
         self.amplification = float((scales * inverse[:, 0]).max(initial=1))
         return SparseFactor(rows, columns, multipliers, inverse_pivots, not len(left))
+
+    @property
+    def core(self) -> NDArray[np.bool_]:
+        """The rows that `factor` did not eliminate."""
+        core: NDArray[np.bool_] = self._steps == self.size
+        return core
 
     def invert(self, factor: SparseFactor) -> None:
         """Replace the entries by those of a generalised inverse, given their complete `factor`."""
