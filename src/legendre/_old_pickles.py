@@ -83,6 +83,7 @@ _GONE: dict[str, dict[str, Any]] = {
     "_problem.effects": {"Effects": _Record},
     "_problem.penalty": {"Restraint": _Record}
     | dict.fromkeys(("Ridge", "Lasso", "ElasticNet"), "legendre"),
+    "solvers._bowl": {"Bowl": _Record},
 }
 
 

@@ -158,7 +158,7 @@ def test_a_penalty_leaves_the_effects_free():
 
 def test_what_costs_too_much_is_refused_with_its_limit(iterating, monkeypatch):
     formula = "y ~ x | firm + year"
-    with pytest.raises(ModelError, match=r"HC3 needs a factorisation .* about 1,400 levels"):
+    with pytest.raises(ModelError, match=r"HC3 needs a factorisation .* about 2,300 levels"):
         lg.fit(formula, TABLE, cov="HC3")
     with pytest.raises(ModelError, match="needs a factorisation"):
         lg.fit(formula, TABLE).diagnostics(TABLE)
@@ -192,3 +192,72 @@ def test_bad_slopes_are_refused(absorbed, message):
 def test_singletons_takes_only_its_two_words():
     with pytest.raises(ValueError, match="'drop' or 'keep'"):
         lg.fit("y ~ x | firm", TABLE, singletons="kept")
+
+
+@pytest.mark.parametrize(
+    ("absorbed", "columns"),
+    [
+        ("x + m | firm[t]", "x + C(firm) * m"),
+        ("x | firm[t, m]", "x + C(firm) * m"),
+        ("x | firm[m] + state[t]", "x + C(firm) * m"),
+        ("x | firm[t] + state[m]", "x + C(firm) * m"),
+        ("x | firm[c]", "x + C(firm)"),
+        ("x | firm + state[c]", "x + C(firm)"),
+    ],
+)
+@pytest.mark.parametrize("route", [None, "large"])
+def test_the_rounding_of_a_slope_s_variable_is_not_fitted(absorbed, columns, route, request):
+    if route:
+        request.getfixturevalue(route)
+    firm, m = np.divmod(np.arange(ROWS), 10)
+    table = TABLE | {"firm": firm, "state": firm // 4, "m": m, "t": 2000 + m / 12}
+    table["c"] = np.where(m % 2, 0.3, 0.1 + 0.2)
+    fit, peer = (lg.fit(f"y ~ {terms}", table) for terms in (absorbed, columns))
+    assert (fit.converged, fit.df_resid) == (True, peer.df_resid)
+    assert_close([fit.coef[0], fit.stderr[0]], [peer.coef[1], peer.stderr[1]], 1e-11)
+    assert_close(fit.predict(table), peer.predict(table), 1e-11)
+
+
+def test_a_core_of_levels_that_all_meet_is_factored_as_a_dense_matrix(tmp_path):
+    rng, rows = np.random.default_rng(0), 1500
+    table = {name: rng.normal(size=rows) for name in "yxz"} | {"worker": np.arange(rows) // 15}
+    chained = np.arange(rows) < 300
+    table["firm"] = np.where(chained, 70 + (np.arange(rows) + 7) // 15, rng.integers(70, size=rows))
+    fit = lg.fit("y ~ x + z | worker + firm", table)
+    peer = lg.fit("y ~ x + z + C(worker) + C(firm)", table)
+    fit.save(tmp_path / "model.json")
+    assert fit.df_resid == peer.df_resid
+    assert_close(fit.coef, peer.coef[1:3], 1e-15)
+    assert_close(fit.diagnostics(table)["leverage"], peer.diagnostics(table)["leverage"].to_numpy())
+    ours, theirs = (f.predict_interval(table) for f in (lg.load(tmp_path / "model.json"), peer))
+    assert_close(ours["stderr"], theirs["stderr"].to_numpy())
+
+
+def test_cr3_takes_any_number_of_effects_that_are_nested_in_every_clustering(monkeypatch):
+    table = TABLE | {"state": TABLE["firm"] // 2}
+    by_state = lg.fit("y ~ x | firm", table, cluster="state", cov="CR3")
+    monkeypatch.setattr(jackknife, "_MOST_EFFECTS", 0)
+    assert_close(
+        lg.fit("y ~ x | firm", table, cluster=["firm", "state"], cov="CR3").cov, by_state.cov
+    )
+
+
+def test_fits_with_and_without_slopes_are_compared():
+    larger, smaller = (
+        lg.fit(f"y ~ x | {f}", TABLE) for f in ("firm[u,z] + kind:year", "year:kind")
+    )
+    lines = [" ".join(line.split()) for line in str(lg.compare([larger, smaller])).splitlines()]
+    assert {"firm effects yes no", "firm[u] slopes yes no", "year:kind effects yes yes"} <= {*lines}
+    assert larger.test(smaller).df[0] == 35
+    assert larger.effects("firm[u,z]").num_rows == 12
+
+
+def test_a_nested_test_names_the_singletons_that_part_two_fits():
+    table = TABLE | {"firm": np.append(99, TABLE["firm"][1:])}
+    with pytest.raises(ModelError, match='singletons="keep"'):
+        lg.fit("y ~ x | firm + year", table).test(lg.fit("y ~ x | year", table))
+
+
+def test_a_slope_s_variable_may_not_underflow():
+    with pytest.raises(DataError, match="'u' is too large or too small"):
+        lg.fit("y ~ x | firm[u]", TABLE | {"u": TABLE["u"] * 1e-170})

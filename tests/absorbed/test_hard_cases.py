@@ -93,7 +93,7 @@ def test_redundant_levels_among_three_factors_are_counted(route, request):
 def test_slopes_that_many_small_firms_cannot_determine_are_counted(route, request, monkeypatch):
     if route:
         request.getfixturevalue(route)
-    monkeypatch.setattr(redundancy, "_PROBES", (4,))
+    monkeypatch.setattr(redundancy, "_PROBE_COUNTS", (4,))
     worker, t = np.divmod(np.arange(180), 3)
     firm = np.where(t == 0, 10 + worker // 2, np.random.default_rng(0).integers(6, size=180))
     table = noise(180) | {"worker": np.append(worker[:90], 30 + np.arange(90) // 2), "t": t}
@@ -103,7 +103,7 @@ def test_slopes_that_many_small_firms_cannot_determine_are_counted(route, reques
 
 def test_a_count_that_costs_too_much_is_safe_and_said(iterating, monkeypatch):
     table, formula = trade(4), "y ~ x | i:t + j:t + i:j"
-    monkeypatch.setattr(redundancy, "_PROBES", (1,))
+    monkeypatch.setattr(redundancy, "_PROBE_COUNTS", (1,))
     with pytest.warns(lg.LegendreWarning, match="degrees of freedom may be too few"):
         fit = lg.fit(formula, table)
     assert fit.df_resid < 3 * 3 * 2 - 1
@@ -137,3 +137,11 @@ def test_state_trends_in_the_castle_doctrine_study(shared):
     formula = "l_homicide ~ post | sid[year] + year"
     fit = lg.fit(formula, shared / "studies" / "castle.csv", weights="popwt")
     assert fit.coef[0] == pytest.approx(0.0986618579810, abs=5e-14)
+
+
+@pytest.mark.filterwarnings("ignore:.*cannot be estimated")
+def test_a_link_too_light_to_count_predicts_nothing():
+    table = noise(200) | {"a": np.arange(200) // 20, "w": np.append(1e-28, np.ones(199))}
+    table["b"] = np.append(7, (np.arange(200) % 4 + 4 * (table["a"] >= 5))[1:])
+    fit = lg.fit("y ~ x | a + b", table, weights="w")
+    assert np.isnan(fit.predict(table)).tolist() == [True] + [False] * 199

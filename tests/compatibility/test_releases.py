@@ -110,3 +110,11 @@ def test_a_new_pickle_names_nothing_private(name):
     operations = pickletools.genops(pickle.dumps(CASES[name].make()))
     texts = {argument for _, argument, _ in operations if isinstance(argument, str)}
     assert {text for text in texts if text.startswith("legendre.")} <= {"legendre.sklearn"}
+
+
+def test_the_first_release_s_objective_and_summary_open():
+    objective, summary, text = pickle.loads((FOLDER / "498e6dc-values.pickle").read_bytes())
+    assert objective.value([1, 2]) == pytest.approx(1, 1e-15)  # of x = 0, 1, 2 and y = 1, 3, 4
+    np.testing.assert_allclose(objective.gradient([1, 2]), [2, 4], rtol=1e-15)
+    assert objective.hessian().tolist() == [[6, 6], [6, 10]]
+    assert str(summary) == text

@@ -129,6 +129,11 @@ def test_hubers_estimator_gets_the_sandwich_of_its_own_bread_and_scores():
     assert digits(fit.stderr, sandwich_errors(bread, X * np.minimum(residuals, 5)[:, None])) >= 13
 
 
+def test_an_estimator_that_changes_the_rows_cannot_absorb_effects():
+    with pytest.raises(lg.errors.ModelError, match="cannot absorb effects"):
+        fitted("y ~ x + d | g", Huber(5.0))
+
+
 def test_a_new_covariance_is_one_function(monkeypatch):
     def doubled(scores, spec):
         def summarise(part):

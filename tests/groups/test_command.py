@@ -5,7 +5,7 @@ import click
 import pandas as pd
 import pytest
 
-from legendre._cli.groups import fit_by
+from legendre._cli.fit_by import fit_by
 from legendre.errors import OptionError
 
 LINES = [

@@ -220,13 +220,23 @@ def test_a_masked_cluster_or_time_is_missing(first):
 
 
 @pytest.mark.parametrize("options", [{"lags": 1, "time": "t"}, {"cluster": "t"}], ids=str)
+@pytest.mark.parametrize(("firms", "years", "controls"), [(30, 6, 1), (30, 6, 5), (10, 12, 5)])
 @pytest.mark.filterwarnings("ignore:.*Driscoll")
-def test_an_event_study_s_errors_by_time_are_doubted(options):
-    firm, t = np.divmod(np.arange(180), 6)
-    table = dict(zip("xy", np.random.default_rng(0).normal(size=(2, 180)), strict=True))
-    table |= {"firm": firm, "t": t} | {f"d{k}": 1 * (firm < 15) * (t == k) for k in range(1, 6)}
-    with pytest.warns(lg.LegendreWarning, match="scores of d1, d2, .* all but cancel within"):
-        lg.fit("y ~ d1 + d2 + d3 + d4 + d5 + x | firm + t", table, **options)
+def test_an_event_study_s_errors_by_time_are_doubted(options, firms, years, controls):
+    firm, t = np.divmod(np.arange(firms * years), years)
+    y, *noise = np.random.default_rng(0).normal(size=(1 + controls, len(t)))
+    table = {f"d{k}": (firm % 2) * (t == k) for k in range(years - 4, years)}
+    table |= {f"x{j}": column for j, column in enumerate(noise)}
+    formula = f"y ~ {' + '.join(table)} | firm + t"
+    with pytest.warns(lg.LegendreWarning, match=r"of (d\d+, ){2}d\d+ and d\d+ may be far too"):
+        lg.fit(formula, table | {"y": y, "firm": firm, "t": t}, **options)
+
+
+def test_matched_pairs_have_small_errors_without_a_warning():
+    pair, treated = np.divmod(np.arange(80), 2)
+    y = 100.0 * pair + np.random.default_rng(0).normal(size=80)
+    fit = lg.fit("y ~ treated", {"y": y, "pair": pair, "treated": treated}, cluster="pair")
+    assert (fit.stderr[1] < 1, fit.warnings) == (True, ())
 
 
 def test_cr3_is_refused_before_it_spends_the_memory():

@@ -4,6 +4,7 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from scipy import sparse
 from sklearn.model_selection import ShuffleSplit
@@ -185,3 +186,40 @@ def test_fit_arrays_keeps_such_columns_and_warns():
     with pytest.warns(lg.LegendreWarning, match="within float32 rounding"):
         fit = lg.fit_arrays(X, Y)
     assert exact.digits(fit.coef, exact.solve(X.T.astype(float), Y).coef) >= 15
+
+
+def assert_kept_with_a_warning(X, y):
+    with pytest.warns(lg.LegendreWarning, match="within float32 rounding"):
+        model = LinearRegression().fit(X, y)
+    assert exact.digits(whole(model), exact.solve(X.T.astype(float), y).coef) >= 13
+
+
+@pytest.mark.parametrize("slopes", [[1, -2, 1], [1, 0, -1]])
+def test_one_huge_row_does_not_pass_the_others_off_as_rounding(slopes, rng):
+    X = rng.normal(size=(300, 3)).astype(np.float32)
+    y = X @ slopes + NOISE
+    X[0], y[0] = 1e8, 0
+    assert_kept_with_a_warning(X, y)
+
+
+def test_one_huge_row_leaves_a_wide_matrix_whole(rng):
+    X = rng.normal(size=(20, 2100)).astype(np.float32)
+    X[0] = 1e8
+    fitted = LinearRegression().fit(X, NOISE[:20]).predict(X.astype(float))
+    np.testing.assert_allclose(fitted[1:], NOISE[1:20], rtol=0, atol=1e-6)
+
+
+@pytest.mark.parametrize(("least", "most", "gap"), [(1e5, 5e6, 3), (1.7e9, 1.71e9, 600)])
+def test_a_difference_that_the_response_follows_is_kept(least, most, gap, rng):
+    start, length = rng.integers(least, most, 300), rng.integers(gap, size=300)
+    X, y = np.float32([start, start + length]).T, length + NOISE
+    assert_kept_with_a_warning(X, y)
+
+
+@pytest.mark.parametrize("in_pandas", [False, True])
+def test_arrow_s_float32_is_float32(in_pandas):
+    columns = dict(zip("abc", SHARES.T.astype(np.float32), strict=True)) | {"one": np.zeros(300)}
+    table = pa.table(columns)
+    X = table.to_pandas(types_mapper=pd.ArrowDtype) if in_pandas else table
+    model = LinearRegression().fit(X, Y)
+    np.testing.assert_allclose(whole(model)[:4], least_norm(), rtol=0, atol=1e-6)

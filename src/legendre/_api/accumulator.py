@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, Self
 
 from legendre import _old_pickles
-from legendre._api.fit import choose_estimator, publish
+from legendre._api.fit import choose_estimator, warn_and_wrap
 from legendre._data import open_source
 from legendre._data.unify_schemas import EarlierColumn, type_checker
 from legendre._design.block import Levels
@@ -112,7 +112,7 @@ class Accumulator:
         if state.moments is None:
             raise no_rows(state.dropped)
         frame = MomentsFrame([state.moments], algorithm.name)
-        return publish(fit_states(frame, estimator, algorithm))
+        return warn_and_wrap(fit_states(frame, estimator, algorithm))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the sums as JSON that `load` reads. The file appears whole or not at all."""

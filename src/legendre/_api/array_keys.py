@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from legendre._data import columns, open_source
+from legendre._design.array_encoder import with_masks
 from legendre._engine.batches import batches
 from legendre._kernels.double_double import DoubleDouble, Floats
 from legendre.errors import OptionError
@@ -19,6 +20,7 @@ def as_codes(name: str, values: Any, *, labels: bool) -> ArrayLike:
     """
     if isinstance(values, str):
         raise OptionError(f"{name} must be an array with a value for each row of X, not a name")
+    values = with_masks(values)
     plain = isinstance(values, np.ndarray) and not isinstance(values, np.ma.MaskedArray)
     if plain and values.dtype.kind in "biu":
         exact = values.ndim != 1 or np.abs(values).max(initial=0) < 2**53

@@ -111,7 +111,7 @@ def fit(
         )
     states = fit_states(frame, estimator, algorithm, spec)
     several = isinstance(frame.encoder.formula.response, Targets)
-    return publish(states, [state.response for state in states] if several else None)
+    return warn_and_wrap(states, [state.response for state in states] if several else None)
 
 
 def fit_arrays(
@@ -173,7 +173,7 @@ def fit_arrays(
     )
     states = fit_states(frame, estimator, algorithm, spec)
     several = frame.arrays.vectors["y"].ndim == 2
-    return publish(states, response_names(y, len(states)) if several else None)
+    return warn_and_wrap(states, response_names(y, len(states)) if several else None)
 
 
 def choose_estimator(
@@ -196,7 +196,7 @@ def choose_estimator(
     return estimator
 
 
-def publish(states: Sequence[FitState], names: Sequence[str] | None = None) -> Fit | Any:
+def warn_and_wrap(states: Sequence[FitState], names: Sequence[str] | None = None) -> Fit | Any:
     """Issue each warning once, and return the `Fit`, or a dict of them by their `names`."""
     concerned: dict[str, list[str]] = {}
     for name, state in zip(names or [""], states, strict=True):

@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 from legendre._design.array_encoder import masked_as_nan
 from legendre._design.screening import Missing
 from legendre._frames.arrays import ArrayFrame
-from legendre._kernels.double_double import Floats
+from legendre._kernels.double_double import DoubleDouble, Floats
 from legendre._messages import counted, listing
+from legendre._problem.gram import COLUMNS, Gram
 from legendre.errors import OptionError
 from legendre.solvers._objective import QuadraticObjective
 
@@ -73,6 +74,14 @@ class Objective:
             misfit = 1.0 if variance is None else (spread / sigma) ** 2
             per_row = np.log(sigma) + (math.log(2 * math.pi) + misfit) / 2
         return _plain(self._tally.log_weights / 2 - n * per_row)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if old := state.pop("_bowl", None):  # The first release kept XᵀX alone of the Gram matrix.
+            matrix = DoubleDouble.zeros(len(old.gram) + 2, len(old.gram) + 2)
+            matrix[COLUMNS, COLUMNS] = old.gram
+            gram = Gram(matrix, np.append(old.exponents, [0, old.response_exponent]))
+            state["_quadratic"] = QuadraticObjective(old.best, gram)
+        vars(self).update(state)
 
     def __repr__(self) -> str:
         size = f"{counted(self._tally.rows, 'row')} and {counted(len(self._names), 'coefficient')}"

@@ -28,6 +28,11 @@ class Needs(NamedTuple):
 
     rows: bool = False
     """Whether they work on the `Problem` itself, with further passes over its rows."""
+    within: bool = False
+    """Whether those passes are sound on columns from which absorbed effects have been taken.
+
+    That holds if they only combine the columns linearly, and not if they reweight or clip the rows.
+    """
     leverage: bool = False
     """Whether they cross-validate by leaving out each row."""
     folds: Folds | None = None

@@ -9,7 +9,7 @@ import click
 
 import legendre
 from legendre._cli.answers import answers, print_answers, question_options
-from legendre._cli.groups import fit_by
+from legendre._cli.fit_by import fit_by
 from legendre._cli.options import (
     MODEL_OPTIONS,
     data_argument,

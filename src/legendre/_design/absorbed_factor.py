@@ -38,7 +38,7 @@ class AbsorbedFactor:
 
     @property
     def name(self) -> str:
-        """Its spelling in a formula: 'firm', 'state:year' or 'firm[year]'."""
+        """The factor's spelling in a formula: 'firm', 'state:year' or 'firm[year]'."""
         return ":".join(self.columns) + (f"[{', '.join(self.slopes)}]" if self.slopes else "")
 
     @property
@@ -60,7 +60,7 @@ class AbsorbedFactor:
     def terms(
         self, codes: Integers, variables: Mapping[str, DoubleDouble]
     ) -> Iterator[AbsorbedTerm]:
-        """Its intercepts and then its slopes, on rows with these levels and these `variables`."""
+        """The factor's intercepts and then its slopes, on rows with these levels and values."""
         yield AbsorbedTerm(codes, None)
         for name, means in self.slopes.items():
             yield AbsorbedTerm(codes, variables[name] - means[codes])

@@ -261,13 +261,13 @@ def _converted(name: str, value: Any) -> Any:
     if hasattr(type(value), "__dask_graph__"):
         raise SourceTypeError(f"{name} is distributed; lg.fit takes a Dask DataFrame")
     try:
-        value = _with_masks(value)
+        value = with_masks(value)
         return value if isinstance(value, np.ma.MaskedArray) else np.asarray(value)
     except ValueError as error:
         raise DataError(f"{name} is not an array, as its rows differ in length") from error
 
 
-def _with_masks(value: Any) -> Any:
+def with_masks(value: Any) -> Any:
     """Stack a list of masked rows, whose masks `np.asarray` would drop. Leave all else as it is."""
     listed = isinstance(value, list | tuple) and set(map(type, value))
     if listed and any(issubclass(kind, np.ma.MaskedArray) for kind in listed):
@@ -277,7 +277,7 @@ def _with_masks(value: Any) -> Any:
 
 def masked_as_nan(value: Any) -> Any:
     """The value with NaN for whatever is masked in it, for code that would ignore the mask."""
-    value = _with_masks(value)
+    value = with_masks(value)
     return np.where(value.mask, np.nan, value.data) if np.ma.is_masked(value) else value
 
 

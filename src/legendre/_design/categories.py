@@ -94,7 +94,7 @@ def column_uses(formula: Formula, columns: Collection[str]) -> dict[str, set[str
 def uses_in(
     numbers: Iterable[Node], variables: Iterable[Node], columns: Collection[str]
 ) -> dict[str, set[str]]:
-    """The same for some expressions that must be numbers, and some that may be either."""
+    """How each column is used by some expressions that must be `numbers`, and by `variables`."""
     uses: dict[str, set[str]] = {}
     pending = [(node, "number") for node in numbers] + [(node, "any") for node in variables]
     for node, use in pending:

@@ -6,14 +6,14 @@ where they meet labels they are spelled out, so 7, 7.0 and "7" are always one le
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
 import numpy as np
 
-from legendre._kernels.double_double import Floats, Integers
+from legendre._kernels.double_double import DoubleDouble, Floats, Integers
 from legendre._kernels.hashing import Numbering
 from legendre._locks import cached_property
 
@@ -68,6 +68,12 @@ class Key:
         values: Sequence[Any] = list(map(Decimal, self.labels)) if numeric else self.labels
         order = sorted(range(len(values)), key=values.__getitem__)
         return np.argsort(np.array(order, dtype=np.int64))[self.values]
+
+
+def as_keys(columns: Iterable[DoubleDouble]) -> list[Key]:
+    """Keys that are equal where some columns of numbers are."""
+    parts = (part for values in columns for part in (values.high, values.remainder))
+    return [Key((part + 0.0).view(np.int64)) for part in parts]
 
 
 class Index:

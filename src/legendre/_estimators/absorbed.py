@@ -13,8 +13,9 @@ from legendre.solvers._solution import FEW_DIGITS, Solution, correct_digits
 
 _UNCONVERGED = Notice(
     "convergence",
-    "the absorbed effects did not converge, so the coefficients may be far off; the factors are "
-    "too thinly connected, so absorb the largest and write the others as C() terms if they are few",
+    "the absorbed effects did not converge, so the coefficients may be far off; if the factors "
+    "are thinly connected, absorb the largest and write the others as C() terms, and if two slopes "
+    "nearly follow from each other, leave one out",
 )
 _UNCOUNTED = Notice(
     "inference",
@@ -34,16 +35,14 @@ def with_effects(
     effects, problem = absorption.effects(solution.coef, intervals=intervals), absorption.problem
     if not effects.exact:
         solution = solution.with_notice(_UNCOUNTED)
-    errors, coef = absorption.errors(), problem.gram.from_data_units(solution.coef).high
-    if not np.isfinite(errors).all():
+    if not absorption.demeaning.converged:
         return solution.with_notice(_UNCONVERGED, converged=False, digits=0.0), effects
 
+    errors, coef = absorption.errors(), problem.gram.from_data_units(solution.coef).high
     in_residuals = float(errors[-1] + np.abs(coef) @ errors[:-1])
     whitener = np.abs(problem.factorization.solve().whitener.high)
     bounds = (whitener @ errors[:-1]) @ whitener * in_residuals
     digits = min(solution.digits, correct_digits(problem, coef, bounds, np.abs(coef) <= bounds))
-    if not absorption.demeaning.converged:
-        return solution.with_notice(_UNCONVERGED, converged=False, digits=digits), effects
     if digits < FEW_DIGITS <= solution.digits:
         doubt = f"a coefficient may have only {digits:g} correct digits, given the absorbed effects"
         solution = solution.with_notice(Notice("accuracy", doubt))

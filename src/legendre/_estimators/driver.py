@@ -24,6 +24,7 @@ from legendre._inference.statistics import FitStatistics
 from legendre._kernels.double_double import DoubleDouble
 from legendre._messages import Notice
 from legendre._problem.problem import Problem
+from legendre.errors import ModelError
 from legendre.solvers import Default, Solver
 
 _BACKENDS: Mapping[BackendName, Callable[[Any, Needs, Solver], Iterator[Backend]]] = {
@@ -59,6 +60,8 @@ def open_backends(
 
 def fit_state(backend: Backend, estimator: Estimator, spec: CovarianceSpec = CLASSICAL) -> FitState:
     """The second half: estimate one response, and add its effects, covariance and warnings."""
+    if backend.equation.absorption and estimator.needs.rows and not estimator.needs.within:
+        raise ModelError("this estimator cannot absorb effects; write the factors as C() terms")
     estimate = estimator.estimate(backend)
     equation, solution = estimate.equation, estimate.solution
     effects, absorption = None, equation.absorption

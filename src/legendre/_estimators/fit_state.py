@@ -79,6 +79,15 @@ class FitState:
         errors = self.require_covariance().standard_errors()
         return readonly(np.where(self.solution.unidentified, np.nan, errors))
 
+    @property
+    def absorbed_terms(self) -> dict[tuple[frozenset[str], str], str]:
+        """The name of each factor's intercepts and slopes, by its columns and its variable."""
+        return {
+            (frozenset(factor.columns), slope): ":".join(factor.columns) + (slope and f"[{slope}]")
+            for factor in (self.effects.factors if self.effects else ())
+            for slope in ("", *factor.slopes)
+        }
+
     def require_covariance(self, wanted: str = "standard errors") -> Covariance:
         if isinstance(self.covariance, Unavailable):
             raise ModelError(f"this fit has no {wanted}: {self.covariance.reason}")

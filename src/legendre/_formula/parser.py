@@ -206,7 +206,7 @@ class Parser:
             named = self._tokens[-1].kind == "name" and self._tokens[-2].text == "="
             keyword = self._tokens[-1].text if named else next(iter(unused), None)
             if keyword not in unused:
-                self.refuse(f"{function}() takes {listing(parameters)}, once each, and no more")
+                self.refuse(f"{function}() takes {listing(parameters)}; give each only once")
             if named:
                 del self._tokens[-2:]
             argument = arguments[keyword] = self.expression()

@@ -17,8 +17,9 @@ def clustered(scores: Scores, spec: CovarianceSpec) -> Meat:
     found = scores.fold(summarise, ClusterSums.merge)
     sums = [totals.result()[1].high for totals in found.totals]
     nobs, df, counts = statistics.tally.nobs, statistics.df_resid, list(map(len, sums))
-    if nested := found.nested(factors):
-        # Levels that lie within clusters cost no degrees of freedom, as the clusters are few.
+    if nested := found.nested(factors, any):
+        # This is fixest's count: every slope, and the levels of the factors that are not nested.
+        # It knows nothing of redundant levels, so it may not exceed the exact count.
         levels = sum(f.used - 1 for f in factors if f not in nested)
         slopes = sum(f.used * len(f.slopes) for f in factors)
         df = max(df, nobs - statistics.solution.rank - 1 - levels - slopes)

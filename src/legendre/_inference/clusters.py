@@ -5,7 +5,7 @@ Several clusterings are combined by inclusion and exclusion, after Cameron, Gelb
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 
@@ -45,11 +45,17 @@ class ClusterSums:
         totals = list(map(Totals.merge, self.totals, other.totals))
         return ClusterSums(self.names, totals, [a and b and a.merge(b) for a, b in pairs])
 
-    def nested(self, factors: Sequence[AbsorbedFactor]) -> list[AbsorbedFactor]:
-        """The factors that are nested in some clustering."""
+    def nested(
+        self, factors: Sequence[AbsorbedFactor], in_clusterings: Callable[[Iterable[bool]], bool]
+    ) -> list[AbsorbedFactor]:
+        """The factors that are nested in `any` clustering, or in `all` of them."""
         seen = zip(_in_doubt(self.names, factors), self.memberships, strict=True)
-        found = [f for (f, _), pairs in seen if pairs and len(pairs.result()[1]) == f.used]
-        return [f for f in factors if f in found or set(self.names) & set(f.columns)]
+        crossing = [
+            (factor, name)
+            for (factor, name), pairs in seen
+            if not (pairs and len(pairs.result()[1]) == factor.used)
+        ]
+        return [f for f in factors if in_clusterings((f, n) not in crossing for n in self.names)]
 
 
 def crossings(names: Sequence[str]) -> list[tuple[str, ...]]:
@@ -60,7 +66,7 @@ def crossings(names: Sequence[str]) -> list[tuple[str, ...]]:
 def _in_doubt(
     names: Sequence[str], factors: Sequence[AbsorbedFactor]
 ) -> list[tuple[AbsorbedFactor, str]]:
-    return [(f, name) for f in factors if not set(names) & set(f.columns) for name in names]
+    return [(factor, name) for factor in factors for name in names if name not in factor.columns]
 
 
 def _membership(block: Block, factor: AbsorbedFactor, cluster: str) -> Totals | None:
@@ -82,7 +88,7 @@ def with_clusters(names: Sequence[str], counts: Sequence[int], meats: Sequence[M
     if clusters[fewest] < 2:
         warning = f"there are no standard errors: all rows lie in a single cluster of {fewest}"
         meat = Meat(DoubleDouble.zeros(rank, rank), np.eye(rank), (warning,))
-    return replace(meat, df=clusters[fewest] - 1, clusters=clusters, summed_within="clusters")
+    return replace(meat, df=clusters[fewest] - 1, clusters=clusters)
 
 
 def _combined(meats: Sequence[Meat], added: Sequence[bool]) -> Meat:

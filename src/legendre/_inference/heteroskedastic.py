@@ -12,7 +12,6 @@ from legendre._inference.meat import Meat, Scores, outer, stacked
 from legendre._inference.whitening import FULL_LEVERAGE, WhitenedRows
 from legendre._kernels.double_double import DoubleDouble, Floats
 from legendre._messages import listing
-from legendre._problem.absorb.leverage import CellLeverage
 
 _POWERS = {"HC0": 0.0, "HC1": 0.0, "HC2": 0.5, "HC3": 1.0}  # of 1 − h, under each residual
 _MOST_NAMED = 6
@@ -35,8 +34,7 @@ def heteroskedastic(scores: Scores, spec: CovarianceSpec) -> Meat:
     statistics, kind, power = scores.statistics, spec.kind, _POWERS[spec.kind]
     # HC0 and HC1 need the leverage only for a warning, which is not worth a factorisation.
     if scores.absorption and (power or not scores.absorption.demeaner.schur.size):
-        leverage = CellLeverage.of(scores.absorption.demeaner, kind, "use HC1, or cluster")
-        scores = replace(scores, whitening=replace(scores.whitening, absorbed_leverage=leverage))
+        scores = scores.with_leverage(kind)
 
     def summarise(part: WhitenedRows) -> _Sum:
         complement = 1 - part.leverage()

@@ -17,7 +17,7 @@ from legendre._inference.whitening import FULL_LEVERAGE, WhitenedRows
 from legendre._kernels.double_double import Floats
 from legendre._messages import listing
 from legendre._problem.absorb.demeaning import Demeaner
-from legendre._problem.absorb.leverage import EffectsWhitener
+from legendre._problem.absorb.leverage import EffectsWhitener, completely_factored
 from legendre._problem.totals import Run
 from legendre.errors import ModelError
 
@@ -31,16 +31,16 @@ def jackknife(scores: Scores, spec: CovarianceSpec) -> Meat:
     width, effects = rank, None
     if absorption or scores.statistics.tally.rows * rank * (rank + 3) // 2 > _MOST_VALUES:
         # The clusters are counted first, so that a refusal comes before any memory is spent.
-        census = (absorption.whole if absorption else scores.problem).fold(
+        counted = (absorption.whole if absorption else scores.problem).fold(
             lambda block: ClusterSums.of(names, factors, block, np.empty((0, block.rows))),
             ClusterSums.merge,
         )
-        nested = census.nested(factors) if len(names) == 1 else []
+        nested = counted.nested(factors, all)
         if absorption and len(nested) < len(factors):
             largest = factors[absorption.demeaner.schur.elimination.largest]
             count, effects = _effect_columns(absorption.demeaner, largest in nested)
             width += count
-        if len(census.totals[-1].result()[1]) * width * (width + 3) // 2 > _MOST_VALUES:
+        if len(counted.totals[-1].result()[1]) * width * (width + 3) // 2 > _MOST_VALUES:
             raise ModelError("CR3 needs over 2 GB for so many clusters and columns; use CR1")
     i, j = np.tril_indices(width)
 
@@ -70,7 +70,7 @@ def _effect_columns(
             f"CR3 must fit the absorbed effects anew without each cluster, and {count:,} of them "
             f"do not leave with a cluster, past the limit of {_MOST_EFFECTS}; use CR1"
         )
-    whitener = EffectsWhitener.of(demeaner, "CR3", "use CR1")
+    whitener = EffectsWhitener.of(demeaner.schur, completely_factored(demeaner, "CR3", "use CR1"))
 
     def columns(block: Block) -> Floats:
         levels, own, others = whitener.coordinates(block)

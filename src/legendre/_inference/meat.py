@@ -1,7 +1,7 @@
 """What each robust covariance is given, the `Scores`, and what it returns, the `Meat`."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import TypeVar
 
@@ -14,6 +14,7 @@ from legendre._kernels.double_double import DoubleDouble, Floats
 from legendre._kernels.gram import gram
 from legendre._kernels.ldl import inverse_ldl
 from legendre._problem.absorb.absorption import Absorption
+from legendre._problem.absorb.leverage import CellLeverage
 from legendre._problem.problem import Problem
 
 S = TypeVar("S")
@@ -28,6 +29,13 @@ class Scores:
     whitening: Whitening
     absorption: Absorption | None = None
     """If there is one, the rows are those of its within problem."""
+
+    def with_leverage(self, kind: str) -> "Scores":
+        """These scores, with the absorbed effects' share in their rows' leverage."""
+        if not self.absorption:
+            return self
+        leverage = CellLeverage.of(self.absorption.demeaner, kind, "use HC1, or cluster")
+        return replace(self, whitening=replace(self.whitening, absorbed_leverage=leverage))
 
     def fold(
         self, summarise: Callable[[WhitenedRows], S], merge: Callable[[S, S], S], width: int = 0
@@ -52,8 +60,6 @@ class Meat:
     df: int | None = None
     """The degrees of freedom of tests, if they are not the residual ones."""
     clusters: Mapping[str, int] = field(default_factory=dict)
-    summed_within: str | None = None
-    """The groups of rows whose scores were summed, such as "clusters"."""
 
     def root(self) -> DoubleDouble:
         """S, such that SᵀS is the matrix."""

@@ -97,7 +97,7 @@ def newey_west(scores: Scores, spec: CovarianceSpec) -> Meat:
             f"{lags:,} lags reach across all {times:,} times, over which the residuals cancel, so "
             "the standard errors are too small; use far fewer lags"
         )
-    return Meat(matrix, None, tuple(warnings), df, summed_within="times" if df else None)
+    return Meat(matrix, None, tuple(warnings), df)
 
 
 def _summed(scores: Scores, lags: int) -> tuple[DoubleDouble, int]:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from legendre._inference.cancellation import cancellation_notices
 from legendre._inference.clustered import clustered
 from legendre._inference.covariance import Covariance
 from legendre._inference.covariance_spec import CovarianceSpec
@@ -24,7 +25,6 @@ MEATS: Mapping[str, Callable[[Scores, CovarianceSpec], Meat]] = {
     "CR3": jackknife,
     "NW": newey_west,
 }
-_CANCELLED = 0.1
 
 
 def estimate_covariance(
@@ -34,7 +34,7 @@ def estimate_covariance(
     absorption: Absorption | None,
     notices: list[Notice],
 ) -> Covariance:
-    """Estimate it from the problem of the scores, and add to `notices` what it cannot say."""
+    """Estimate a covariance from the `problem` of the scores, adding any warnings to `notices`."""
     solution, df = statistics.solution, statistics.df_resid
     found = Covariance(spec.kind, solution.whitener, statistics.sigma, df, lags=spec.lags)
     if not df:
@@ -65,12 +65,6 @@ def estimate_covariance(
         if meat.undefined is None:
             text += "; the residuals cancel in them, as when a term is the same as the clusters"
         notices.append(Notice("inference", text))
-    small = np.flatnonzero((errors < _CANCELLED * classical) & ~solution.unidentified)
-    if len(small) and meat.summed_within:
-        text = (
-            f"the scores of {listing(names[j] for j in small)} all but cancel within "
-            f"{meat.summed_within}, as when a term concerns only one of them, so their "
-            f"{spec.kind} errors are under a tenth of the classical ones and may be far too small"
-        )
-        notices.append(Notice("inference", text))
+    if meat.df:  # The scores were summed within groups of rows.
+        notices += cancellation_notices(scores, spec, errors / np.where(classical, classical, 1.0))
     return found

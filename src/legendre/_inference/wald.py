@@ -38,14 +38,14 @@ class Restrictions:
     def of(
         covariance: Covariance, rows: DoubleDouble, departures: DoubleDouble, given: int = 0
     ) -> Restrictions:
-        """Build them from C and Cβ − r."""
+        """Build the restrictions from C and Cβ − r."""
         return Restrictions.whitened(rows @ covariance.whitener.T, departures, given)
 
     @staticmethod
     def whitened(
         directions: DoubleDouble, departures: DoubleDouble, given: int = 0
     ) -> Restrictions:
-        """Build them from CFᵀ and Cβ − r."""
+        """Build the restrictions from CFᵀ and Cβ − r."""
         sizes = row_norms(directions)
         sizes = sizes + (sizes.high == 0).astype(np.float64)
         directions, departures = directions / sizes[:, None], departures / sizes

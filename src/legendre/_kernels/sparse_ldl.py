@@ -111,7 +111,7 @@ def eliminate(
     matrix: Entries,
     candidates: Integers,
     most_degree: int,
-    probes: Floats,
+    sketch: Floats,
     steps: Integers,
     step: int,
     inverse_pivots: Floats,
@@ -121,7 +121,7 @@ def eliminate(
     """Eliminate those `candidates` whose degree is at most `most_degree`. Returns the updates made.
 
     `steps` is −1 for a row that remains, and otherwise its turn, counted from `step`. A row of
-    `probes` is L⁻¹ times random multiples of the columns' norms, so its size is the error scale of
+    `sketch` is L⁻¹ times random multiples of the columns' norms, so its size is the error scale of
     that pivot. A dependent row gets an inverse pivot of 0. The last two are scratch space.
     """
     links, values, work = matrix.links, matrix.values, 0
@@ -140,15 +140,15 @@ def eliminate(
                 size += 1
             entry = links[entry, 2 + side]
         scale = 0.0
-        for probe in probes[k]:
-            scale += probe * probe
+        for part in sketch[k]:
+            scale += part * part
         if is_independent(np.sqrt(values[k, 0]), np.sqrt(scale), PIVOT_TOLERANCE):
             inverse = divide((1.0, 0.0), (values[k, 0], values[k, 1]))
             inverse_pivots[k, 0], inverse_pivots[k, 1] = inverse
             _add_outer(matrix, (-inverse[0], -inverse[1]), rows, vector, 0, size)
             for a in range(size):
-                for p in range(probes.shape[1]):
-                    probes[rows[a], p] -= vector[a, 0] * inverse[0] * probes[k, p]
+                for p in range(sketch.shape[1]):
+                    sketch[rows[a], p] -= vector[a, 0] * inverse[0] * sketch[k, p]
             work += size * size // 2
     return work
 

@@ -105,8 +105,10 @@ def _footer(fits: list[FitState], digits: int) -> Iterator[list[str]]:
     def measure(value: float) -> str:
         return "" if math.isnan(value) else significant(value, digits)
 
-    for factor in dict.fromkeys(factor for fit in fits for factor in fit.absorbed):
-        yield [f"{factor} effects", *("yes" if factor in fit.absorbed else "no" for fit in fits)]
+    absorbed = [fit.absorbed_terms for fit in fits]
+    for term, name in {term: name for terms in absorbed for term, name in terms.items()}.items():
+        label = f"{name} {'slopes' if term[1] else 'effects'}"
+        yield [label, *("yes" if term in terms else "no" for terms in absorbed)]
     clusters = dict.fromkeys(name for fit in fits for name in fit.clusters)
 
     def cells(fit: FitState) -> Iterator[tuple[str, str | None]]:

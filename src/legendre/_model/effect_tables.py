@@ -5,12 +5,13 @@ from typing import Any, cast
 
 import numpy as np
 
+from legendre._data.source import typo_hint
 from legendre._design.absorbed_factor import AbsorbedFactor
 from legendre._design.formula_encoder import FormulaEncoder
 from legendre._design.keys import Key
 from legendre._estimators.fit_state import FitState
 from legendre._kernels.double_double import Floats
-from legendre._messages import did_you_mean, listing, warn
+from legendre._messages import listing, warn
 from legendre._model.output import distinct_headings
 from legendre.errors import ModelError
 
@@ -21,8 +22,8 @@ def _by_factor(fit: FitState) -> list[tuple[AbsorbedFactor, list[Floats]]]:
         raise ModelError("this fit absorbed nothing; write factors after a '|', as in 'y ~ x | g'")
     if fit.effects.unconnected:
         warn(
-            "some effects can be shifted against others, so they can be compared only within a "
-            "connected set; the coefficients and the fitted values are not in doubt"
+            "some effects can be shifted against others, as between unconnected sets of levels or "
+            "along a common trend; the coefficients and the fitted values are not in doubt"
         )
     values, found = iter(fit.effects.values), []
     for factor in fit.effects.factors:
@@ -54,6 +55,10 @@ def all_effects(fit: FitState) -> Iterator[Any]:
             yield pa.record_batch(list(columns), names=["factor", "level", "effect", "nobs"])
 
 
+def _bare(name: str) -> str:
+    return str(name).replace(" ", "").replace("^", ":")
+
+
 def effects_table(fit: FitState, name: str | None) -> Any:
     import pyarrow as pa
 
@@ -63,10 +68,10 @@ def effects_table(fit: FitState, name: str | None) -> Any:
     chosen = [
         (factor, terms)
         for factor, terms in found
-        if name is None or name in (factor.name, ":".join(factor.columns), "^".join(factor.columns))
+        if name is None or _bare(name) in (_bare(factor.name), _bare(":".join(factor.columns)))
     ]
     if len(chosen) != 1:
-        hint = did_you_mean(str(name), known) if name else ""
+        hint = typo_hint(str(name), known) if name else ""
         raise ModelError(f"name one of the absorbed factors, {listing(map(repr, known))}{hint}")
     ((factor, terms),) = chosen
     used = factor.counts > 0

@@ -1,7 +1,7 @@
 """Tests of a fit's coefficients: by hypothesis, and by term."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, NamedTuple
@@ -112,8 +112,8 @@ def _read(fit: FitState, text: str) -> _Contrasts:
 
 def _joined(given: str | Sequence[str]) -> Any:
     """A list of statements as one text. The parser refuses whatever else is not text."""
-    listed = isinstance(given, list | tuple) and all(isinstance(text, str) for text in given)
-    return ", ".join(given) if listed else given
+    listed = isinstance(given, Collection) and not isinstance(given, str) and len(given)
+    return ", ".join(given) if listed and all(isinstance(text, str) for text in given) else given
 
 
 def test_hypotheses(fit: FitState, hypotheses: str | Sequence[str]) -> FTest:

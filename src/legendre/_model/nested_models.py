@@ -23,7 +23,7 @@ def test_nested(one: FitState, other: FitState) -> FTest:
         fit.require_covariance()
     larger, smaller = sorted((one, other), key=lambda fit: fit.statistics.df_resid)
     _require_same_rows(larger, smaller)
-    same_effects = set(larger.absorbed) == set(smaller.absorbed)
+    same_effects = larger.absorbed_terms.keys() == smaller.absorbed_terms.keys()
     shared = _shared_columns(larger, smaller) if same_effects else None
     covariance = require_noise(larger)
     added = smaller.statistics.df_resid - larger.statistics.df_resid
@@ -47,7 +47,8 @@ def test_nested(one: FitState, other: FitState) -> FTest:
         return f_test(larger, hypothesis, term_tests(larger).adding(rest, shared))
 
     by_name = set(smaller.design.names) <= {"Intercept", *larger.design.names}
-    if shared is None and not (by_name and set(smaller.absorbed) < set(larger.absorbed)):
+    fewer_effects = smaller.absorbed_terms.keys() < larger.absorbed_terms.keys()
+    if shared is None and not (by_name and fewer_effects):
         warn(
             "the smaller model has columns that the larger lacks, so the test holds only if "
             "those are combinations of the larger's, as x is of poly(x, 2)"
@@ -64,8 +65,10 @@ def test_nested(one: FitState, other: FitState) -> FTest:
 
 def _require_same_rows(larger: FitState, smaller: FitState) -> None:
     if larger.tally.nobs != smaller.tally.nobs:
+        singletons = [fit.tally.dropped.get("singleton", 0) for fit in (larger, smaller)]
+        remedy = 'fit both with singletons="keep"' if len(set(singletons)) > 1 else _REMEDY
         raise ModelError(
-            f"the fits used {larger.tally.nobs:,} and {smaller.tally.nobs:,} rows; {_REMEDY}"
+            f"the fits used {larger.tally.nobs:,} and {smaller.tally.nobs:,} rows; {remedy}"
         )
     if _offsets(larger) != _offsets(smaller):
         raise ModelError(

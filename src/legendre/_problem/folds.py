@@ -85,8 +85,8 @@ def _mixed(bits: NDArray[np.uint64]) -> NDArray[np.uint64]:
 
 def fold_bytes(plan: DesignPlan, levels: Levels = (), responses: int = 1) -> int:
     """The memory for one fold: of its moments, or else of its two Gram matrices."""
-    dense = plan.layout.dense
-    columns = plan.coding.column_count([*map(len, levels)]) if plan.coding else dense - responses
+    dense, others = plan.layout.dense, responses - 1
+    columns = plan.coding.column_count([*map(len, levels)]) if plan.coding else dense - others
     return max(16 * (dense + 1) ** 2, 32 * (columns + 2) ** 2)
 
 
@@ -96,8 +96,8 @@ def require_few_folds(folds: int, size: int) -> None:
         raise ModelError(f"there are over {MOST_FOLDS:,} folds; merge some of them")
     if folds * size > MOST_BYTES:
         raise ModelError(
-            f"the sums of {folds:,} folds would take over 2 GB; use {MOST_BYTES // size:,} folds "
-            "or fewer"
+            f"the sums of so many folds would take over 2 GB; use {MOST_BYTES // size:,} folds or "
+            "fewer"
         )
 
 

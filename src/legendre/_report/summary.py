@@ -21,6 +21,10 @@ class Summary:
     warnings: Sequence[str]
     notes: Sequence[str]
 
+    def __setstate__(self, state: dict[str, object]) -> None:
+        # In the first release's pickles, these fields begin with an underscore.
+        vars(self).update((name.lstrip("_"), value) for name, value in state.items())
+
     def __repr__(self) -> str:
         parts = [
             _wrapped([self.title, self.subtitle]),

@@ -17,8 +17,8 @@ from legendre import __version__
 from legendre._data.writing import atomic_file, require_other_file
 from legendre._model.result import Fit, state_of
 from legendre._report.escaping import markup
-from legendre.plot._advice import advice
 from legendre.plot._canvas import file_figure
+from legendre.plot._caveats import advice
 from legendre.plot._coefficients import draw_coefficients
 from legendre.plot._diagnostics import Panels
 from legendre.plot._fitted import FitPlot

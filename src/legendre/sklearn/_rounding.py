@@ -2,11 +2,13 @@
 
 An exact solver would fit that rounding as if it were signal, with coefficients in the millions. So
 such dependencies are found, from the singular values of X in units of its rounding, and are made
-exact before a backend solves. Data without any are left as they are.
+exact before a backend solves. Data without any are left as they are, and so is a departure from a
+dependency that the response plainly follows, or that is far above rounding in most rows.
 """
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -24,10 +26,11 @@ from legendre._design.layout import Layout
 from legendre._estimators.driver import open_backends
 from legendre._frames.arrays import ArrayFrame
 from legendre._frames.frame import ModelFrame
+from legendre._inference.distributions import t_p_values
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
 from legendre._kernels.ldl import RANK_TOLERANCE
 from legendre._messages import Notice, listing
-from legendre._problem.gram import COLUMNS, CONSTANT, Gram
+from legendre._problem.gram import COLUMNS, CONSTANT, RESPONSE, Gram
 from legendre._problem.moments import Moments
 from legendre._problem.problem import Problem
 from legendre._problem.rank import NullSpace
@@ -37,6 +40,10 @@ from legendre.solvers._solution import Solution
 
 EPSILONS = {name: float(np.finfo(name).eps) for name in ("float16", "float32")}
 
+_SPELLINGS = {"float16": r"float16|halffloat", "float32": r"float32|^float\b"}  # Arrow's are last.
+_SIGNAL = 1e-7  # The p-value under which a coefficient is not taken for chance.
+_ROW_ERROR = 16  # The most units in the last place that a typical row may be off by.
+_UNEVEN = 1e3  # A row this much longer than the median has errors as large as the others' values.
 _OFFSET = 16  # Past this many standard deviations from zero, only the last rounding is allowed for.
 _EXACT = 1e-13  # The relative error of a column that was not rounded, for the SVD's own sake.
 
@@ -44,9 +51,11 @@ _EXACT = 1e-13  # The relative error of a column that was not rounded, for the S
 def column_epsilons(given: Any, matrix: Any) -> Floats:
     """Each column's machine epsilon as it was `given`, or 0 unless it was float32 or float16."""
     epsilons = np.full(matrix.shape[1], EPSILONS.get(matrix.dtype.name, 0.0))
-    for column, dtype in enumerate(getattr(given, "dtypes", ())):  # A frame may mix its types.
-        named = (epsilon for name, epsilon in EPSILONS.items() if name in str(dtype).lower())
-        epsilons[column] = max(named, default=epsilons[column])
+    types = getattr(given, "dtypes", getattr(getattr(given, "schema", None), "types", ()))
+    for column, dtype in enumerate(types):  # A frame may mix its types.
+        for name, spelling in _SPELLINGS.items():
+            if re.search(spelling, str(dtype).lower()):
+                epsilons[column] = EPSILONS[name]
     return epsilons
 
 
@@ -109,7 +118,42 @@ class Dependencies:
             totals = sums.high[COLUMNS]
             combinations[:, 0] = (totals[columns] - combinations @ totals) / totals[0]
         powers = gram.exponents[columns, None] - gram.exponents[COLUMNS]
-        return Dependencies(columns, DoubleDouble(np.ldexp(combinations, powers)))
+        every = Dependencies(columns, DoubleDouble(np.ldexp(combinations, powers)))
+        return every.take(every.hold_in_most_rows(problem, float(epsilons.max())))
+
+    def take(self, chosen: NDArray[np.bool_]) -> Dependencies | None:
+        some = Dependencies(self.columns[chosen], self.combinations[chosen])
+        return some if chosen.any() else None
+
+    def hold_in_most_rows(self, problem: Problem, epsilon: float) -> NDArray[np.bool_]:
+        """Whether each is within rounding row by row, and not only beside one huge row's."""
+        if not problem.replayable:
+            return np.ones(len(self.columns), dtype=np.bool_)
+        design, weights = problem.design, self.combinations.high.copy()
+        weights[np.arange(len(weights)), self.columns] = -1.0
+
+        def rows_in_breach(block: Block) -> Integers:
+            if not block.rows:
+                return np.zeros(len(weights), dtype=np.int64)
+            gaps = design.combine(block, DoubleDouble(weights), exact=False).high
+            sizes = design.combine(block.magnitudes(), DoubleDouble(np.abs(weights)), exact=False)
+            gaps -= np.median(gaps, axis=1, keepdims=True)  # The intercept errs as long rows do.
+            counts: Integers = (np.abs(gaps) > _ROW_ERROR * epsilon * sizes.high).sum(axis=1)
+            return counts
+
+        counts = problem.fold(rows_in_breach, lambda ours, theirs: ours + theirs)
+        return np.asarray(counts < problem.tally.rows / 4)
+
+    def without_signal(self, problem: Problem) -> Dependencies | None:
+        """Those whose departures explain no more of the response than chance would."""
+        fitted, df = problem.factorization.solve(), problem.tally.rows - len(problem.design)
+        if df < 1:
+            return self
+        spreads = np.linalg.norm(fitted.whitener.high[:, self.columns], axis=0)
+        sigma = (abs(problem.factorization.squares.high[RESPONSE]) / df) ** 0.5
+        with np.errstate(all="ignore"):
+            t = fitted.coef.high[self.columns] / (spreads * sigma)
+        return self.take(~(t_p_values(t, df) < _SIGNAL))
 
     def restored(self, problem: Problem) -> Problem:
         """The problem in which each dependent column is exactly its combination."""
@@ -197,12 +241,12 @@ def open_restored(
         assert isinstance(frame, ArrayFrame)
         restore = _low_rank if name == "dual" else _with_equal_row_sums
         frame = replace(frame, arrays=replace(frame.arrays, matrix=restore(frame, epsilons)))
-    found = None
+    every = None
     for target, backend in enumerate(open_backends(frame, needs, backend=name)):
         if epsilons.any() and isinstance(backend, GramBackend):
             problem = backend.problem
-            found = found if target else Dependencies.of(problem, epsilons)
-            if found:
+            every = every if target else Dependencies.of(problem, epsilons)
+            if found := every and every.without_signal(problem):
                 names = listing(problem.design.names[j] for j in np.sort(found.columns))
                 text = f"other columns account for {names} but for rounding, which was not fitted"
                 fields: Any = vars(backend) | {"problem": found.restored(problem)}
@@ -215,7 +259,8 @@ def open_restored(
 def _low_rank(frame: ArrayFrame, epsilons: Floats) -> Any:
     """A wide, dense X, less the singular directions that are rounding, about its means or zero."""
     X = np.ascontiguousarray(frame.arrays.matrix, dtype=np.float64)
-    if not np.isfinite(X).all():
+    lengths = np.linalg.norm(X, axis=1)
+    if not lengths.max() <= _UNEVEN * np.median(lengths):  # That is so if any value is NaN, too.
         return X
     norms, centred_norms = np.linalg.norm(X, axis=0), X.std(axis=0) * len(X) ** 0.5
     rounding = Rounding.of(epsilons, norms, centred_norms, len(X))

@@ -33,6 +33,7 @@ from legendre._problem.totals import Totals
 from legendre.errors import DataError
 
 _CANCELLATION = 3e4  # A column that the effects shrink by more has lost digits in its Gram matrix.
+_LEAST_GAIN = 100  # Another pass must shrink the rounding by at least this factor.
 _MOST_PASSES = 3
 
 
@@ -97,28 +98,31 @@ class Absorption:
         sums, _ = _read_sums(whole, within, demeaner)
         matrix = whole.gram.matrix.square(whole.gram.variables)
         found = demeaner.solve(sums, matrix)
-        sizes = reference = _with_effects(matrix, found, demeaner)
+        schur, first_matrix = demeaner.schur, matrix
+        sizes = first_sizes = _with_effects(matrix, found, schur.diagonal)
         for _ in range(_MOST_PASSES - 1):
             left = np.sqrt(np.abs(found.gram.high.diagonal()))
             doubtful = (sizes > _CANCELLATION * left) | (found.errors > found.tolerances)
-            gains = (sizes > 100 * left) & (sizes > 1e-28 * reference)
-            if not (found.converged and (doubtful & gains).any()):
+            # Rounding is relative to what is summed, and to the effects that are taken off first.
+            would_shrink = (sizes > _LEAST_GAIN * left) & (sizes > 100 * SUM_ERROR * first_sizes)
+            if not (found.converged and (doubtful & would_shrink).any()):
                 break
             effects = _by_term(found.effects, whole, demeaner)
             more, matrix = _read_sums(whole, replace(within, effects=effects), demeaner)
             again = demeaner.solve(more, matrix)
-            sizes = _with_effects(matrix, again, demeaner)
+            sizes = _with_effects(matrix, again, schur.diagonal)
             found = replace(again, effects=found.effects + again.effects)
+        reference = _with_effects(first_matrix, found, schur.reference_norms**2)
         return Absorption(whole, demeaner, sums, found, reference)
 
     @cached_property
     def within(self) -> Within:
         errors, left = self.demeaning.errors, np.sqrt(np.abs(self.demeaning.gram.high.diagonal()))
         vanished = left <= RANK_TOLERANCE * self.reference_norms
-        # The rank rule is for columns. The response vanishes only within its own errors.
-        vanished[-1] = left[-1] <= min(
-            2 * errors[-1] + SUM_ERROR * self.reference_norms[-1], RANK_TOLERANCE
-        )
+        # The rank rule is for columns. The response, which is about 1 long in these units, vanishes
+        # only within its own errors.
+        doubt = 2 * errors[-1] + SUM_ERROR * self.reference_norms[-1]
+        vanished[-1] = left[-1] <= min(doubt, RANK_TOLERANCE)
         effects = _by_term(self.demeaning.effects, self.whole, self.demeaner)
         factors = self.demeaner.schur.cells.factors
         return Within(self.whole.design, factors, effects, tuple(np.flatnonzero(vanished).tolist()))
@@ -197,7 +201,8 @@ class Absorption:
         kept = self.demeaning.effects.high.size
         if kept + 2 * len(schur.cells) * (schur.size > 0) > MOST_KEPT or not demeaner.factorize():
             return None
-        whitener = EffectsWhitener.of(demeaner, "", "")
+        assert demeaner.formed is not None
+        whitener = EffectsWhitener.of(schur, demeaner.formed)
         kept += len(whitener.factor.rows) + sum(len(each.rows) for each in whitener.couplings)
         if kept > MOST_KEPT:
             return None
@@ -238,10 +243,10 @@ def _read_sums(
     return sums.ldexp(-exponents - demeaner.schur.exponent), matrix
 
 
-def _with_effects(matrix: DoubleDouble, found: Demeaning, demeaner: Demeaner) -> Floats:
+def _with_effects(matrix: DoubleDouble, found: Demeaning, diagonal: Floats) -> Floats:
     """Each column's length, or that of its effects before they cancel, whichever is greater."""
     effects = found.effects.high
-    squares: Floats = np.einsum("i,ij,ij->j", demeaner.schur.diagonal, effects, effects)
+    squares: Floats = np.einsum("i,ij,ij->j", diagonal, effects, effects)
     return np.sqrt(np.maximum(matrix.high.diagonal(), squares), out=squares)
 
 

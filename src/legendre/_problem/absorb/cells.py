@@ -17,7 +17,7 @@ from legendre._data.source import Batch
 from legendre._design.absorbed_factor import AbsorbedFactor, AbsorbedTerm
 from legendre._design.block import Block
 from legendre._design.formula_encoder import FormulaEncoder
-from legendre._design.keys import Index, Key
+from legendre._design.keys import Index, Key, as_keys
 from legendre._engine.stream import Stream
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
 from legendre._kernels.graphs import peel_singletons
@@ -42,7 +42,7 @@ class _Run:
         return len(next(iter(self.keys.values())))
 
     def distinct(self) -> _Run:
-        index = Index([*self.keys.values(), *as_keys(self.variables)])
+        index = Index([*self.keys.values(), *as_keys(self.variables.values())])
         if len(index) == len(self):
             return self
         counts = np.bincount(index.codes, self.counts).astype(np.float64)
@@ -69,12 +69,6 @@ class _Run:
         return _Run(keys, variables, np.concatenate(counts), DoubleDouble.concatenate(weights))
 
 
-def as_keys(variables: Mapping[str, DoubleDouble]) -> list[Key]:
-    """Keys that are equal where the variables are."""
-    parts = (part for values in variables.values() for part in (values.high, values.remainder))
-    return [Key((part + 0.0).view(np.int64)) for part in parts]
-
-
 def _runs(
     columns: Sequence[str],
     keys: Mapping[str, Key],
@@ -86,7 +80,7 @@ def _runs(
     if frequency is not None:
         total = DoubleDouble(frequency) if total is None else total * frequency
     run = _Run({name: keys[name] for name in columns}, variables, frequency, total)
-    sample = [key[:_SAMPLE] for key in (*run.keys.values(), *as_keys(variables))]
+    sample = [key[:_SAMPLE] for key in (*run.keys.values(), *as_keys(variables.values()))]
     return [run.distinct() if len(Index(sample)) < 0.98 * len(sample[0]) else run]
 
 
@@ -128,7 +122,8 @@ class Cells:
         counts = [np.bincount(each, run.counts).astype(np.int64) for each in codes]
         cells = Cells((), codes, run.variables, run.weights)
         if not keep_singletons and any((count == 1).any() for count in counts):
-            cells = cells.take(_without_singletons(codes, counts))
+            kept, counts = _without_singletons(codes, counts)
+            cells = cells.take(kept)
         slopes = map(cells.means, cells.codes, counts, formula.slopes)
         return replace(
             cells, factors=tuple(map(AbsorbedFactor, formula.absorbed, levels, counts, slopes))
@@ -184,8 +179,10 @@ def _levels(
     return tuple(key[order] for key in distinct), np.argsort(order)[index.codes]
 
 
-def _without_singletons(codes: Sequence[Integers], counts: list[Integers]) -> Integers:
-    """The cells that remain, whose `counts` by level take the place of those of all cells.
+def _without_singletons(
+    codes: Sequence[Integers], counts: Sequence[Integers]
+) -> tuple[Integers, list[Integers]]:
+    """The cells that remain, and their counts by level, given the `counts` of all cells.
 
     A row that is alone at its level is fitted exactly by that level's effect, and says nothing of
     the coefficients. Dropping one can create another.
@@ -193,5 +190,4 @@ def _without_singletons(codes: Sequence[Integers], counts: list[Integers]) -> In
     starts, kept = np.cumsum([0, *map(len, counts)]), np.ones(len(codes[0]), dtype=np.bool_)
     every = np.concatenate(counts)
     peel_singletons(np.column_stack(codes) + starts[:-1], every, kept)
-    counts[:] = np.split(every, starts[1:-1])
-    return np.flatnonzero(kept)
+    return np.flatnonzero(kept), np.split(every, starts[1:-1])

@@ -23,18 +23,20 @@ from legendre._problem.absorb.schur import FormedSchur, SchurComplement
 from legendre._problem.absorb.sparse_factor import SparseFactor
 
 MOST_ITERATIONS = 20_000
-MOST_WORK = 5e9
+MOST_WORK = 2e9
 """The updates that may be spent on forming S. A tenth as many may be spent on factoring it."""
 
 SUM_ERROR = 1e-30
 """The rounding in a sum by level, relative to the lengths of what was summed."""
 
 _FEW_CELLS = 200_000  # With these, S is formed at once.
-_TOLERANCE = 1e-17
-_QUICK_STEPS = 40
-_REDUCTION = 1e-14  # The most that conjugate gradients gain in float64.
-_SAFETY = 10
+_QUICK_STEPS, _MORE_STEPS = 40, 1000  # of conjugate gradients, before a costlier preconditioner
 _ROUNDS = 12
+_REDUCTION = 1e-14  # The most that conjugate gradients gain in float64.
+_SAFETY = 10  # An estimate of an error is multiplied by this.
+_GOAL = 1e-17  # An error this small, relative to the residuals, costs no digit of a fitted value.
+_ENOUGH = 1e-12  # This one costs no digit of a coefficient, which errs by its square.
+_PROBE_GOAL, _PROBE_ENOUGH = 1e-13, 1e-10
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,9 +65,9 @@ class Demeaner:
         self.factor, self._budget = SparseFactor.of_diagonal(self._diagonal), 0.0
         self.formed: FormedSchur | None = None
         cells, weights = len(schur.cells), schur.cells.weights
-        self._tolerance = _TOLERANCE
+        self._goal = _GOAL
         if weights is not None:  # A light row's fitted value counts for little in a length.
-            self._tolerance *= float(weights.high.min() / weights.high.mean()) ** 0.5
+            self._goal *= float(weights.high.min() / weights.high.mean()) ** 0.5
         self._modest = 5e7 + 30 * cells
         if cells <= _FEW_CELLS:
             self.factorize(self._modest)
@@ -79,64 +81,70 @@ class Demeaner:
         return self.factor.complete
 
     def _escalate(self) -> bool:
-        """Move on to a better preconditioner, if there is one."""
+        """Try for a better preconditioner. Return False if all have been tried."""
         more = not self.factor.complete and self._budget < MOST_WORK
         self.factorize(MOST_WORK if self._budget >= self._modest else None)
         return more
 
     def solve(self, sums: DoubleDouble, whole: DoubleDouble, probes: int = 1) -> Demeaning:
-        """Fit columns with these `sums` by effect, whose own Gram matrix is `whole`."""
+        """Fit columns with these `sums` by effect, whose own Gram matrix is `whole`.
+
+        The `probes` are further columns after those. There may be probes alone.
+        """
         elimination, width = self.schur.elimination, len(whole)
+        data, probing = np.s_[:, :width], np.s_[:, width:]
         padded = DoubleDouble.zeros(len(sums), width + probes)
-        padded[:, :width] = sums
+        padded[data] = sums
         own = elimination.orthogonal(elimination.by_term(padded[elimination.span]), np.s_[:, None])
         padded[elimination.span] = DoubleDouble.concatenate(own)
+        within = without_largest = whole
         if width:
             roots = flattened(elimination.inverse_pivots).sqrt()
-            whole_left = whole - gram([padded[elimination.span, :width].T], roots)
+            without_largest = whole - gram([padded[elimination.span][data].T], roots)
         effects = DoubleDouble.zeros(self.schur.size, width + probes)
-        effects[:, width:] = self._random_effects(probes)
-        sizes = np.sqrt(
-            np.append(whole.high.diagonal(), self._diagonal @ effects.high[:, width:] ** 2)
+        effects[probing] = self._random_effects(probes)
+        probe_sizes = np.linalg.norm(
+            self.schur.pivot_norms[:, None] * effects.high[probing], axis=0
         )
-        first, residual = self.schur.residual(padded, effects)
-        reduced, shortfall, before = residual[:, :width], 1.0, np.inf
+        sizes = np.append(np.sqrt(whole.high.diagonal()), probe_sizes)
+        largest_effects, residual = self.schur.residual(padded, effects)
+        right_side, shortfall, history = residual[data], 1.0, [np.inf, np.inf]
 
-        for rounds_left in range(_ROUNDS, -1, -1):
-            within = whole
+        for done in range(_ROUNDS + 1):
             if width:  # This form errs only by the square of the effects' errors.
-                within = whole_left - self._symmetric(
-                    effects[:, :width], reduced + residual[:, :width]
+                within = without_largest - self._symmetric(
+                    effects[data], right_side + residual[data]
                 )
             squares = np.einsum("ij,ij->j", residual.high, self.factor.precondition(residual.high))
-            missed = self._probe_errors(effects[:, width:], residual[:, width:], sizes[width:])
+            missed = self._probe_errors(effects[probing], residual[probing], probe_sizes)
             if self.factor.complete:
                 shortfall = 1.0
-            elif rounds_left < _ROUNDS:
-                shortfall = max(
-                    shortfall, float((missed**2 / np.maximum(squares[width:], 1e-300)).max())
-                )
-            tolerances = np.append(self._tolerance * _sensitivities(within), 1e-13 * sizes[width:])
-            amplification = max(shortfall, self.formed.matrix.amplification if self.formed else 1)
-            floor = SUM_ERROR * sizes * amplification**0.5
+            elif done:
+                shortfall = (missed**2 / np.maximum(squares[width:], 1e-300)).max(initial=shortfall)
             errors = np.append(_SAFETY * np.sqrt(shortfall * np.abs(squares[:width])), missed)
-            excess = errors / np.maximum(np.maximum(tolerances, floor), 1e-300)
-            if excess.max() <= 1 or not rounds_left:
+            amplification = max(shortfall, self.formed.matrix.amplification if self.formed else 1)
+            floor = np.maximum(SUM_ERROR * sizes * amplification**0.5, 1e-300)
+            scales = _sensitivities(within)
+            goals = np.append(self._goal * scales, _PROBE_GOAL * probe_sizes)
+            enough = np.append(_ENOUGH * scales, _PROBE_ENOUGH * probe_sizes)
+            converged = bool((errors <= np.maximum(enough, _SAFETY**3 * floor)).all())
+            excess = errors / np.maximum(goals, floor)
+            history.append(excess.max())
+            stalled = history[-1] > history[-3] / 2
+            if history[-1] <= 1 or done == _ROUNDS:
                 break
-            if excess.max() > before / 2 and not self._escalate():
+            if stalled and (converged or not self._escalate()):
                 break
-            before = float(excess.max())
+            # The first round goes as far as it can, since no error is yet known well.
             reductions = np.where(excess > 1, 0.1 / np.maximum(excess, 1), 1.0)
-            effects = effects + self._correction(residual, reductions * (rounds_left < _ROUNDS))
-            first, residual = self.schur.residual(padded, effects)
+            effects = effects + self._correction(residual, reductions if done else 0 * reductions)
+            largest_effects, residual = self.schur.residual(padded, effects)
 
         every = DoubleDouble.zeros(len(sums), width)
-        every[elimination.span] = elimination.original(first[:, :width])
-        every[elimination.others] = effects[:, :width]
-        trusted = bool((excess[width:] <= 1e3).all())
-        errors = errors[:width] + floor[:width] if trusted else np.full(width, np.inf)
-        converged = bool(excess.max() <= 1e3)
-        return Demeaning(every, within, errors, tolerances[:width], effects[:, width:], converged)
+        every[elimination.span] = elimination.original(largest_effects[data])
+        every[elimination.others] = effects[data]
+        bounds = (errors + floor)[:width]
+        return Demeaning(every, within, bounds, goals[:width], effects[probing], converged)
 
     def _random_effects(self, probes: int) -> Floats:
         """Effects in the rows of S that each move their own fitted values by about 1."""
@@ -163,7 +171,7 @@ class Demeaner:
         reductions = np.maximum(reductions, _REDUCTION)
         while not self.factor.complete:
             last = self._budget >= MOST_WORK
-            steps = MOST_ITERATIONS if last else 1000 if self._budget else _QUICK_STEPS
+            steps = MOST_ITERATIONS if last else _MORE_STEPS if self._budget else _QUICK_STEPS
             times = (self.formed or self.schur).times
             found, done = _conjugate_gradients(
                 times, self.factor, self._diagonal, residual.high, reductions, steps

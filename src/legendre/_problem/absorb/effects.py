@@ -45,7 +45,7 @@ class Effects:
     parameters: int
     """The number of independent effects."""
     exact: bool
-    """Whether `parameters` is known to be that number, and not only to be at least that."""
+    """Whether `parameters` is known to be that number, and not only an upper bound."""
     between_norm: DoubleDouble
     """The length, about its mean, of the part of the response that the factors alone explain."""
     probe: Floats

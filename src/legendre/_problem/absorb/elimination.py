@@ -14,7 +14,7 @@ from itertools import pairwise
 import numpy as np
 
 from legendre._design.absorbed_factor import AbsorbedFactor, AbsorbedTerm
-from legendre._kernels.double_double import DoubleDouble, Integers
+from legendre._kernels.double_double import DoubleDouble, Floats, Integers
 from legendre._kernels.hashing import sums_by_code
 from legendre._kernels.ldl import RANK_TOLERANCE
 from legendre._locks import cached_property
@@ -34,7 +34,8 @@ class Elimination:
     """By term and level, 1 over the squared length of what is left; 0 if nothing is."""
 
     @staticmethod
-    def of(cells: Cells, largest: int) -> Elimination:
+    def of(cells: Cells, largest: int, reference: Sequence[Floats]) -> Elimination:
+        """Orthogonalise its terms, whose rounding is relative to their `reference` norms."""
         factor, levels = cells.factors[largest], cells.codes[largest]
 
         def inner(a: DoubleDouble | None, b: DoubleDouble | None) -> DoubleDouble:
@@ -42,18 +43,21 @@ class Elimination:
 
         basis: list[DoubleDouble | None] = []
         ratios, inverses = [DoubleDouble.zeros(0, len(factor))], list[DoubleDouble]()
-        for _, values in factor.terms(levels, cells.variables):
-            left, least = values, np.zeros(len(factor))
-            for earlier, inverse in zip(basis, inverses, strict=True):
+        error_scales: list[Floats] = []
+        for (_, values), norms in zip(
+            factor.terms(levels, cells.variables), reference, strict=True
+        ):
+            left = values
+            for earlier, inverse, scale in zip(basis, inverses, error_scales, strict=True):
                 assert left is not None, "only the first term has no values"
                 ratios.append((inner(left, earlier) * inverse[0])[None])
                 left = left - AbsorbedTerm(levels, earlier).times(ratios[-1][0])
-            if basis:
-                least = RANK_TOLERANCE**2 * inner(values, values).high
+                norms = norms + np.abs(ratios[-1].high[0]) * scale
             squares = inner(left, left)
-            kept = (squares.high > least).astype(np.float64)
+            kept = (squares.high > (RANK_TOLERANCE * norms) ** 2).astype(np.float64)
             inverses.append((DoubleDouble(kept) / (squares + (1 - kept)))[None])
             basis.append(left)
+            error_scales.append(norms)
         arrays = map(DoubleDouble.concatenate, (ratios, inverses))
         return Elimination(cells.factors, largest, *arrays)
 

@@ -13,13 +13,12 @@ import numpy as np
 
 from legendre._design.absorbed_factor import AbsorbedFactor, AbsorbedTerm, absorbed_terms
 from legendre._design.block import Block
-from legendre._design.keys import Index, Key
+from legendre._design.keys import Index, Key, as_keys
 from legendre._kernels.double_double import DoubleDouble, Integers
 from legendre._locks import cached_property
-from legendre._problem.absorb.cells import as_keys
 from legendre._problem.absorb.demeaning import MOST_WORK, Demeaner
 from legendre._problem.absorb.elimination import Elimination, by_level
-from legendre._problem.absorb.schur import FormedSchur
+from legendre._problem.absorb.schur import FormedSchur, SchurComplement
 from legendre._problem.absorb.sparse_factor import SparseFactor, SparseVectors
 from legendre.errors import ModelError
 
@@ -28,11 +27,12 @@ class TooCostlyError(ModelError):
     """The absorbed factors are too many and too entangled for the leverage to be worked out."""
 
 
-def _complete(demeaner: Demeaner, purpose: str, remedy: str) -> FormedSchur:
+def completely_factored(demeaner: Demeaner, purpose: str, remedy: str) -> FormedSchur:
+    """The complete factor of the effects, or a refusal for this `purpose` with a `remedy`."""
     if not demeaner.factorize(MOST_WORK) or demeaner.formed is None:
         raise TooCostlyError(
             f"{purpose} needs a factorisation of the absorbed effects, which fills in past the "
-            f"limit of {MOST_WORK / 10:.0e} operations, or about 1,400 levels that all meet each "
+            "limit: about 2,300 levels that all meet each "
             f"other outside the largest factor; {remedy}"
         )
     return demeaner.formed
@@ -50,10 +50,10 @@ class CellLeverage:
     @staticmethod
     def of(demeaner: Demeaner, purpose: str, remedy: str) -> CellLeverage:
         """Work it out for every cell, or refuse for this `purpose` with a `remedy`."""
-        schur, formed = demeaner.schur, _complete(demeaner, purpose, remedy)
+        schur, formed = demeaner.schur, completely_factored(demeaner, purpose, remedy)
         cells, elimination, count = schur.cells, schur.elimination, len(schur.cells)
         levels, basis, entries = elimination.split(cells.terms())
-        inverse, size = formed.inverse, elimination.inverse_pivots.shape[1]
+        inverse, size = formed.inverse(), elimination.inverse_pivots.shape[1]
         total = by_level(
             entries.values * inverse.local_products(entries).values, entries.owners, count
         )
@@ -66,7 +66,7 @@ class CellLeverage:
                 quadratic = by_level(other.values * products, other.owners, size)
                 part = part + other_share * quadratic[levels]
             total = total + share * part
-        keys = [*map(Key, cells.codes), *as_keys(cells.variables)]
+        keys = [*map(Key, cells.codes), *as_keys(cells.variables.values())]
         return CellLeverage(cells.factors, keys, total.ldexp(-2 * schur.exponent))
 
     @cached_property
@@ -74,8 +74,8 @@ class CellLeverage:
         return Index(self.keys)
 
     def __call__(self, block: Block) -> DoubleDouble:
-        keys = [*(Key(factor.find(block.keys)) for factor in self.factors), *as_keys(block.slopes)]
-        cells = self._index.find(keys)
+        levels = (Key(factor.find(block.keys)) for factor in self.factors)
+        cells = self._index.find([*levels, *as_keys(block.slopes.values())])
         leverage = self.per_weight[self._index.firsts[cells]] * np.where(cells < 0, np.nan, 1.0)
         return leverage if block.weights is None else leverage * block.weights
 
@@ -90,8 +90,7 @@ class EffectsWhitener:
     exponent: int
 
     @staticmethod
-    def of(demeaner: Demeaner, purpose: str, remedy: str) -> EffectsWhitener:
-        schur, formed = demeaner.schur, _complete(demeaner, purpose, remedy)
+    def of(schur: SchurComplement, formed: FormedSchur) -> EffectsWhitener:
         return EffectsWhitener(schur.elimination, formed.couplings, formed.factor, schur.exponent)
 
     def coordinates(self, block: Block) -> tuple[Integers, DoubleDouble, DoubleDouble]:

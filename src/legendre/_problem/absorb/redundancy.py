@@ -26,7 +26,7 @@ MOST_PROBES = 64
 NEGLIGIBLE = 1e-6
 """Random effects of size 1 that add up to more than this in a row do not cancel there."""
 
-_PROBES = 8, MOST_PROBES
+_PROBE_COUNTS = 8, MOST_PROBES
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +45,9 @@ class Redundancy:
         schur, tree = demeaner.schur, _SpanningTree(demeaner.schur)
         elimination, factors, used = schur.elimination, schur.cells.factors, tree.used
         nullity, exact, unexplained = tree.components, True, np.zeros((schur.size, 1))
+        # With two plain factors, only a factorisation can find more: a link too light to count.
         more_are_possible = len(factors) > 2 or any(factor.slopes for factor in factors)
+        more_are_possible |= demeaner.factor.complete
         if more_are_possible and np.abs(left := tree.beyond(probe)).max(initial=0) > NEGLIGIBLE:
             unexplained = left / tree.scales[elimination.others, None]
             nullity, exact = _nullity(demeaner, tree)
@@ -76,7 +78,7 @@ def _nullity(demeaner: Demeaner, tree: _SpanningTree) -> tuple[int, bool]:
     if demeaner.formed:
         core &= demeaner.formed.matrix.core
     least = max(tree.components, zero_pivots)
-    for count in () if complete else _PROBES:
+    for count in () if complete else _PROBE_COUNTS:
         no_sums = DoubleDouble.zeros(len(tree.used), 0)
         found = demeaner.solve(no_sums, DoubleDouble.zeros(0, 0), count)
         if not found.converged:

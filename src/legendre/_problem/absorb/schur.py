@@ -8,16 +8,19 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from itertools import pairwise
+from itertools import chain, pairwise
+from typing import NamedTuple
 
 import numpy as np
 
+from legendre._design.absorbed_factor import AbsorbedFactor
 from legendre._engine.stream import Stream
 from legendre._kernels.codegen import LANES
 from legendre._kernels.compiler import readonly
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
 from legendre._kernels.hashing import Numbering
 from legendre._kernels.lanes import new_cells
+from legendre._kernels.ldl import RANK_TOLERANCE
 from legendre._kernels.schur import SortedCells, schur_sweep
 from legendre._kernels.sorting import counting_sort
 from legendre._locks import cached_property
@@ -41,7 +44,9 @@ class SchurComplement:
     totals: DoubleDouble
     """The weighted sum of the column of every effect."""
     diagonal: Floats
-    """Its squared length."""
+    """That column's squared length, or 0 if that is only rounding."""
+    reference_norms: Floats
+    """The length that its rounding is relative to: that of a slope's variable before centring."""
     threads: int | None
 
     @staticmethod
@@ -53,21 +58,12 @@ class SchurComplement:
         if cells.weights is not None:
             exponent = int(np.frexp(cells.weights.high.max())[1]) // 2
             cells = replace(cells, weights=cells.weights.ldexp(-2 * exponent))
-        totals, squares = [], []
-        for factor, codes in zip(factors, cells.codes, strict=True):
-            for _, values in factor.terms(codes, cells.variables):
-                totals.append(by_level(product(cells.weights, values), codes, len(factor)))
-                squares.append(totals[-1].high)
-                if values is not None:
-                    weighted = product(cells.weights, values, values)
-                    squares[-1] = by_level(weighted, codes, len(factor)).high
-        diagonal = np.concatenate(squares)
-        if not np.isfinite(diagonal).all():
-            raise DataError(
-                "the weights or the slopes' variables are too large to add up; rescale them"
-            )
-        elimination, sums = Elimination.of(cells, largest), DoubleDouble.concatenate(totals)
-        return SchurComplement(cells, elimination, exponent, sums, diagonal, threads)
+        sums = [_term_sums(cells, *pair) for pair in zip(factors, cells.codes, strict=True)]
+        elimination = Elimination.of(cells, largest, [term.reference for term in sums[largest]])
+        totals, squares, reference = zip(*chain(*sums), strict=True)
+        diagonal, norms = np.concatenate(squares), np.concatenate(reference)
+        total = DoubleDouble.concatenate(totals)
+        return SchurComplement(cells, elimination, exponent, total, diagonal, norms, threads)
 
     @property
     def size(self) -> int:
@@ -83,6 +79,21 @@ class SchurComplement:
                     self.diagonal[span], weights, out=scales[span], where=self.diagonal[span] > 0
                 )
         return np.sqrt(scales)
+
+    @cached_property
+    def pivot_norms(self) -> Floats:
+        """The lengths that rounding is relative to in each row of S.
+
+        A slope may follow from one of the largest factor's, and then inherits its rounding.
+        """
+        elimination, scales = self.elimination, self.reference_norms**2
+        spans = [slice(*pair) for pair in pairwise(elimination.starts)]
+        own = (scales[s].sum() / (self.diagonal[s].sum() or np.inf) for s in spans[elimination.own])
+        growth = max(own)
+        for span, term in zip(spans, self.cells.terms(), strict=True):
+            if term.values is not None:
+                scales[span] = np.maximum(scales[span], growth * self.diagonal[span])
+        return np.sqrt(scales[elimination.others])
 
     def residual(
         self, sums: DoubleDouble, effects: DoubleDouble
@@ -164,14 +175,14 @@ class SchurComplement:
             sums = by_level(entries.values * weighted[entries.owners], pairs.codes, len(pairs))
             couplings.append(SparseVectors(starts, entries.rows[pairs.firsts], sums))
 
-        matrix, most = SparseSymmetric(self.size), max(2 * len(cells), most_work / 500)
+        matrix, most = SparseSymmetric(self.size), max(2 * len(cells), most_work / 200)
         weights = DoubleDouble(np.ones(len(cells))) if cells.weights is None else cells.weights
         scales = (-elimination.inverse_pivots[j] for j in range(len(basis)))
         parts = [(entries, weights), *zip(couplings, scales, strict=True)]
         if not all(matrix.add(vectors, scale, most) for vectors, scale in parts):
             return None
         times = matrix.rounded().dot
-        factor = matrix.factor(self.diagonal[elimination.others], most_work / 10)
+        factor = matrix.factor(self.pivot_norms, most_work / 10)
         return FormedSchur(factor, times, matrix, tuple(couplings), pairs.codes)
 
 
@@ -188,11 +199,33 @@ class FormedSchur:
     places: Integers
     """For each entry of each cell, its place among the entries of a coupling."""
 
-    @cached_property
     def inverse(self) -> SparseSymmetric:
         """S⁺ on the pattern of the factor, which must be complete. It overwrites `matrix`."""
         self.matrix.invert(self.factor)
         return self.matrix
+
+
+class _TermSums(NamedTuple):
+    """By level, the weighted sum of a term's column, its squared length and its reference norm."""
+
+    total: DoubleDouble
+    squares: Floats
+    reference: Floats
+
+
+def _term_sums(cells: Cells, factor: AbsorbedFactor, codes: Integers) -> list[_TermSums]:
+    weights = by_level(cells.weights, codes, len(factor))
+    sums = [_TermSums(weights, weights.high, np.sqrt(weights.high))]
+    for name, means in factor.slopes.items():
+        if 0 < (size := np.abs(cells.variables[name].high).max()) < 1e-100 or size > 1e100:
+            raise DataError(f"{name!r} is too large or too small for absorbed slopes; rescale it")
+        values = cells.variables[name] - means[codes]
+        weighted = product(cells.weights, values)
+        squares = by_level(product(weighted, values), codes, len(factor)).high
+        reference = np.sqrt(squares + weights.high * np.nan_to_num(means.high) ** 2)
+        squares = np.where(squares > (RANK_TOLERANCE * reference) ** 2, squares, 0.0)
+        sums.append(_TermSums(by_level(weighted, codes, len(factor)), squares, reference))
+    return sums
 
 
 def _as_lanes(columns: DoubleDouble) -> Floats:

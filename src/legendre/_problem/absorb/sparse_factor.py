@@ -1,8 +1,9 @@
 """A sparse semidefinite matrix, and its factorisation in order of minimum degree.
 
 Rows are eliminated for as long as a budget of work lasts. Chains, trees and rings go entirely,
-which gives a direct solver. Where a well-connected core would fill in, it is left with its
-diagonal, which gives a preconditioner: on such a core, conjugate gradients are quick.
+which gives a direct solver. A well-connected core fills in, so it is factored as a dense matrix. If
+that is too large, it is left with its diagonal, which gives a preconditioner: on such a core,
+conjugate gradients are quick.
 """
 
 from __future__ import annotations
@@ -18,12 +19,16 @@ from scipy.sparse import csr_array
 from legendre._kernels import sparse_ldl
 from legendre._kernels.compiler import readonly
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
+from legendre._kernels.gram import gram
 from legendre._kernels.interrupt import bursts
+from legendre._kernels.ldl import inverse_ldl
 from legendre._kernels.sorting import counting_sort
 from legendre._kernels.sparse_ldl import PIVOT_TOLERANCE, Entries
 
-_PROBES = 4
+_SKETCH = 4  # the random combinations of columns that estimate the rounding in each pivot
+_DENSE_SPEED = 10  # An update of a dense matrix counts for this many times less work.
 _GROWTH = 4  # The rows that remain of a plane's graph never have so many times its entries.
+_DENSE_SHARE = 1 / 16  # Rows that each meet this share of the others soon meet them all.
 _CHEAP_DEGREE = 48  # Rows of up to this degree are eliminated whatever the budget.
 
 
@@ -47,7 +52,7 @@ class SparseVectors:
 
 @dataclass(frozen=True, eq=False)
 class SparseFactor:
-    """LDLᵀ, where L is 1 on its diagonal and has its other entries in the order of elimination."""
+    """LDLᵀ, where L⁻¹ is a list of steps: each takes a multiple of one entry from another."""
 
     rows: Integers
     columns: Integers
@@ -102,6 +107,8 @@ class SparseSymmetric:
         self._entries = Entries(np.zeros(0, np.int32), *nothing, rows, np.array([size]))
         self._reserve(size)
         self._steps = np.full(size, -1)
+        self._dense_core: tuple[DoubleDouble, Integers, tuple[Integers, Integers]] | None = None
+        """The L⁻¹ of a core that was factored, its entries' numbers, and their places in it."""
         self.amplification = 1.0
         """The most by which a pivot is smaller than the sums whose rounding it holds."""
 
@@ -134,19 +141,58 @@ class SparseSymmetric:
         places = np.concatenate([diagonal, i, j]), np.concatenate([diagonal, j, i])
         return csr_array((entries, places), shape=(self.size, self.size))
 
-    def factor(self, reference: Floats, budget: float) -> SparseFactor:
-        """Eliminate within a `budget` of updates. Rounding is relative to `reference` diagonals."""
-        probes = np.random.default_rng(0).normal(size=(self.size, _PROBES))
-        probes *= np.sqrt(reference / _PROBES)[:, None]
-        inverse, steps, left = np.zeros((self.size, 2)), self._steps, np.arange(self.size)
+    def factor(self, norms: Floats, budget: float) -> SparseFactor:
+        """Eliminate within a `budget` of updates. Rounding is relative to the columns' `norms`."""
+        sketch = np.random.default_rng(0).normal(size=(self.size, _SKETCH))
+        sketch *= norms[:, None] / _SKETCH**0.5
+        inverse = np.zeros((self.size, 2))
+        core, budget = self._eliminate_sparse_rows(sketch, inverse, budget)
+        self._steps[core] = self.size
+
+        _, links, values, _, (count,) = self._entries
+        steps, ends = self._steps, links[self.size : count, :2].astype(np.int64)
+        ends = np.where((steps[ends[:, 0]] < steps[ends[:, 1]])[:, None], ends, ends[:, ::-1])
+        order, counts = counting_sort(steps[ends[:, 0]], self.size + 1)
+        order, in_core = np.split(order, [len(order) - counts[-1]])
+        (columns, rows), entries = ends[order].T.copy(), values[self.size + order]
+        inverse_pivots, scales = DoubleDouble(*inverse.T), np.linalg.norm(sketch, axis=1)
+        multipliers = DoubleDouble(*entries.T) * inverse_pivots[columns]
+
+        pivots, complete = (
+            DoubleDouble(*values[core].T),
+            len(core) ** 3 / 6 <= _DENSE_SPEED * budget,
+        )
+        kept = pivots.high > (PIVOT_TOLERANCE * scales[core]) ** 2
+        if len(core) and complete:
+            i, j = np.searchsorted(core, ends[in_core]).T
+            dense = DoubleDouble.zeros(len(core), len(core))
+            dense[i, j] = dense[j, i] = DoubleDouble(*values[self.size + in_core].T)
+            dense[np.diag_indices(len(core))] = pivots
+            combinations, pivots, kept = inverse_ldl(
+                dense, len(core), PIVOT_TOLERANCE, scales[core]
+            )
+            self._dense_core = combinations, self.size + in_core, (i, j)
+            # A triangular matrix is applied in place from its last row up.
+            i, j = (places[::-1] for places in np.tril_indices(len(core), -1))
+            rows, columns = np.append(rows, core[i]), np.append(columns, core[j])
+            multipliers = DoubleDouble.concatenate([multipliers, -combinations[i, j]])
+        inverse_pivots[core[kept]] = 1.0 / pivots[kept]
+        self.amplification = float((scales**2 * inverse_pivots.high).max(initial=1))
+        return SparseFactor(rows, columns, multipliers, inverse_pivots, complete or not len(core))
+
+    def _eliminate_sparse_rows(
+        self, sketch: Floats, inverse: Floats, budget: float
+    ) -> tuple[Integers, float]:
+        """Return the core of rows that remain, and what is left of the `budget`."""
+        steps, left = self._steps, np.arange(self.size)
         scratch = np.empty(self.size, np.int64), np.empty((self.size, 2))
         most_degrees = _GROWTH * int(self._entries.rows[:, 1].sum(dtype=np.int64))
         while len(left):
             degrees = self._entries.rows[left, 1].astype(np.int64)
             least = int(degrees.min())
-            # A core that keeps filling in will end up dense. Any other takes at least this much.
-            width = len(left) if degrees.sum() > most_degrees else least
-            if least > _CHEAP_DEGREE and len(left) * width**2 / 6 > budget:
+            filling = degrees.sum() > most_degrees or least > _DENSE_SHARE * len(left)
+            # To finish takes at least as much work as if the rows fell into small dense blocks.
+            if least > _CHEAP_DEGREE and (filling or len(left) * least**2 / 6 > budget):
                 break
             # Rounds that take a tenth of the rows keep the time linear, for a little more fill.
             most = max(least + least // 8 + 1, min(int(np.quantile(degrees, 0.1)), 2 * least + 2))
@@ -155,27 +201,14 @@ class SparseSymmetric:
             self._reserve(most**2 // 2)
             turn = self.size - len(left)
             budget -= sparse_ldl.eliminate(
-                self._entries, candidates, most, probes, steps, turn, inverse, *scratch
+                self._entries, candidates, most, sketch, steps, turn, inverse, *scratch
             )
             left = left[steps[left] < 0]
-
-        _, links, values, _, (count,) = self._entries
-        scales, pivots = np.einsum("ij,ij->i", probes, probes), values[left, 0]
-        inverse[left, 0] = 1 / np.where(pivots > PIVOT_TOLERANCE**2 * scales[left], pivots, np.inf)
-        steps[left] = self.size
-        ends = links[self.size : count, :2].astype(np.int64)
-        ends = np.where((steps[ends[:, 0]] < steps[ends[:, 1]])[:, None], ends, ends[:, ::-1])
-        order, counts = counting_sort(steps[ends[:, 0]], self.size + 1)
-        order = order[: len(order) - counts[-1]]
-        (columns, rows), entries = ends[order].T.copy(), values[self.size + order]
-        inverse_pivots = DoubleDouble(*inverse.T)
-        multipliers = DoubleDouble(*entries.T) * inverse_pivots[columns]
-        self.amplification = float((scales * inverse[:, 0]).max(initial=1))
-        return SparseFactor(rows, columns, multipliers, inverse_pivots, not len(left))
+        return left, budget
 
     @property
     def core(self) -> NDArray[np.bool_]:
-        """The rows that `factor` did not eliminate."""
+        """The rows that `factor` did not eliminate one by one."""
         core: NDArray[np.bool_] = self._steps == self.size
         return core
 
@@ -183,7 +216,12 @@ class SparseSymmetric:
         """Replace the entries by those of a generalised inverse, given their complete `factor`."""
         values, order = self._entries.values, np.argsort(self._steps)
         values[: self.size], values[self.size :] = _side_by_side(factor.inverse_pivots), 0.0
-        used = np.flatnonzero(factor.inverse_pivots.high[factor.columns])
+        if self._dense_core:
+            combinations, entries, places = self._dense_core
+            dense = gram([combinations.T], factor.inverse_pivots[self.core].sqrt())
+            values[np.flatnonzero(self.core)] = _side_by_side(dense.diagonal())
+            values[entries] = _side_by_side(dense[places])
+        used = np.flatnonzero((factor.inverse_pivots.high * ~self.core)[factor.columns])
         sizes = np.bincount(factor.columns[used], minlength=self.size)[order]
         starts = np.append(0, np.cumsum(sizes))
         given = np.array(factor.rows[used]), _side_by_side(factor.multipliers[used])
