@@ -19,7 +19,8 @@ from tests.scale.clusters import FORMULA, PARTS, TABLE, OnAnyCluster, assert_sam
 
 @pytest.fixture(scope="module", autouse=True)
 def client():
-    quiet = {"dashboard_address": None, "silence_logs": 50}
+    # Even with no dashboard, the scheduler would serve HTTP on port 8787. Port 0 is any free one.
+    quiet = {"dashboard_address": "127.0.0.1:0", "silence_logs": 50}
     with (
         LocalCluster(host="127.0.0.1", n_workers=2, threads_per_worker=1, **quiet) as cluster,
         Client(cluster) as client,
