@@ -78,3 +78,17 @@ def test_nothing_says_to_install_this_project_by_name():
     files = [*package.rglob("*.py"), *root.glob("docs/*.md"), root / "README.md"]
     by_name = re.compile(r"legendre\[|install +(-\S+ +)*['\"]?legendre\b")
     assert [file.name for file in files if by_name.search(file.read_text("utf-8"))] == []
+
+
+def test_a_related_level_or_term_is_not_offered_as_a_typo():
+    fit = lg.fit("y ~ sales2019 + g", DATA | {"g": ["store1", "store2"] * 3})
+    for mistake in (
+        lambda: fit.predict({"sales2019": [1], "g": ["store3"]}),
+        lambda: lg.plot.coefficients(fit, terms=["sales2020"]),
+        lambda: lg.fit(
+            "y ~ sales2019", DATA, solver=lg.solvers.GradientDescent(start={"sales2020": 1})
+        ),
+    ):
+        with pytest.raises(LegendreError, match=r"store3|sales2020") as caught:
+            mistake()
+        assert "did you mean" not in str(caught.value)

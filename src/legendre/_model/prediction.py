@@ -7,11 +7,12 @@ from typing import Literal
 
 import numpy as np
 
+from legendre._data.source import typo_hint
 from legendre._design.block import Block, positions
 from legendre._estimators.fit_state import FitState
 from legendre._inference.covariance import Contrasts
 from legendre._kernels.double_double import DoubleDouble, Floats
-from legendre._messages import counted, did_you_mean, listing, require_choice, require_level, warn
+from legendre._messages import counted, listing, require_choice, require_level, warn
 from legendre._problem.absorb.effects import MOST_KEPT
 from legendre.errors import DataError, ModelError
 
@@ -107,7 +108,7 @@ class Predictor:
             unseen |= places < 0
             if self.unseen == "error" and unseen.any():
                 level = labels[codes[unseen.argmax()]]
-                hint = did_you_mean(level, levels) or f"; it saw {listing(map(repr, levels))};"
+                hint = typo_hint(level, levels) or f"; it saw {listing(map(repr, levels))};"
                 raise _never_saw(category.name, level, block, unseen, hint)
             recoded.append(np.maximum(places, 0))
         for factor in self.fit.effects.factors if self.fit.effects else ():

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from legendre._messages import did_you_mean, listing
+from legendre._data.source import typo_hint
+from legendre._messages import listing
 from legendre._model.coefficients import errors_or_nan
 from legendre._model.result import Fit, state_of
 from legendre._report.numbers import significant
@@ -91,7 +92,7 @@ def _named(fit: Fit, terms: Sequence[str]) -> list[int]:
     for term in [terms] if isinstance(terms, str) else terms:
         columns = enumerate(zip(fit.names, state_of(fit).design.terms, strict=True))
         if not (found := [j for j, names in columns if term in names]):
-            hint = did_you_mean(str(term), fit.names) or f"; it has {listing(fit.names)}"
+            hint = typo_hint(str(term), fit.names) or f"; it has {listing(fit.names)}"
             raise OptionError(f"the fit has no term {term!r}{hint}")
         chosen += found
     return list(dict.fromkeys(chosen))

@@ -9,10 +9,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from legendre._data.source import typo_hint
 from legendre._engine.progress import Progress
 from legendre._kernels.compiler import frozen
 from legendre._kernels.double_double import Floats
-from legendre._messages import Notice, counted, did_you_mean, listing, require_choice
+from legendre._messages import Notice, counted, listing, require_choice
 from legendre._problem.problem import Problem
 from legendre.errors import DivergenceError, OptionError
 from legendre.solvers._accuracy import USE_DEFAULT, with_accuracy_warning, with_coefficients
@@ -88,7 +89,7 @@ def given_start(problem: Problem, solver: Iterative) -> Floats:
     if isinstance(given, Mapping):
         for name in given:
             if name not in names:
-                hint = did_you_mean(str(name), names) or f"; there are {listing(names)}"
+                hint = typo_hint(str(name), names) or f"; there are {listing(names)}"
                 raise OptionError(f"start names {name!r}, which is no coefficient{hint}")
         given = [given.get(name, 0.0) for name in names]
     start = np.array(given, dtype=np.float64)
