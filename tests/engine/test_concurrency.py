@@ -1,14 +1,17 @@
 """Fits from several threads at once, after a fork, and cut short by Ctrl-C."""
 
+import importlib
 import signal
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 import legendre as lg
+from legendre._data import made_by
 
 
 def script(text):
@@ -63,3 +66,14 @@ except KeyboardInterrupt:
     print(sum(thread.name.startswith("legendre") for thread in threading.enumerate()))
 """) as child:
         assert child.communicate(timeout=100)[0] == "0\n"
+
+
+def test_a_library_that_another_thread_is_importing_is_waited_for(tmp_path, monkeypatch):
+    (tmp_path / "slow_frames.py").write_text("import time\ntime.sleep(0.3)\nFrame = dict\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    with ThreadPoolExecutor(1) as pool:
+        importing = pool.submit(importlib.import_module, "slow_frames")
+        while "slow_frames" not in sys.modules and not importing.done():
+            time.sleep(0.001)
+        assert made_by({}, "slow_frames", "Frame")
+    del sys.modules["slow_frames"]

@@ -1,10 +1,10 @@
 """Files and frames to Arrow batches. Each reader is imported when its kind of data turns up."""
 
 import os
-import sys
 from collections.abc import Mapping
 from typing import Any
 
+from legendre._data.libraries import made_by
 from legendre._data.paths import as_files, is_multi_file
 from legendre._data.source import Source
 from legendre._messages import listing
@@ -63,12 +63,6 @@ def open_source(data: Any) -> Source:
         "data must be a path, a dict of columns, a pandas, Polars, Arrow, Dask or Spark frame, or "
         f"an Arrow stream, not {type(data).__name__}"
     )
-
-
-def made_by(data: object, library: str, *classes: str) -> bool:
-    """Whether `data` is of one of a library's classes, found out without importing it."""
-    module = sys.modules.get(library)
-    return module is not None and isinstance(data, tuple(getattr(module, c) for c in classes))
 
 
 def _example(name: str) -> Mapping[str, Any]:

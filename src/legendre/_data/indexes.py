@@ -1,15 +1,15 @@
 """Rows are matched by position, where a user of pandas may expect them to be matched by label."""
 
-import sys
 from collections.abc import Mapping
 from typing import Any
 
+from legendre._data.libraries import if_imported
 from legendre._messages import warn
 
 
 def warn_if_reordered(columns: Mapping[str, Any]) -> None:
     """Warn about pandas objects that label the same rows in different orders."""
-    if (pandas := sys.modules.get("pandas")) is None:
+    if (pandas := if_imported("pandas")) is None:
         return
     kinds = pandas.Series, pandas.DataFrame
     indexes = [(name, one.index) for name, one in columns.items() if isinstance(one, kinds)]

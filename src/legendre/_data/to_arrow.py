@@ -1,6 +1,5 @@
 """One column of a dict or a frame, as an Arrow array."""
 
-import sys
 from collections.abc import Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 
 from legendre._data.buffers import Mask, strings, whole, wrap
 from legendre._data.columns import labels, number_label
+from legendre._data.libraries import if_imported
 from legendre._data.source import quoted
 from legendre.errors import DataError
 
@@ -45,7 +45,7 @@ def to_arrow(name: str, values: Any) -> pa.Array | pa.ChunkedArray:
     """Convert a column to Arrow. One that declares its levels becomes an ordered dictionary."""
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return values
-    pandas, polars = sys.modules.get("pandas"), sys.modules.get("polars")
+    pandas, polars = if_imported("pandas"), if_imported("polars")
     if polars and isinstance(values, polars.Series):
         return _from_polars(name, values, polars)
     if pandas and isinstance(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -12,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from legendre._data.indexes import warn_if_reordered
+from legendre._data.libraries import made_by
 from legendre._data.source import quoted
 from legendre._design.block import Block, Levels, Origin, ones
 from legendre._design.categories import Category
@@ -228,7 +228,7 @@ def _screened(
 
 
 def _is_sparse(value: object) -> bool:
-    return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(value)
+    return made_by(value, "scipy.sparse", "sparray", "spmatrix")
 
 
 def _canonical(matrix: Any) -> Any:
