@@ -46,7 +46,13 @@ def test_the_slope_of_scaled_numbers_is_exact(file):
 
 @pytest.mark.parametrize(
     ("cells", "expected"),
-    [(["273.15 K", "300 K"], [273.15, 300]), (["5 kg", "0", "7 kg"], [5, 0, 7])],
+    [
+        (["273.15 K", "300 K"], [273.15, 300]),
+        (["5 kg", "0", "7 kg"], [5, 0, 7]),
+        (["$5M", "($7.5M)", "$0", "$ -"], [5, -7.5, 0, 0]),
+        (["€5 million", "€6 million"], [5, 6]),
+        (["5 M€", "6 M€"], [5, 6]),
+    ],
 )
 def test_one_suffix_throughout_stays_a_unit(file, cells, expected):
     assert read(file(cells))["x"] == expected
@@ -98,6 +104,20 @@ def test_new_data_are_read_in_the_units_of_the_fit(file):
             in_millions.predict(file(new))
     with pytest.raises(DataError, match="has the unit 'M', but no unit"):
         lg.fit("y ~ x", file([0, 1, 2])).predict(millions)
+
+
+@pytest.mark.parametrize("millions", ["${}M", "{} M€"])
+def test_prices_in_millions_never_pass_for_plain_prices(file, millions):
+    cells = [millions.format(n) for n in range(3)]
+    with pytest.raises(DataError, match="but no unit in the earlier data"):
+        lg.fit("y ~ x", file([0, 1e6, 2e6])).predict(file(cells))
+    with pytest.raises(DataError, match="has no unit, but the unit"):
+        lg.fit("y ~ x", [file(cells), file([950_000, 700_000])])
+
+
+def test_a_bare_number_among_millions_of_euros_is_refused(file):
+    with pytest.raises(DataError, match="unit 'M€', but line 3 holds '950000'"):
+        read(file(["1.2 M€", "950000", "3.4 M€"]))
 
 
 @pytest.mark.parametrize("zero", [" $ -", "$-", " $ -   ", "$ –"])

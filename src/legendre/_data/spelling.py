@@ -18,7 +18,12 @@ Suffixes = Literal["unchecked", "units", "scales"]
 
 def takes_bare_numbers(unit: str) -> bool:
     """Whether a number without this unit means the same, as a bare one among prices does."""
-    return re.fullmatch(f"{CURRENCY}?", unit) is not None
+    return re.fullmatch(f"{CURRENCY}?", unit) is not None and not has_scale(unit)
+
+
+def has_scale(unit: str) -> bool:
+    """Whether a unit counts in thousands, millions or billions, as M, $M and M€ do."""
+    return re.fullmatch(f"{CURRENCY}?{SCALE}{CURRENCY}?", unit) is not None
 
 
 @dataclass(frozen=True)
@@ -38,9 +43,7 @@ class Spelling:
     def require_readable(self, column: str, new: Spelling) -> None:
         """Refuse `new` data for a model if their numbers could mean something else than its own."""
         self._require_no_guess_against(column, new)
-        other_unit = new.unit not in ("", self.unit) and (
-            self.unit or re.fullmatch(SCALE, new.unit)
-        )
+        other_unit = new.unit not in ("", self.unit) and (self.unit or has_scale(new.unit))
         rescaled = new.suffixes == "scales" and not takes_bare_numbers(self.unit)
         if self.suffixes != "unchecked" and (other_unit or rescaled):
             raise self._unit_error(column, new)

@@ -5,7 +5,7 @@ The patterns mean the same to Python and to Arrow.
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -17,19 +17,12 @@ _BLANKS = " \xa0\u202f\u2009"
 _GAP = f"[{_BLANKS}]*"
 _FLAG = "[*#†‡]+"
 FLAGGED = rf"\d.*{_FLAG}$"
-SCALED = rf"\d{_GAP}{SCALE}(?:[^\w]|$)"
+SCALED = rf"\d{_GAP}({SCALE})(?:[^\w]|$)"
 ACCOUNTING_ZERO = f"^(?:{CURRENCY}{_GAP}[-–—]|[-–—]{_GAP}{CURRENCY})$"
-
-
-def _unit_pattern(*suffixes: str) -> re.Pattern[str]:
-    after = "|".join([CURRENCY, "%", "°[CF]?", r"(?<=\s)[^\W\d][\w/]{0,7}", *suffixes])
-    return re.compile(
-        rf"[-−(]?({CURRENCY})\s*(?:[-−(]?[\d.].*|[-–—])"
-        rf"|[-+−(]?[\d.][\d.,'’{_BLANKS}]*?\s?({after})\)?"
-    )
-
-
-_UNIT, _UNIT_OR_SCALE = _unit_pattern(), _unit_pattern(SCALE)
+_UNIT = re.compile(
+    rf"[-−(]?({CURRENCY})\s*(?:[-−(]?[\d.].*|[-–—])"
+    rf"|[-+−(]?[\d.][\d.,'’{_BLANKS}]*?\s?({CURRENCY}|%|°[CF]?|(?<=\s)[^\W\d][\w/]{{0,7}})\)?"
+)
 
 
 @dataclass(frozen=True)
@@ -85,16 +78,27 @@ class Affixes:
     unit: str = ""
     checked: bool = False
     """Whether each cell needs the unit, and may have a flag or, without a unit, a scale."""
+    scale: str = ""
+    """The K, M or B that every number has, which is then part of the unit and multiplies none."""
 
     @classmethod
     def infer(cls, cells: pa.Array, *, scaled: bool) -> "Affixes":
         """Take K, M or B for a unit only if every number has it, and none was `scaled` before."""
-        affixes = cls(common_unit(_unflagged(cells), _UNIT_OR_SCALE), checked=True)
-        if re.fullmatch(SCALE, affixes.unit):
-            scales = cls(checked=True)
-            if scaled or (scales.fit(cells) & ~affixes.fit(cells)).any():
-                return scales
-        return affixes
+        cells = _unflagged(cells)
+        unit = common_unit(cells)
+        affixes = cls("" if re.fullmatch(SCALE, unit) else unit, checked=True)
+        if scaled or not takes_bare_numbers(affixes.unit):
+            return affixes
+        first = without(cells, ~matches(cells, SCALED)).drop_null()[:1].to_pylist()
+        if not (found := re.search(SCALED, "".join(first))):
+            return affixes
+        uniform = replace(affixes, scale=found[1])
+        return affixes if (affixes.fit(cells) & ~uniform.fit(cells)).any() else uniform
+
+    @property
+    def full_unit(self) -> str:
+        """The unit with its scale, such as $M."""
+        return self.unit + self.scale
 
     def fit(self, cells: pa.Array) -> Mask:
         """Which cells are numbers with these affixes, whatever their decimal mark."""
@@ -113,6 +117,8 @@ class Affixes:
                 cells = pc.replace_substring_regex(cells, ACCOUNTING_ZERO, "0")
             around = rf"^([-−(]?){sign}{_GAP}|{_GAP}{sign}(\)?)$"
             cells = pc.replace_substring_regex(cells, around, r"\1\2")
+        if self.scale:
+            return Affixes(self.scale, checked=True).strip(cells)
         if self.checked and may_be_bare and matches(cells, SCALED).any():
             for power, scale in SCALES.items():
                 suffix = rf"(\d){_GAP}(?:{scale})(\)?)$"
@@ -122,10 +128,10 @@ class Affixes:
         return cells
 
 
-def common_unit(cells: pa.Array, pattern: re.Pattern[str] = _UNIT) -> str:
+def common_unit(cells: pa.Array) -> str:
     """A currency that some cells have, or any other unit that most have; or nothing."""
     sample = cells.drop_null().slice(0, 200).to_pylist()
-    found = (pattern.fullmatch(cell) for cell in sample if len(cell) < 60)
+    found = (_UNIT.fullmatch(cell) for cell in sample if len(cell) < 60)
     for unit, count in Counter(m[1] or m[2] for m in found if m).most_common(1):
         if 2 * count > len(sample) or takes_bare_numbers(unit):
             return str(unit)

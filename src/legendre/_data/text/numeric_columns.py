@@ -66,7 +66,7 @@ def as_numbers(column: TextColumn, values: pa.Array, place: Place) -> Converter 
     evident = column.want != "any" or 2 * affixes.fit(filled).sum() >= len(filled)
     if not labels and suffixes != "unchecked":
         affixes = Affixes.infer(filled, scaled=suffixes == "scales")
-        if takes_bare_numbers(affixes.unit) and matches(filled, SCALED).any():
+        if takes_bare_numbers(affixes.full_unit) and matches(filled, SCALED).any():
             suffixes = "scales"
     if not evident and not column.is_quantity(filled, affixes.fit(filled)):
         return None
@@ -75,12 +75,12 @@ def as_numbers(column: TextColumn, values: pa.Array, place: Place) -> Converter 
     decimal, open_to = fmt.decimal if fmt else "", column.context.number_formats
     stated = len(open_to) == 1
     guessed = decimal if decimal and not stated and not best_fitting(numerals, *open_to) else ""
-    spelling = Spelling(decimal, guessed, stated, affixes.unit, suffixes) if len(filled) else None
-    inferred = ColumnType("number", spelling=spelling)
+    spelling = Spelling(decimal, guessed, stated, affixes.full_unit, suffixes)
+    inferred = ColumnType("number", spelling=spelling if len(filled) else None)
     convert = partial(_numbers, column, fmt, affixes)
     if labels:
         convert = partial(_labels, column, convert, {})
-    if affixes.unit or (decimal and not NumberFormat(decimal, "").fits(filled).all()):
+    if affixes.full_unit or (decimal and not NumberFormat(decimal, "").fits(filled).all()):
         return Converter(inferred, convert)
     return DirectConverter(inferred, convert, decimal or None, labels)
 
@@ -224,7 +224,7 @@ def _refuse_codes(
 def _parse_cells(
     column: TextColumn, fmt: NumberFormat | None, affixes: Affixes, raw: pa.Array, place: Place
 ) -> pa.Array:
-    context, cells, unit = column.context, column.values(raw, place), affixes.unit
+    context, cells, unit = column.context, column.values(raw, place), affixes.full_unit
     point = fmt is not None and fmt.decimal == "."
     if not unit and (point or not _has_points(cells)) and _casts(cells, pa.float64()):
         return cells.cast(pa.float64())
