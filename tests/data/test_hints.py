@@ -57,7 +57,7 @@ def test_the_file_of_another_year_is_not_offered(tmp_path):
         read(tmp_path / "sales-2020.csv")
 
 
-@pytest.mark.parametrize("cell", ["<0.5", "3+", "10-20", "３２"])
+@pytest.mark.parametrize("cell", ["<0.5", "3+", "10-20", "90+", "<0.09", "900 g", "３２"])
 def test_a_cell_that_holds_a_value_is_not_offered_as_missing(saved, cell):
     with pytest.raises(DataError, match=r"correct that cell, or pass --text x if[^-]*$"):
         read(saved(f"y,x\n1,1\n2,{cell}\n3,2\n"))

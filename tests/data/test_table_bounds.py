@@ -169,3 +169,29 @@ def test_code_pages_that_need_the_option_are_told_of_it(saved, caplog, encoding,
     assert "pass --encoding if letters look wrong" in caplog.text
     fit = lg.fit("y ~ 0 + g", saved(content + content[4:], encoding=encoding))
     assert fit.params == {f"g[{levels[0]}]": 1, f"g[{levels[1]}]": 3}
+
+
+@pytest.mark.parametrize(("place", "gap"), [(0, ""), (2, "\n"), (4, ""), (4, "\n")])
+def test_a_row_of_scaled_numbers_is_a_row_wherever_it_stands(saved, place, gap):
+    rows, values = ["900,3", "800,5", "700,1", "600,3"], [900, 800, 700, 600]
+    rows.insert(place, f"{gap}1.2K,3M")
+    values.insert(place, 1200)
+    assert read(saved("\n".join(["y,x", *rows, ""])))["y"] == values
+
+
+@pytest.mark.parametrize("rows", ["a,<0.1,<0.5\nb,2,3\nc,3,5\n", "b,2,3\nc,3,5\na,<0.1,<0.5\n"])
+def test_a_row_of_bounds_is_neither_units_nor_a_footnote(saved, rows):
+    with pytest.raises(DataError, match=r"holds '<0\.1'"):
+        read(saved("id,y,x\n" + rows))
+
+
+@pytest.mark.parametrize("names", [("2019", "2020*"), ("2019*", "2020*"), ("5K", "10K")])
+def test_flagged_years_and_scaled_numbers_may_name_columns(saved, names):
+    table = read(saved(f"g,{','.join(names)}\na,2,3\nb,3,4\nc,5,1\n"))
+    assert table == {"g": ["a", "b", "c"], names[0]: [2, 3, 5], names[1]: [3, 4, 1]}
+
+
+@pytest.mark.parametrize("incomplete", ["c,u", "Europe,,\nc,u,"])
+def test_a_row_without_its_numbers_starts_no_second_table(saved, incomplete):
+    table = read(saved(f"n,g,y\na,u,2\nb,v,3\n\n{incomplete}\nd,v,5\ne,v,6\n"))
+    assert [y for y in table["y"] if y] == [2, 3, 5, 6]

@@ -214,3 +214,8 @@ def test_text_months_order_the_rows(saved):
     expected = lg.fit("y ~ x", table, lags=2).stderr
     for data in shuffled, saved(shuffled.to_csv(index=False)):
         assert lg.fit("y ~ x", data, lags=2, time="t").stderr == pytest.approx(expected, rel=1e-13)
+
+
+def test_negative_durations_as_pandas_and_python_write_them(file):
+    cells = ["-1 days +18:00:00", "-2 days, 12:00:00", "0 days 06:00:00"]
+    assert read(file(cells))["x"] == [-0.25, -1.5, 0.25]

@@ -38,7 +38,7 @@ _OFFSET = r"[T ]\d[\d:.]* ?(?P<offset>Z|[+-]\d\d(?::?\d\d)?)$"
 
 CLOCK = "%H:%M:%S"
 DURATION = (
-    r"^(?:(?P<days>\d{1,4}) days?,? |(?P<sign>-?))(?P<hours>\d{1,6}):(?P<minutes>[0-5]\d)"
+    r"^(?:(?P<days>-?\d{1,4}) days?,? \+?|(?P<sign>-?))(?P<hours>\d{1,6}):(?P<minutes>[0-5]\d)"
     r":(?P<seconds>[0-5]\d)(?:[.,](?P<fraction>\d{1,9}))?$"
 )
 """A time of day or a duration, as clocks, spreadsheets and pandas write it."""
@@ -130,10 +130,9 @@ def read_durations(cells: pa.Array, pattern: str) -> pa.Array:
         digits = pc.utf8_rpad(pc.struct_field(found, name), max(width, 1), "0")
         return view(digits.cast(pa.int64()), np.int64)
 
-    seconds = ((whole("days") * 24 + whole("hours")) * 60 + whole("minutes")) * 60 + whole(
-        "seconds"
-    )
-    ticks = np.where(matches(cells, "^-"), -1, 1) * (seconds * 10**9 + whole("fraction", 9))
+    hours = whole("days") * 24 + whole("hours")  # In -1 days +23:00:00, only the days are negative.
+    seconds = (hours * 60 + whole("minutes")) * 60 + whole("seconds")
+    ticks = np.where(matches(cells, r"^-\d+:"), -1, 1) * (seconds * 10**9 + whole("fraction", 9))
     durations = wrap(ticks, ~present(found), pa.duration("ns"))
     if pattern == CLOCK:
         return durations

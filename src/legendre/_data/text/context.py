@@ -21,6 +21,8 @@ from legendre._messages import remark
 from legendre.errors import DataError
 
 _PADDING = " \t\r\n\0\xa0\u202f\u3000\u200b\ufeff"
+_MISSING_CODE = re.compile(r"\D*|-?(0|99)[-./: 09]*")
+"""Words, zeros or nines. Declaring the likes of 90+ or 1.80 missing would drop real values."""
 
 
 class AmbiguityError(DataError):
@@ -151,8 +153,7 @@ class TextColumn:
                 "belong to the same table, or else put a blank line above it"
             )
         options, advice = [*remedies], []
-        # Codes for missing are words, zeros or nines. Declaring 3+ or 1.80 would drop real values.
-        if re.search(r"[^\D09]", cell):
+        if not _MISSING_CODE.fullmatch(cell):
             advice.append("correct that cell")
         else:
             typed = shlex.quote(cell) if len(cell) <= 80 and cell.isprintable() else "with it"

@@ -36,8 +36,9 @@ def next_header(sample: Sample, below: Iterable[Record]) -> Record | None:
             break
         names = [cell for cell in record.cells if cell]
         if len(set(names)) == len(names) > 1 and all(map(sample.is_word, names)):
-            # One word among numbers is as likely a stray, unless a title comes before it.
-            other = len(sample.words_in(record)) > 1 or titled or len(record.cells) != sample.width
+            # Above one of our rows, it is as likely a row whose numbers are missing or stray words.
+            ours = len(following.cells) == sample.width and sample.is_data(following)
+            other = not ours or len(sample.words_in(record)) + titled > 1
             aligned = len(following.cells) - len(record.cells) in (0, 1)
             adjacent = following.block == record.block
             if other and aligned and adjacent and any(map(is_value, following.cells)):

@@ -66,9 +66,11 @@ class NumberFormat:
 
 NUMBER = (
     rf"[−(]?(?:-?{CURRENCY} ?)?(?:{NumberFormat.of('.').pattern}|{NumberFormat.of(',').pattern})"
-    rf"(?:[{_BLANKS}]?(?:%|{CURRENCY}))?[-)]?(?:{_FLAG})?|{ACCOUNTING_ZERO}"
+    rf"(?:[{_BLANKS}]?(?:%|{CURRENCY}))?[-)]?|{ACCOUNTING_ZERO}"
 )
 """What a number looks like in any format."""
+MARKED_NUMBER = rf"(?:[<>≤≥] ?)?(?:{NUMBER})(?:{_GAP}{SCALE}\)?)?(?:{_GAP}{_FLAG})?"
+"""A number with a bound, a scale or a flag. The likes of 10K and 2020* also name columns."""
 
 
 @dataclass(frozen=True)

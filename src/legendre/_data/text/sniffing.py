@@ -10,7 +10,7 @@ from statistics import median
 
 from legendre._data.dates import DATE
 from legendre._data.file import SPACES
-from legendre._data.text.number_formats import NUMBER
+from legendre._data.text.number_formats import MARKED_NUMBER, NUMBER
 from legendre._data.text.records import Dialect
 from legendre._locks import cached_property
 
@@ -18,9 +18,11 @@ NO_SEPARATOR = "\x1f"
 """Stands in for the separator of a single column."""
 
 _VALUE = re.compile(f"{NUMBER}|(?i:{DATE}|true|false)")
+_MARKED = re.compile(MARKED_NUMBER)
 _YEAR = re.compile(r"(1[6-9]|2[01])\d\d")
 _EVIDENT_UNIT = re.compile(r"\(.+\)|\[.+\]|[$€£¥%]|°[CF]|-{4,}|={3,}")
 _MOST_RECORDS, _FEWEST_RECORDS, _ENOUGH_BYTES = 300, 12, 2**15
+_LONGEST_VALUE = 400
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,7 @@ def filled_width(cells: Sequence[str]) -> int:
 
 def is_value(cell: str) -> bool:
     """Whether a cell looks like a number, a date or a boolean."""
-    return len(cell) < 400 and _VALUE.fullmatch(cell) is not None
+    return len(cell) < _LONGEST_VALUE and _VALUE.fullmatch(cell) is not None
 
 
 class Sample:
@@ -102,13 +104,15 @@ class Sample:
         )
 
     def is_word(self, cell: str) -> bool:
-        return cell not in self._missing and not is_value(cell)
+        """Whether a cell is neither missing nor a value, not even a marked one such as 1.2K."""
+        marked = len(cell) < _LONGEST_VALUE and _MARKED.fullmatch(cell)
+        return cell not in self._missing and not marked and not is_value(cell)
 
     def tally(self, cells: Sequence[str]) -> tuple[int, int]:
         """How many values, and how many words, a record has in the numeric columns."""
-        held = [cells[i] for i in self.numeric if i < len(cells) and cells[i] not in self._missing]
-        values = sum(map(is_value, held))
-        return values, len(held) - values
+        held = self._in_numeric_columns(cells)
+        words = sum(map(self.is_word, held))
+        return len(held) - words, words
 
     def is_data(self, record: Record) -> bool:
         values, words = self.tally(record.cells)
@@ -117,8 +121,7 @@ class Sample:
 
     def words_in(self, record: Record) -> list[str]:
         """The words that a record has in the numeric columns."""
-        cells = (record.cells[i] for i in self.numeric if i < len(record.cells))
-        return list(filter(self.is_word, cells))
+        return list(filter(self.is_word, self._in_numeric_columns(record.cells)))
 
     def is_annotation(self, record: Record) -> bool:
         """Whether a record has names, units or prose in place of values, and not one stray word."""
@@ -167,13 +170,17 @@ class Sample:
         if self.width > 1 and record.filled == 1 and not beside_row_names:
             return False
         shifted = ["", *cells] if len(cells) == self.width - 1 else []
-        return bool(self.tally(cells)[1] or self.tally(shifted)[1] or self._has_years(record))
+        held = self._in_numeric_columns(cells) + self._in_numeric_columns(shifted)
+        return not all(map(is_value, held)) or self._has_years(record)
 
     def names_in(self, record: Record) -> list[str]:
         """A record's cells. Aligned names may have single spaces in them."""
         if self.dialect.sep == SPACES and len(record.cells) > self.width:
             return re.split(r"\s\s+|\t", record.text.strip())
         return record.cells
+
+    def _in_numeric_columns(self, cells: Sequence[str]) -> list[str]:
+        return [cells[i] for i in self.numeric if i < len(cells) and cells[i] not in self._missing]
 
     @cached_property
     def _lower_columns(self) -> list[list[str]]:
