@@ -195,3 +195,9 @@ def test_flagged_years_and_scaled_numbers_may_name_columns(saved, names):
 def test_a_row_without_its_numbers_starts_no_second_table(saved, incomplete):
     table = read(saved(f"n,g,y\na,u,2\nb,v,3\n\n{incomplete}\nd,v,5\ne,v,6\n"))
     assert [y for y in table["y"] if y] == [2, 3, 5, 6]
+
+
+@pytest.mark.parametrize(("early", "value"), [("---", None), ("5.5#", 5.5)])
+def test_words_may_follow_a_column_that_begins_missing_or_flagged(saved, early, value):
+    content = "mm sun\n" + f"1 {early}\n" * 100 + "2 70.5 Provisional\n"
+    assert read(saved(content), "number")["sun"] == [value] * 100 + [70.5]

@@ -230,9 +230,10 @@ class _Parser:
         """Whether words follow a whole row, and are neither a scale nor the rest of a text cell."""
         sample, width = self.layout.sample, self.layout.width
         extra = cells[width:]
-        aligned = width - 1 in sample.numeric and not sample.tally(cells)[1]
-        words = bool(extra) and all(map(sample.is_word, extra))
-        return aligned and words and not re.fullmatch(SCALE, extra[0])
+        if not extra or width - 1 in sample.textual or sample.is_word(cells[width - 1]):
+            return False
+        words = all(map(sample.is_word, extra)) and not re.fullmatch(SCALE, extra[0])
+        return words and not sample.tally(cells)[1]
 
     def _place(self, data: bytes, line: int, row: int) -> str:
         starts = np.append(0, self.layout.dialect.ends(data)[:-1])

@@ -103,6 +103,14 @@ class Sample:
             if cells and 2 * sum(map(is_value, cells)) >= len(cells)
         )
 
+    @cached_property
+    def textual(self) -> frozenset[int]:
+        """The columns that mostly hold words. One that begins with missing values is neither."""
+        columns = enumerate(self._lower_columns)
+        return frozenset(
+            i for i, cells in columns if 2 * sum(map(self.is_word, cells)) > len(cells)
+        )
+
     def is_word(self, cell: str) -> bool:
         """Whether a cell is neither missing nor a value, not even a marked one such as 1.2K."""
         marked = len(cell) < _LONGEST_VALUE and _MARKED.fullmatch(cell)
