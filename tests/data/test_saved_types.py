@@ -3,10 +3,13 @@
 The files in `files/498e6dc` are its fits of ``y ~ x`` to the data that each test describes.
 """
 
+from datetime import timedelta
 from pathlib import Path
 
+import openpyxl
 import pandas as pd
 import pytest
+from openpyxl.utils.datetime import CALENDAR_MAC_1904
 
 import legendre as lg
 
@@ -53,3 +56,17 @@ def test_stata_columns_keep_their_kinds(tmp_path, name, x, options):
     """x was as here, and y was 1, 2 and 3."""
     pd.DataFrame({"x": x}).to_stata(tmp_path / "new.dta", **options)
     assert lg.load(FOLDER / f"{name}.json").predict(tmp_path / "new.dta").tolist() == [1, 2, 3]
+
+
+def test_durations_in_a_workbook_that_counts_from_1904_are_still_dates(tmp_path):
+    """x was 6, 12 and 18 hours in such a workbook, and y was 1, 2 and 3."""
+    book = openpyxl.Workbook()
+    book.epoch = CALENDAR_MAC_1904
+    for cell in "x", timedelta(hours=3), timedelta(hours=24), timedelta(hours=-6):
+        book.active.append([cell])
+    book.save(tmp_path / "new.xlsx")
+    assert lg.load(FOLDER / "durations.json").predict(tmp_path / "new.xlsx").tolist() == [
+        0.5,
+        4,
+        -1,
+    ]

@@ -75,3 +75,10 @@ def test_what_cannot_be_known_of_a_zone_is_said(saved, caplog):
     assert "several offsets from UTC" in caplog.text
     lg.fit("y ~ t", NAIVE).predict(zoned("Asia/Tokyo"))
     assert "is in Asia/Tokyo, but the earlier times were taken as UTC" in caplog.text
+
+
+def test_the_note_on_several_offsets_leads_to_the_right_day(saved, caplog):
+    days = pd.date_range("2022-03-12", periods=5, tz="America/New_York")
+    file = saved(pd.DataFrame({"t": days, "y": [0, 2, 1, 10, 12]}).to_csv(index=False))
+    assert lg.fit('y ~ I(t >= "2022-03-15T00:00-04:00")', file).coef.tolist() == [1, 10]
+    assert "is taken at -05:00, so give its offset" in caplog.text

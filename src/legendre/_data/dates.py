@@ -77,6 +77,14 @@ def read_dates(cells: pa.Array, pattern: str | None, zone: str | None = None) ->
     return wrap(ticks, missing, _INSTANT).take(encoded.indices)
 
 
+def read_days_from_1904(cells: pa.Array) -> pa.Array:
+    """Parse a workbook's numbers of days to instants, to the millisecond; others become null."""
+    days = without(cells, ~matches(cells, r"^-?\d{1,3}(\.\d+)?(e-\d+)?$")).cast(pa.float64())
+    milliseconds = np.rint(np.where(present(days), view(days, np.float64), 0) * 86_400_000)
+    instants = np.datetime64("1904", "us") + milliseconds.astype("timedelta64[ms]")
+    return wrap(instants.view(np.int64), ~present(days), _INSTANT)
+
+
 def localize(times: pa.Array, zone: str) -> pa.Array:
     """Convert dates or times without a zone, which are local time in `zone`, to instants in UTC."""
     naive = times.cast(pa.timestamp("s")) if pa.types.is_date(times.type) else times

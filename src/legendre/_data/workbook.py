@@ -6,6 +6,7 @@ import zipfile
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import fastexcel
 import numpy as np
@@ -33,16 +34,23 @@ from legendre.errors import DataError
 _MILLISECONDS_A_DAY = 86_400_000
 
 
+class _Cells(NamedTuple):
+    """A sheet's columns as text, and whether their times were stored as dates of 1904."""
+
+    columns: list[pa.Array]
+    from_1904: bool
+
+
 def open_workbook(stored: Stored, file: File) -> Source:
     with stored.reading():
         require_small(stored)
         try:
             try:
-                sheet, cells = _read(Path(stored.path).read_bytes(), file, stored)
+                sheet, (cells, from_1904) = _read(Path(stored.path).read_bytes(), file, stored)
             except fastexcel.FastExcelError as error:
                 if "cell error value" not in str(error):
                     raise
-                sheet, cells = _read(_with_classic_errors(stored), file, stored)
+                sheet, (cells, from_1904) = _read(_with_classic_errors(stored), file, stored)
         except fastexcel.FastExcelError as error:
             raise not_a_workbook(stored) from error
     written = io.BytesIO()
@@ -50,10 +58,11 @@ def open_workbook(stored: Stored, file: File) -> Source:
     csv.write_csv(table, written, csv.WriteOptions(include_header=False))
     lines = io.BytesIO(re.sub(rb"(?m)^,+$", b"", written.getvalue()))  # An empty row is no row.
     text = TextFile(Stored.copy_of(lines, f"sheet {quoted(sheet)} of {stored.name}"), "utf-8")
-    return open_delimited(text, replace(file, sep=","), workbook=True)
+    source = open_delimited(text, replace(file, sep=","), workbook=True)
+    return replace(source, context=replace(source.context, times_from_1904=from_1904))
 
 
-def _read(content: bytes, file: File, stored: Stored) -> tuple[str, list[pa.Array]]:
+def _read(content: bytes, file: File, stored: Stored) -> tuple[str, _Cells]:
     book = fastexcel.read_excel(content)
     sheet = _choose(book, file.sheet, stored)
     if is_chart(stored, sheet):
@@ -107,13 +116,13 @@ def _first_table(book: fastexcel.ExcelReader, stored: Stored) -> str:
     return max(sizes, key=sizes.__getitem__)
 
 
-def _columns(book: fastexcel.ExcelReader, sheet: str) -> list[pa.Array]:
+def _columns(book: fastexcel.ExcelReader, sheet: str) -> _Cells:
     @cache
     def read(dtype: fastexcel.DType) -> list[pa.Array]:
         table = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=dtype, eager=True)
         return list(table.columns)
 
-    columns = []
+    columns, from_1904 = [], False
     for place, (text, number) in enumerate(zip(read("string"), read("float"), strict=True)):
         cells = _cells(text, number)
         # Times and durations look like dates in the workbook's first year, 1900 or 1904.
@@ -121,9 +130,10 @@ def _columns(book: fastexcel.ExcelReader, sheet: str) -> list[pa.Array]:
             span = read("duration")[place].cast(pa.duration("ms"))
             days, timed = view(span, np.int64) / _MILLISECONDS_A_DAY, present(span)
             if _are_times(days[timed]):
+                from_1904 |= bool(matches(cells, "^190[34]-").any())
                 cells = pc.if_else(wrap(timed), wrap(days).cast(pa.string()), cells)
         columns.append(cells)
-    return columns
+    return _Cells(columns, from_1904)
 
 
 def _are_times(days: Floats) -> bool:

@@ -39,6 +39,8 @@ class ReadContext:
     sep: str = ","
     native: bool = False
     """Whether a program wrote the numbers, so that no point is between thousands."""
+    times_from_1904: bool = False
+    """Whether a workbook's durations count from 1904. Models of format 1 took them for dates."""
     _noted: dict[object, object] = field(default_factory=dict)
 
     def note(self, message: str, topic: object = None) -> None:

@@ -135,12 +135,14 @@ def _as_text(column: TextColumn, values: pa.Array) -> Converter:
 def _dates(column: TextColumn, inferred: ColumnType, raw: pa.Array, place: Place) -> pa.Array:
     cells, pattern, zone = column.values(raw, place), inferred.date_format, inferred.zone
     instants = dates.read_dates(cells, pattern, zone)
+    if column.context.times_from_1904 and instants.null_count > cells.null_count:
+        instants = pc.coalesce(instants, dates.read_days_from_1904(cells))
     claim = f"holds dates as {pattern or '%Y-%m-%d'}"
     column.require_parsed(cells, instants, place, claim, "--date-format if they are otherwise")
     if zone and zone[0] in "+-" and dates.offsets(cells) - {zone}:
         column.context.note(
             f"{column} has several offsets from UTC; a time without one, as in a formula or in "
-            f"new data, is taken at {zone}"
+            f"new data, is taken at {zone}, so give its offset wherever that is another"
         )
     return instants
 
