@@ -201,3 +201,13 @@ def test_a_row_without_its_numbers_starts_no_second_table(saved, incomplete):
 def test_words_may_follow_a_column_that_begins_missing_or_flagged(saved, early, value):
     content = "mm sun\n" + f"1 {early}\n" * 100 + "2 70.5 Provisional\n"
     assert read(saved(content), "number")["sun"] == [value] * 100 + [70.5]
+
+
+def test_scaled_numbers_without_a_label_are_a_further_header_row(saved):
+    table = read(saved("g,run,walk\n,5K,10K\nu,1,2\nv,2,3\nw,4,1\n"))
+    assert table == {"g": ["u", "v", "w"], "run": [1, 2, 4], "walk": [2, 3, 1]}
+
+
+def test_a_repeated_header_of_scaled_numbers_is_no_row(saved):
+    with pytest.raises(DataError, match="line 4 holds '5K', which repeats the header"):
+        read(saved("g,5K,10K\na,1,2\nb,2,3\ng,5K,10K\nc,4,5\nd,1,1\n"))

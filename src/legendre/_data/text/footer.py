@@ -38,7 +38,7 @@ def next_header(sample: Sample, below: Iterable[Record]) -> Record | None:
         if len(set(names)) == len(names) > 1 and all(map(sample.is_word, names)):
             # Above one of our rows, it is as likely a row whose numbers are missing or stray words.
             ours = len(following.cells) == sample.width and sample.is_data(following)
-            other = not ours or len(sample.words_in(record)) + titled > 1
+            other = not ours or len(sample.words_in(record.cells)) + titled > 1
             aligned = len(following.cells) - len(record.cells) in (0, 1)
             adjacent = following.block == record.block
             if other and aligned and adjacent and any(map(is_value, following.cells)):

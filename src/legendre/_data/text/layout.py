@@ -161,7 +161,12 @@ def _names(sample: Sample, header: Record) -> list[str]:
 
 def _further_header_rows(sample: Sample, rows: Sequence[Record]) -> list[Record]:
     """The records between the names and the first values: units, questions, tickers and so on."""
-    further = list(takewhile(lambda r: sample.words_in(r) and not sample.tally(r.cells)[0], rows))
+
+    def has_only_words(record: Record) -> bool:
+        values, words = sample.tally(record.cells)
+        return words > 0 and not values
+
+    further = list(takewhile(has_only_words, rows))
     annotated = any(map(sample.is_annotation, further)) and len(further) <= _MOST_HEADER_ROWS
     return further if annotated else []
 

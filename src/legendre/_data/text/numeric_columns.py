@@ -15,7 +15,7 @@ from legendre._data.columns import Floats
 from legendre._data.file import na_values
 from legendre._data.source import ColumnType, Converter, Place, quoted
 from legendre._data.spelling import Spelling, takes_bare_numbers
-from legendre._data.text.context import AmbiguityError, TextColumn
+from legendre._data.text.context import AmbiguityError, TextColumn, is_in
 from legendre._data.text.number_formats import (
     ACCOUNTING_ZERO,
     FLAGGED,
@@ -229,6 +229,8 @@ def _parse_cells(
     if not unit and (point or not _has_points(cells)) and _casts(cells, pa.float64()):
         return cells.cast(pa.float64())
     numerals = affixes.strip(cells)
+    if re.search(f"{SCALED}|{FLAGGED}", column.name):  # Under the name 10K, that cell is a header.
+        numerals = without(numerals, is_in(cells, [column.name]))
     fmt = fmt or _infer_format(column, numerals, place) or context.number_formats[0]
     numbers = fmt.read(numerals, percent=unit == "%")
     if numbers.null_count > cells.null_count:

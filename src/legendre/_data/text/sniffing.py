@@ -5,7 +5,7 @@ from bisect import bisect
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import filterfalse, pairwise
 from statistics import median
 
 from legendre._data.dates import DATE
@@ -118,22 +118,23 @@ class Sample:
 
     def tally(self, cells: Sequence[str]) -> tuple[int, int]:
         """How many values, and how many words, a record has in the numeric columns."""
-        held = self._in_numeric_columns(cells)
-        words = sum(map(self.is_word, held))
-        return len(held) - words, words
+        words = len(self.words_in(cells))
+        return len(self._in_numeric_columns(cells)) - words, words
 
     def is_data(self, record: Record) -> bool:
         values, words = self.tally(record.cells)
         full = len(record.cells) >= self.width and 2 * record.filled > self._usually_filled
         return full and values > words and not self._has_years(record)
 
-    def words_in(self, record: Record) -> list[str]:
-        """The words that a record has in the numeric columns."""
-        return list(filter(self.is_word, self._in_numeric_columns(record.cells)))
+    def words_in(self, cells: Sequence[str]) -> list[str]:
+        """A record's words in the numeric columns. Where it lacks a row's labels, 10K is one."""
+        labelled = all(cells[i] for i in self.textual if i < len(cells))
+        others = filterfalse(is_value, self._in_numeric_columns(cells))
+        return [cell for cell in others if not labelled or self.is_word(cell)]
 
     def is_annotation(self, record: Record) -> bool:
         """Whether a record has names, units or prose in place of values, and not one stray word."""
-        words = set(self.words_in(record))
+        words = set(self.words_in(record.cells))
         evident = len(words) > 1 or any(map(_EVIDENT_UNIT.fullmatch, words))
         return evident and not self.tally(record.cells)[0]
 
