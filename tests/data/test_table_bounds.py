@@ -211,3 +211,17 @@ def test_scaled_numbers_without_a_label_are_a_further_header_row(saved):
 def test_a_repeated_header_of_scaled_numbers_is_no_row(saved):
     with pytest.raises(DataError, match="line 4 holds '5K', which repeats the header"):
         read(saved("g,5K,10K\na,1,2\nb,2,3\ng,5K,10K\nc,4,5\nd,1,1\n"))
+
+
+@pytest.mark.parametrize(("names", "row"), [("t,v", "{0},{0}"), ("code,meaning,n", "k{0},word,1")])
+def test_a_longer_second_table_does_not_decide_the_shape_of_the_first(saved, caplog, names, row):
+    second = "".join(row.format(i) + "\n" for i in range(12))
+    table = read(saved(f"g,y,z\na,1,2\nb,2,3\nc,4,1\n\n{names}\n{second}"))
+    assert table == {"g": ["a", "b", "c"], "y": [1, 2, 4], "z": [2, 3, 1]}
+    assert "pass --skip 5 to read that one" in caplog.text
+
+
+def test_skip_reaches_a_small_table_above_a_larger_one(saved):
+    content = "y,z\n1,2\n2,3\n\nt,u,v\n" + "1,2,3\n" * 12
+    assert list(read(saved(content))) == ["t", "u", "v"]
+    assert read(saved(content, skip=0)) == {"y": [1, 2], "z": [2, 3]}

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain, islice, pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -29,7 +29,7 @@ from legendre._messages import counted, remark
 from legendre.errors import DataError
 
 _TAIL_RECORDS = 300
-_HEADER_RECORDS, _HEADER_BYTES = 12, 2**15
+_HEADER_BYTES = 2**15
 _SCANNED_BYTES = 2**20
 
 
@@ -70,7 +70,7 @@ class _Parser:
                 if gap.start() >= len(chunk.data):
                     break
                 below = records_of(data[gap.end() : gap.end() + _HEADER_BYTES], dialect)
-                if header := next_header(self.layout.sample, islice(below, _HEADER_RECORDS)):
+                if header := next_header(self.layout.sample, below):
                     above = chunk.line - 1 + data.count(b"\n", 0, gap.end()) + header.lines.start
                     self.context.note(
                         f"read only the first table; another starts on {self.unit} {above + 1:,} "

@@ -7,7 +7,7 @@ import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import islice, pairwise
 from statistics import fmean
 
 from legendre._data.text import marks
@@ -24,12 +24,13 @@ _CAPTION = re.compile(r"(?i)((foot)?notes?|(data )?sources?|quelle|fuente|fonte)
 _FOOTNOTE = re.compile(r"([*†‡]+|\(\w\)|\[\w\]) ?[^\W\d]")
 _FEWEST_ROWS = 3  # With fewer, a row is the sum or the mean of the others too often by chance.
 _MOST_COLUMNS = 20
+_HEADER_RECORDS = 12
 
 
 def next_header(sample: Sample, below: Iterable[Record]) -> Record | None:
     """The header of another table, if the records `below` a blank line begin with one."""
     titled = False
-    for record, following in pairwise(below):
+    for record, following in pairwise(islice(below, _HEADER_RECORDS)):
         if sample.header and record.cells == sample.header.cells:
             return record
         if sample.is_data(record) or not sample.numeric:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
@@ -10,6 +10,7 @@ from legendre._data.file import SPACES, File, na_values
 from legendre._data.source import quoted
 from legendre._data.text import marks
 from legendre._data.text.decoding import TextFile
+from legendre._data.text.footer import next_header
 from legendre._data.text.records import MOST_LINE_BYTES, Dialect, too_long, unclosed_quote
 from legendre._data.text.sniffing import NO_SEPARATOR, Record, Sample, filled_width, is_value, sniff
 from legendre._data.text.source import check_width
@@ -48,7 +49,8 @@ def find_layout(text: TextFile, file: File, unit: str) -> Layout:
     head = _read_head(text.blocks(above), above)
     if hint := re.match(rb'"?sep=([!#-/:-@|\t])"?\W*?\n', head):  # Excel's own convention.
         above, sep, head = above + 1, sep or hint[1].decode(), head[hint.end() :]
-    sample = sniff(head, sep, marks.USUAL.union(na_values(file)))
+    missing = marks.USUAL.union(na_values(file))
+    sample = sniff(head, sep, missing)
     if not sample.records:
         if head.strip(b' \t\r\n,;"'):
             raise unclosed_quote(above + 1 + head.count(b"\n", 0, max(0, head.find(b'"'))))
@@ -56,6 +58,7 @@ def find_layout(text: TextFile, file: File, unit: str) -> Layout:
         raise DataError(f"{text.stored.name} is empty{below}")
     check_width(sample.width - 1)
 
+    sample = _without_next_table(sample, head, _find_header(sample, file)[1], missing)
     header, start = _find_header(sample, file)
     notes = []
     if file.sep is None and (found := sample.dialect.sep) not in (",", NO_SEPARATOR):
@@ -142,6 +145,21 @@ def _find_header(sample: Sample, file: File) -> tuple[Record | None, int]:
     if header is None and (file.header or not sample.numeric):
         header = first
     return header, header.lines.stop if header else first.lines.start
+
+
+def _without_next_table(
+    sample: Sample, head: bytes, start: int, missing: Collection[str]
+) -> Sample:
+    """End the sample with the block of rows from line `start`, if another table follows that.
+
+    Otherwise the longer of two tables would decide the width and the numeric columns of both.
+    """
+    rows = [record for record in sample.records if record.lines.start >= start]
+    if not (below := [record for record in rows if record.block > rows[0].block]):
+        return sample
+    lines = head.split(b"\n", below[0].lines.start)[:-1]
+    first = Sample(b"\n".join([*lines, b""]), sample.dialect, missing)
+    return first if next_header(first, below) else sample
 
 
 def _commented_header(sample: Sample, record: Record) -> Record | None:
