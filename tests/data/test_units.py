@@ -219,3 +219,8 @@ def test_text_months_order_the_rows(saved):
 def test_negative_durations_as_pandas_and_python_write_them(file):
     cells = ["-1 days +18:00:00", "-2 days, 12:00:00", "0 days 06:00:00"]
     assert read(file(cells))["x"] == [-0.25, -1.5, 0.25]
+
+
+def test_a_cell_that_is_both_grouped_and_scaled_is_quoted_once(file, caplog):
+    assert read(file(["1,200K", "1.5M"]))["x"] == [1.2e6, 1.5e6]
+    assert caplog.messages == ["column 'x': read '1,200K' as 1200000"]

@@ -246,8 +246,9 @@ def _parse_cells(
         unusual |= {"scale": matches(cells, SCALED), "zero": matches(cells, ACCOUNTING_ZERO)}
     if context.file.thousands is None:
         unusual["thousands"] = present(numbers) & ~NumberFormat(fmt.decimal, "").fits(numerals)
-    for topic, rows in unusual.items():
-        for row in np.flatnonzero(rows)[:1].tolist():
-            example = f"{quoted(cells[row].as_py())} as {numbers[row].as_py():.15g}"
-            context.note(f"{column}: read {example}", (column.name, topic))
+    # One cell may be the first example of several spellings, and is quoted once.
+    firsts = {int(np.argmax(rows)): topic for topic, rows in unusual.items() if rows.any()}
+    for row, topic in firsts.items():
+        example = f"{quoted(cells[row].as_py())} as {numbers[row].as_py():.15g}"
+        context.note(f"{column}: read {example}", (column.name, topic))
     return numbers
