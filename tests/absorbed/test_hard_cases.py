@@ -17,11 +17,11 @@ def any_size(request):
 
 def assert_exact(table, regressors, factors, weights=None):
     fit = lg.fit(dummies.formula(regressors, factors), table, weights=weights, singletons="keep")
-    solved, count = dummies.solve(table, regressors, factors, weights), len(regressors)
+    solved = dummies.solve(table, regressors, factors, weights)
     assert fit.converged
-    assert fit.df_resid == len(solved.X) - len(solved.coef)
-    assert exact.digits(fit.coef, solved.coef[:count]) >= max(15, fit.digits)
-    assert exact.digits(fit.stderr, solved.stderr[:count]) >= 14
+    assert fit.df_resid == solved.df
+    assert exact.digits(fit.coef, solved.coef) >= max(15, fit.digits)
+    assert exact.digits(fit.stderr, solved.stderr) >= 14
     assert exact.digits(fit.predict(table), solved.fitted) >= 14
     return fit
 
@@ -63,7 +63,7 @@ def test_a_row_that_swamps_the_rest_is_noticed():
     table["z"] = np.arange(200) % 7
     with pytest.warns(lg.LegendreWarning, match="correct digits"):
         fit = lg.fit("y ~ x + z | g", table)
-    assert fit.digits <= max(0, exact.digits(fit.coef, dummies.solve(table, "xz", "g").coef[:2]))
+    assert fit.digits <= max(0, exact.digits(fit.coef, dummies.solve(table, "xz", "g").coef))
 
 
 @pytest.mark.parametrize(("years", "df"), [(4, 59), (2, 19)])
@@ -79,7 +79,7 @@ def trade(countries):
     return noise(len(i)) | {"i": i, "j": j, "t": t}
 
 
-@pytest.mark.parametrize("route", [None, "large", "iterating"])
+@pytest.mark.parametrize("route", [None, "large", "iterating", "partly_factored"])
 def test_redundant_levels_among_three_factors_are_counted(route, request):
     if route:
         request.getfixturevalue(route)
@@ -87,6 +87,18 @@ def test_redundant_levels_among_three_factors_are_counted(route, request):
     age, period = np.indices((6, 7)).reshape(2, -1)
     table = noise(42) | {"age": age, "period": period, "cohort": period - age}
     assert_exact(table, ["x"], ["age", "period", "cohort"])
+
+
+@pytest.mark.parametrize("route", [None, "partly_factored"])
+def test_slopes_that_many_small_firms_cannot_determine_are_counted(route, request, monkeypatch):
+    if route:
+        request.getfixturevalue(route)
+    monkeypatch.setattr(redundancy, "_PROBES", (4,))
+    worker, t = np.divmod(np.arange(180), 3)
+    firm = np.where(t == 0, 10 + worker // 2, np.random.default_rng(0).integers(6, size=180))
+    table = noise(180) | {"worker": np.append(worker[:90], 30 + np.arange(90) // 2), "t": t}
+    table["firm"] = np.where(np.arange(180) < 90, firm, firm % 6)
+    assert_exact(table, ["x"], ["worker", "firm[t]"])
 
 
 def test_a_count_that_costs_too_much_is_safe_and_said(iterating, monkeypatch):
@@ -105,7 +117,7 @@ def test_a_long_chain_of_singletons_goes():
     chain = noise(len(place)) | {"a": place // 2, "b": (place + 1) // 2}
     fit = lg.fit("y ~ x | a + b", {name: np.append(chain[name], sound[name]) for name in sound})
     assert (fit.nobs, sum(fit.dropped.values())) == (60, 120_000)
-    assert exact.digits(fit.coef, dummies.solve(sound, "x", "ab").coef[:1]) >= 15
+    assert exact.digits(fit.coef, dummies.solve(sound, "x", "ab").coef) >= 15
 
 
 def test_moves_on_a_ring():
