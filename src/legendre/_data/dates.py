@@ -38,7 +38,7 @@ _OFFSET = r"[T ]\d[\d:.]* ?(?P<offset>Z|[+-]\d\d(?::?\d\d)?)$"
 
 CLOCK = "%H:%M:%S"
 DURATION = (
-    r"^(?:(?P<days>\d{1,4}) days?,? |(?P<sign>-?))(?P<hours>\d{1,6}):(?P<minutes>[0-5]\d)"
+    r"^(?:(?P<days>-?\d{1,4}) days?,? \+?|(?P<sign>-?))(?P<hours>\d{1,6}):(?P<minutes>[0-5]\d)"
     r":(?P<seconds>[0-5]\d)(?:[.,](?P<fraction>\d{1,9}))?$"
 )
 """A time of day or a duration, as clocks, spreadsheets and pandas write it."""
@@ -75,6 +75,14 @@ def read_dates(cells: pa.Array, pattern: str | None, zone: str | None = None) ->
     ticks = np.array([instant or 0 for instant in instants], np.int64)
     missing = np.array([instant is None for instant in instants], np.bool_)
     return wrap(ticks, missing, _INSTANT).take(encoded.indices)
+
+
+def read_days_from_1904(cells: pa.Array) -> pa.Array:
+    """Parse a workbook's numbers of days to instants, to the millisecond; others become null."""
+    days = without(cells, ~matches(cells, r"^-?\d{1,3}(\.\d+)?(e-\d+)?$")).cast(pa.float64())
+    milliseconds = np.rint(np.where(present(days), view(days, np.float64), 0) * 86_400_000)
+    instants = np.datetime64("1904", "us") + milliseconds.astype("timedelta64[ms]")
+    return wrap(instants.view(np.int64), ~present(days), _INSTANT)
 
 
 def localize(times: pa.Array, zone: str) -> pa.Array:
@@ -130,10 +138,9 @@ def read_durations(cells: pa.Array, pattern: str) -> pa.Array:
         digits = pc.utf8_rpad(pc.struct_field(found, name), max(width, 1), "0")
         return view(digits.cast(pa.int64()), np.int64)
 
-    seconds = ((whole("days") * 24 + whole("hours")) * 60 + whole("minutes")) * 60 + whole(
-        "seconds"
-    )
-    ticks = np.where(matches(cells, "^-"), -1, 1) * (seconds * 10**9 + whole("fraction", 9))
+    hours = whole("days") * 24 + whole("hours")  # In -1 days +23:00:00, only the days are negative.
+    seconds = (hours * 60 + whole("minutes")) * 60 + whole("seconds")
+    ticks = np.where(matches(cells, r"^-\d+:"), -1, 1) * (seconds * 10**9 + whole("fraction", 9))
     durations = wrap(ticks, ~present(found), pa.duration("ns"))
     if pattern == CLOCK:
         return durations

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain, islice, pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -29,7 +29,7 @@ from legendre._messages import counted, remark
 from legendre.errors import DataError
 
 _TAIL_RECORDS = 300
-_HEADER_RECORDS, _HEADER_BYTES = 12, 2**15
+_HEADER_BYTES = 2**15
 _SCANNED_BYTES = 2**20
 
 
@@ -70,7 +70,7 @@ class _Parser:
                 if gap.start() >= len(chunk.data):
                     break
                 below = records_of(data[gap.end() : gap.end() + _HEADER_BYTES], dialect)
-                if header := next_header(self.layout.sample, islice(below, _HEADER_RECORDS)):
+                if header := next_header(self.layout.sample, below):
                     above = chunk.line - 1 + data.count(b"\n", 0, gap.end()) + header.lines.start
                     self.context.note(
                         f"read only the first table; another starts on {self.unit} {above + 1:,} "
@@ -230,9 +230,10 @@ class _Parser:
         """Whether words follow a whole row, and are neither a scale nor the rest of a text cell."""
         sample, width = self.layout.sample, self.layout.width
         extra = cells[width:]
-        aligned = width - 1 in sample.numeric and not sample.tally(cells)[1]
-        words = bool(extra) and all(map(sample.is_word, extra))
-        return aligned and words and not re.fullmatch(SCALE, extra[0])
+        if not extra or width - 1 in sample.textual or sample.is_word(cells[width - 1]):
+            return False
+        words = all(map(sample.is_word, extra)) and not re.fullmatch(SCALE, extra[0])
+        return words and not sample.tally(cells)[1]
 
     def _place(self, data: bytes, line: int, row: int) -> str:
         starts = np.append(0, self.layout.dialect.ends(data)[:-1])

@@ -7,7 +7,7 @@ import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import islice, pairwise
 from statistics import fmean
 
 from legendre._data.text import marks
@@ -24,20 +24,22 @@ _CAPTION = re.compile(r"(?i)((foot)?notes?|(data )?sources?|quelle|fuente|fonte)
 _FOOTNOTE = re.compile(r"([*†‡]+|\(\w\)|\[\w\]) ?[^\W\d]")
 _FEWEST_ROWS = 3  # With fewer, a row is the sum or the mean of the others too often by chance.
 _MOST_COLUMNS = 20
+_HEADER_RECORDS = 12
 
 
 def next_header(sample: Sample, below: Iterable[Record]) -> Record | None:
     """The header of another table, if the records `below` a blank line begin with one."""
     titled = False
-    for record, following in pairwise(below):
+    for record, following in pairwise(islice(below, _HEADER_RECORDS)):
         if sample.header and record.cells == sample.header.cells:
             return record
         if sample.is_data(record) or not sample.numeric:
             break
         names = [cell for cell in record.cells if cell]
         if len(set(names)) == len(names) > 1 and all(map(sample.is_word, names)):
-            # One word among numbers is as likely a stray, unless a title comes before it.
-            other = len(sample.words_in(record)) > 1 or titled or len(record.cells) != sample.width
+            # Above one of our rows, it is as likely a row whose numbers are missing or stray words.
+            ours = len(following.cells) == sample.width and sample.is_data(following)
+            other = not ours or len(sample.words_in(record.cells)) + titled > 1
             aligned = len(following.cells) - len(record.cells) in (0, 1)
             adjacent = following.block == record.block
             if other and aligned and adjacent and any(map(is_value, following.cells)):
