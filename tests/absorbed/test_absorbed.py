@@ -100,7 +100,7 @@ def test_effects_in_unconnected_sets_cannot_be_added():
     with pytest.warns(LegendreWarning, match="cannot estimate 1 row"):
         predicted = fit.predict({"z": [0, 0], "firm": [0, 0], "year": [2001, 2011]})
     assert np.isnan(predicted).tolist() == [False, True]
-    with pytest.warns(LegendreWarning, match="only within a connected set"):
+    with pytest.warns(LegendreWarning, match="between unconnected sets"):
         fit.effects("year")
 
 

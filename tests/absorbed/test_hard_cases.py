@@ -139,9 +139,9 @@ def test_state_trends_in_the_castle_doctrine_study(shared):
     assert fit.coef[0] == pytest.approx(0.0986618579810, abs=5e-14)
 
 
-@pytest.mark.filterwarnings("ignore:.*cannot be estimated")
 def test_a_link_too_light_to_count_predicts_nothing():
     table = noise(200) | {"a": np.arange(200) // 20, "w": np.append(1e-28, np.ones(199))}
     table["b"] = np.append(7, (np.arange(200) % 4 + 4 * (table["a"] >= 5))[1:])
     fit = lg.fit("y ~ x | a + b", table, weights="w")
-    assert np.isnan(fit.predict(table)).tolist() == [True] + [False] * 199
+    with pytest.warns(lg.LegendreWarning, match="cannot estimate 1 row"):
+        assert np.isnan(fit.predict(table)).tolist() == [True] + [False] * 199

@@ -228,7 +228,9 @@ def test_an_event_study_s_errors_by_time_are_doubted(options, firms, years, cont
     table = {f"d{k}": (firm % 2) * (t == k) for k in range(years - 4, years)}
     table |= {f"x{j}": column for j, column in enumerate(noise)}
     formula = f"y ~ {' + '.join(table)} | firm + t"
-    with pytest.warns(lg.LegendreWarning, match=r"of (d\d+, ){2}d\d+ and d\d+ may be far too"):
+    # With few firms, the controls bring some of the other times' noise into the events' errors.
+    events = "d2, d3, d4 and d5" if firms == 30 else r"d[d\d, and]+"
+    with pytest.warns(lg.LegendreWarning, match=f"errors of {events} may be far too small"):
         lg.fit(formula, table | {"y": y, "firm": firm, "t": t}, **options)
 
 

@@ -69,7 +69,8 @@ class Demeaner:
         if weights is not None:  # A light row's fitted value counts for little in a length.
             self._goal *= float(weights.high.min() / weights.high.mean()) ** 0.5
         self._modest = 5e7 + 30 * cells
-        if cells <= _FEW_CELLS:
+        # Slopes may follow from each other but for rounding, which only a factor's pivots show.
+        if cells <= _FEW_CELLS or any(factor.slopes for factor in schur.cells.factors):
             self.factorize(self._modest)
 
     def factorize(self, budget: float | None = None) -> bool:
