@@ -6,6 +6,7 @@ import pytest
 from scipy import stats
 
 import legendre as lg
+from legendre._problem.absorb.schur import SchurComplement
 from legendre.errors import DataError, ModelError, OptionError
 from tests.plot.drawn import is_whole, part, parts, points, texts
 from tests.samples import e, g, h, i, k, marathon_to_2012, z
@@ -94,7 +95,8 @@ def test_an_absorbed_factor_is_drawn_as_its_dummies_would_be():
         assert points(ours) == pytest.approx(points(theirs))
 
 
-def test_without_leverage_the_last_panel_is_a_histogram():
+def test_without_leverage_the_last_panel_is_a_histogram(monkeypatch):
+    monkeypatch.setattr(SchurComplement, "formed", lambda self, most_work: None)  # as if too large
     table = {"y": e + z, "z": z, "g": g, "h": h}
     fit, plain = lg.fit("y ~ z | g + h", table), lg.fit("y ~ z + g + h", table)
     _, quantiles, _, last = lg.plot.diagnostics(fit, table).axes

@@ -53,6 +53,7 @@ def test_thin_rows_are_exact_and_predict(scale):
     ],
     ids=lambda options: next(iter(options)),
 )
+@pytest.mark.filterwarnings("ignore:.* rests on only a few clusters")  # The columns are thin.
 def test_every_kind_of_fit_is_as_for_the_dense_matrix(options):
     found, dense = (lg.fit_arrays(X, Y, **options) for X in (sparse.csr_array(THIN), THIN))
     assert str(found).replace(", by sparse moments", "") == str(dense)

@@ -52,3 +52,18 @@ def peel_singletons(nodes: Integers, counts: Integers, kept: NDArray[np.bool_]) 
                 counts[node] -= 1
                 if counts[node] == 1:
                     pending[waiting], waiting = node, waiting + 1
+
+
+@kernel
+def number_edges(a: Integers, b: Integers, latest: Integers, codes: Integers) -> None:
+    """Number the distinct edges from a[k] to b[k] in order of appearance, given that `a` ascends.
+
+    `latest` starts as −1 for each node of b, and keeps the number of the last edge that reached it.
+    """
+    count = first_of_node = 0
+    for k in range(len(a)):
+        if k and a[k] != a[k - 1]:
+            first_of_node = count
+        if latest[b[k]] < first_of_node:
+            latest[b[k]], count = count, count + 1
+        codes[k] = latest[b[k]]

@@ -103,7 +103,9 @@ def schur_sweep(
     """
     slopes, entries = len(cells.basis[0]) > 0, cells.columns.shape[1]
     lanes = effects, first, scratch, product
-    if exact:
+    if exact and entries == 2 and not slopes:
+        _sweep(True, False, 2, cells, levels, lanes)
+    elif exact:
         _sweep(True, slopes, entries, cells, levels, lanes)
     elif entries == 1 and not slopes:
         _sweep(False, False, 1, cells, levels, lanes)

@@ -14,7 +14,7 @@ from legendre._kernels.hashing import sums_by_code
 Run = tuple[tuple[Key, ...], DoubleDouble]
 """Distinct combinations of some keys, and a row of sums for each."""
 
-_FEW_VALUES = 2**18
+_FEW_VALUES = 2**19
 
 
 @dataclass(frozen=True)

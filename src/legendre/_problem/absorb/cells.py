@@ -24,7 +24,7 @@ from legendre._kernels.graphs import peel_singletons
 from legendre._kernels.hashing import sums_by_code
 from legendre._problem.problem import Problem, no_rows
 
-_SAMPLE = 4096  # These first rows of a batch show whether its cells repeat.
+_SAMPLED_BITS = 63  # The sample has the levels that agree with the first one in these bits.
 _FEW_CELLS = 2**21  # Up to this many, to find those that repeat costs more than to keep them twice.
 
 
@@ -42,15 +42,18 @@ class _Run:
         return len(next(iter(self.keys.values())))
 
     def distinct(self) -> _Run:
-        index = Index([*self.keys.values(), *as_keys(self.variables.values())])
-        if len(index) == len(self):
+        """The same cells, each once; unless a sample of the levels shows that few repeat."""
+        keys = [*self.keys.values(), *as_keys(self.variables.values())]
+        sample = np.flatnonzero((keys[0].values ^ keys[0].values[:1]) & _SAMPLED_BITS == 0)
+        if len(Index([key[sample] for key in keys])) >= 0.8 * len(sample):
             return self
+        index = Index(keys)
         counts = np.bincount(index.codes, self.counts).astype(np.float64)
         weights = DoubleDouble(counts)
         if self.weights is not None:
             weights = sums_by_code(self.weights[None], index.codes, len(index))[:, 0]
-        keys = {name: key[index.firsts] for name, key in self.keys.items()}
-        return _Run(keys, {n: v[index.firsts] for n, v in self.variables.items()}, counts, weights)
+        cells = {name: key[index.firsts] for name, key in self.keys.items()}
+        return _Run(cells, {n: v[index.firsts] for n, v in self.variables.items()}, counts, weights)
 
     @staticmethod
     def concatenate(runs: Sequence[_Run]) -> _Run:
@@ -79,9 +82,7 @@ def _runs(
     total = None if weights is None else DoubleDouble(weights)
     if frequency is not None:
         total = DoubleDouble(frequency) if total is None else total * frequency
-    run = _Run({name: keys[name] for name in columns}, variables, frequency, total)
-    sample = [key[:_SAMPLE] for key in (*run.keys.values(), *as_keys(variables.values()))]
-    return [run.distinct() if len(Index(sample)) < 0.98 * len(sample[0]) else run]
+    return [_Run({name: keys[name] for name in columns}, variables, frequency, total).distinct()]
 
 
 def _merge(ours: list[_Run], theirs: list[_Run]) -> list[_Run]:

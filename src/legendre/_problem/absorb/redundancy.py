@@ -9,12 +9,14 @@ pivots of a factorisation and the rank of more probes.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from legendre._engine.stream import Stream
 from legendre._kernels.compiler import readonly
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
 from legendre._kernels.graphs import connected_components
@@ -119,7 +121,9 @@ class _SpanningTree:
 
     def __init__(self, schur: SchurComplement) -> None:
         factors, self._others = schur.cells.factors, schur.elimination.others
-        links = [_Link.of(schur.cells, *pair) for pair in combinations(range(len(factors)), 2)]
+        pairs = combinations(range(len(factors)), 2)
+        tasks = [(partial(_Link.of, schur.cells, *pair), None) for pair in pairs]
+        links = list(Stream(tasks.copy, schur.threads))
         links += [link.reversed() for link in links]
         self._links: list[_Link] = []
         joined = {schur.elimination.largest}

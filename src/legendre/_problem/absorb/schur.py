@@ -18,7 +18,7 @@ from legendre._engine.stream import Stream
 from legendre._kernels.codegen import LANES
 from legendre._kernels.compiler import readonly
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
-from legendre._kernels.hashing import Numbering
+from legendre._kernels.graphs import number_edges
 from legendre._kernels.lanes import new_cells
 from legendre._kernels.ldl import RANK_TOLERANCE
 from legendre._kernels.schur import SortedCells, schur_sweep
@@ -29,7 +29,7 @@ from legendre._problem.absorb.elimination import Elimination, by_level, flattene
 from legendre._problem.absorb.sparse_factor import SparseFactor, SparseSymmetric, SparseVectors
 from legendre.errors import DataError
 
-_STRIPE = 2**17  # the fewest cells that are worth a thread
+_STRIPE = 400_000  # the fewest cells that are worth a thread
 _STRIPES = 4
 
 
@@ -132,6 +132,8 @@ class SchurComplement:
                 parts = [DoubleDouble(reduce(np.add, (part.high for part in parts)))]
             images.append(reduce(DoubleDouble.__add__, parts).T)
             firsts.append(_from_lanes(first, width).T)
+        if len(firsts) == 1:  # It may be large, so it is not copied.
+            return firsts[0].T, images[0].T
         return DoubleDouble.concatenate(firsts).T, DoubleDouble.concatenate(images).T
 
     @cached_property
@@ -164,16 +166,21 @@ class SchurComplement:
         """S as a sparse matrix, unless it takes over `most_work` updates, or fills in too much."""
         cells, elimination = self.cells, self.elimination
         levels, basis, entries = elimination.split(cells.terms())
-        owners = levels[entries.owners]
-        pairs = Numbering(owners * self.size + entries.rows)
-        sizes = np.bincount(owners[pairs.firsts], minlength=elimination.inverse_pivots.shape[1])
+        width = len(elimination.other_terms)
+        owners, places = np.repeat(levels, width), np.empty(len(entries.rows), np.int64)
+        number_edges(owners, entries.rows, np.full(self.size, -1), places)
+        count = int(places.max(initial=-1)) + 1
+        rows, level_of = np.empty((2, count), np.int64)
+        rows[places], level_of[places] = entries.rows, owners
+        sizes = np.bincount(level_of, minlength=elimination.inverse_pivots.shape[1])
         if len(basis) * float(sizes @ sizes) / 2 > most_work:
             return None
         starts, couplings = np.append(0, np.cumsum(sizes)), []
+        plain = cells.weights is None and not cells.variables
         for term in basis:
             weighted = term if cells.weights is None else term * cells.weights
-            sums = by_level(entries.values * weighted[entries.owners], pairs.codes, len(pairs))
-            couplings.append(SparseVectors(starts, entries.rows[pairs.firsts], sums))
+            values = None if plain else entries.values * weighted[entries.owners]
+            couplings.append(SparseVectors(starts, rows, by_level(values, places, count)))
 
         matrix, most = SparseSymmetric(self.size), max(2 * len(cells), most_work / 200)
         weights = DoubleDouble(np.ones(len(cells))) if cells.weights is None else cells.weights
@@ -183,7 +190,7 @@ class SchurComplement:
             return None
         times = matrix.rounded().dot
         factor = matrix.factor(self.pivot_norms, most_work / 10)
-        return FormedSchur(factor, times, matrix, tuple(couplings), pairs.codes)
+        return FormedSchur(factor, times, matrix, tuple(couplings), places)
 
 
 @dataclass(frozen=True, eq=False)

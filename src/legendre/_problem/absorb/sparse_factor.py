@@ -33,7 +33,11 @@ _CHEAP_DEGREE = 48  # Rows of up to this degree are eliminated whatever the budg
 
 
 def _side_by_side(values: DoubleDouble) -> Floats:
-    return np.column_stack([values.high, values.remainder])
+    pairs = np.zeros((len(values), 2))
+    pairs[:, 0] = values.high
+    if values.low is not None:
+        pairs[:, 1] = values.low
+    return pairs
 
 
 @dataclass(frozen=True, eq=False)
