@@ -161,6 +161,15 @@ class FormulaEncoder:
     def _uses(self) -> Mapping[str, set[str]]:
         return column_uses(self.formula, self.types)
 
+    @cached_property
+    def _only_keys(self) -> set[str]:
+        """The columns of numbers that serve only as clusters, folds or absorbed factors."""
+        formula = self.formula
+        others = {*self._uses, *formula.slope_columns, self.weights, self.frequency, self.time}
+        keyed = {*self.keys, *formula.absorbed_columns} - others
+        numeric = (name for name, c in self.types.items() if c.kind == "number" and not c.float32)
+        return keyed.intersection(numeric)
+
     def rows(self, batch: Batch) -> Rows:
         """The usable rows of a batch. Only the columns that it holds can make a row unusable."""
         numbers: dict[str, DoubleDouble] = {}
@@ -168,6 +177,9 @@ class FormulaEncoder:
         keys: dict[str, Key] = {}
         absent, infinite = {}, []
         for name, array in batch.columns.items():
+            if name in self._only_keys and (integers := columns.small_integers(array)) is not None:
+                keys[name] = Key(integers)
+                continue
             uses = self._uses.get(name, set())
             keyed = name in self.keys or name in self.formula.absorbed_columns
             if self.types[name].kind == "text" or "category" in uses:
@@ -207,8 +219,6 @@ class FormulaEncoder:
         """A column as a key, with some value or other where it is missing."""
         column = self.types[name]
         if numbers is not None and column.kind != "date" and not column.float32:
-            if (integers := columns.small_integers(array)) is not None:
-                return Key(integers)
             high = numbers.high
             key = Key.whole(high) or Key.whole(np.where(np.isnan(high), 0.0, high))
             if key is not None:
