@@ -156,3 +156,14 @@ def _digits(codes: Bytes, i: Position, value: int) -> tuple[int, Position]:
     while _ZERO <= codes[i] <= _ZERO + 9 and value < _FULL:
         value, i = 10 * value + (int(np.int64(codes[i])) - _ZERO), i + _ONE
     return value, i
+
+
+@kernel
+def any_line_starts_blank(text: NDArray[np.uint8], separator: int) -> bool:
+    """Whether any line feed is followed by the separator, a space or a control character."""
+    found, byte = False, np.uint8
+    for k in range(len(text) - 1):
+        following = text[np.uint64(k + 1)]
+        blank = (following <= byte(32)) | (following == byte(separator))
+        found |= blank & (text[np.uint64(k)] == byte(10))
+    return found

@@ -64,9 +64,8 @@ class Dialect:
 
     def gaps(self, data: bytes) -> Iterator[re.Match[bytes]]:
         """The runs of blank records, each with the line feed before it."""
-        blanks, codes = f" \t\r{self.sep}", _codes(data)
-        # Most chunks have none, which NumPy finds out several times as fast as `re`.
-        if _is_any(codes[1:][np.flatnonzero(codes[:-1] == _LINE_FEED)], blanks + "\n").any():
+        blanks = f" \t\r{self.sep}"
+        if len(data) < _SHORT_BLOCK_BYTES or _may_have_gaps(data, self.sep):
             found = re.finditer(rf"\n(?:[{re.escape(blanks)}]*+\n)+".encode(), data)
             gaps = list(islice(found, _MOST_GAPS))
             starts = np.array([gap.start() for gap in gaps], np.intp)
@@ -168,6 +167,13 @@ def too_long(line: int) -> DataError:
 
 def unclosed_quote(line: int) -> DataError:
     return DataError(f'line {line:,} opens a quote (") that is not closed; remove or close it')
+
+
+def _may_have_gaps(data: bytes, sep: str) -> bool:
+    """Most long chunks have no blank record, which a kernel finds out far faster than `re`."""
+    from legendre._kernels.csv_scanner import any_line_starts_blank
+
+    return any_line_starts_blank(_codes(data), ord(sep))
 
 
 def _is_any(codes: NDArray[np.uint8], characters: str) -> NDArray[np.bool_]:
