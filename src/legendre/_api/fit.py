@@ -19,7 +19,7 @@ from legendre._estimators.penalized import Penalized
 from legendre._formula.syntax import Targets
 from legendre._frames.arrays import ArrayFrame, response_names
 from legendre._frames.formula import formula_frame
-from legendre._inference.covariance_spec import CLASSICAL, CovarianceSpec
+from legendre._inference.covariance_spec import CLASSICAL, CovarianceSpec, Lags
 from legendre._messages import listing, require_choice, warn
 from legendre._model.result import Fit
 from legendre._problem.folds import FoldAssignment
@@ -27,7 +27,15 @@ from legendre._problem.regularization import Penalty, Regularization, Validation
 from legendre.errors import ModelError, OptionError
 from legendre.solvers import Default, Solver, resolve
 
-_RESERVED = {"X", "y", "weights", "frequency", "time", *signature(ArrayFrame.of).parameters}
+_RESERVED = {
+    "X",
+    "y",
+    "weights",
+    "frequency",
+    "time",
+    "panel",
+    *signature(ArrayFrame.of).parameters,
+}
 
 
 def fit(
@@ -38,8 +46,10 @@ def fit(
     frequency: str | None = None,
     cov: str | None = None,
     cluster: str | Sequence[str] | None = None,
-    lags: int | None = None,
+    small_sample: Literal["fixest", "sandwich"] = "fixest",
+    lags: Lags | None = None,
     time: str | None = None,
+    panel: str | None = None,
     solver: str | Solver = "default",
     penalty: Penalty | None = None,
     nonnegative: bool = False,
@@ -60,11 +70,16 @@ def fit(
             Arrow table, or any Arrow stream. Files are read in batches, never whole.
         weights: The column of inverse variances. A row of weight zero is left out.
         frequency: The column that counts how often each row occurred.
-        cov: The standard errors: ``"classical"``; ``"HC0"`` to ``"HC3"``; ``"CR1"`` or ``"CR3"``
+        cov: The standard errors: ``"classical"``; ``"HC0"`` to ``"HC3"``; ``"CR1"`` to ``"CR3"``
             with `cluster`; ``"NW"`` with `lags`. By default, the first that suits those two.
         cluster: The column, or columns, within whose groups the rows may be correlated.
-        lags: How many rows apart the noise may be correlated, for Newey–West errors.
+            ``"state:year"`` is one clustering, by the combinations of two columns.
+        small_sample: Whose small-sample factor CR1 errors have: that of R's ``"fixest"``, or that
+            of R's ``"sandwich"`` and statsmodels.
+        lags: How many rows apart the noise may be correlated, for Newey–West errors, or
+            ``"auto"`` to choose that from the data.
         time: The column that orders the rows for those. Without it, they are taken as they come.
+        panel: The column of the units within which `time` runs.
         solver: A name from `solvers.NAMES`, or a configured value from `solvers`.
         penalty: A `Ridge`, `Lasso` or `ElasticNet`. It never touches the intercept.
         nonnegative: Whether all coefficients but the intercept are held at or above zero.
@@ -85,7 +100,13 @@ def fit(
     if not all(isinstance(name, str) for name in clusters):
         raise OptionError("cluster must name columns, so that it stays in line with the rows")
     spec = CovarianceSpec.of(
-        cov, clusters, lags, timed=time is not None, repeated=frequency is not None
+        cov,
+        clusters,
+        lags,
+        timed=time is not None or panel is not None,
+        repeated=frequency is not None,
+        panel=panel,
+        small_sample=small_sample,
     )
     estimator = choose_estimator(algorithm, spec, penalty, nonnegative, cv, folds)
     needs = estimator.needs
@@ -97,6 +118,7 @@ def fit(
         frequency=frequency,
         keys=spec.clusters if folds is None else [folds],
         time=time,
+        panel=panel,
         missing=missing,
         threads=threads,
         progress=progress,
@@ -123,8 +145,10 @@ def fit_arrays(
     frequency: ArrayLike | None = None,
     cov: str | None = None,
     cluster: ArrayLike | Mapping[str, ArrayLike] | None = None,
-    lags: int | None = None,
+    small_sample: Literal["fixest", "sandwich"] = "fixest",
+    lags: Lags | None = None,
     time: ArrayLike | None = None,
+    panel: ArrayLike | None = None,
     solver: str | Solver = "default",
     penalty: Penalty | None = None,
     nonnegative: bool = False,
@@ -138,24 +162,40 @@ def fit_arrays(
 
     The columns are named ``Intercept, x1, x2, ...``, and a one-dimensional X is a single column.
     X may be a SciPy sparse matrix, which is never made dense. A two-dimensional y gives a dict with
-    a `Fit` for each of its columns. `weights`, `frequency`, `cluster`, `time` and `folds` are
-    arrays here, and several clusterings are a dict of arrays. The rest is as for `fit`.
+    a `Fit` for each of its columns. `weights`, `frequency`, `cluster`, `time`, `panel` and
+    `folds` are arrays here, and several clusterings are a dict of arrays. The rest is as for `fit`.
     """
     algorithm = resolve(solver)
     if isinstance(cluster, list | tuple) and cluster and np.ndim(cluster[0]):
         raise OptionError('give several clusterings by name, as in cluster={"firm": f, "year": t}')
     named = cluster if isinstance(cluster, Mapping) else {"cluster": cluster}
-    vectors = {"y": y, "weights": weights, "frequency": frequency, "time": time, "folds": folds}
+    vectors = {
+        "y": y,
+        "weights": weights,
+        "frequency": frequency,
+        "time": time,
+        "panel": panel,
+        "folds": folds,
+    }
     indexed = {n: v for n, v in {"X": X, **vectors, **named}.items() if hasattr(v, "index")}
     if len(indexed) > 1:
         warn_if_reordered(indexed)
     keys = {str(n): as_codes(str(n), v, labels=True) for n, v in named.items() if v is not None}
     for name in keys.keys() & _RESERVED:
         raise OptionError(f"{name!r} is the name of an argument; give that clustering another")
-    spec, timed = CLASSICAL, time is not None
-    if keys or timed or cov is not None or lags is not None:
-        spec = CovarianceSpec.of(cov, [*keys], lags, timed=timed, repeated=frequency is not None)
-    keys |= {"time": as_codes("time", time, labels=False)} if timed else {}
+    spec, timed = CLASSICAL, time is not None or panel is not None
+    if keys or timed or cov is not None or lags is not None or small_sample != "fixest":
+        spec = CovarianceSpec.of(
+            cov,
+            [*keys],
+            lags,
+            timed=timed,
+            repeated=frequency is not None,
+            panel=None if panel is None else "panel",
+            small_sample=small_sample,
+        )
+    keys |= {} if time is None else {"time": as_codes("time", time, labels=False)}
+    keys |= {} if panel is None else {"panel": as_codes("panel", panel, labels=True)}
     key = None if folds is None else "folds"
     estimator = choose_estimator(algorithm, spec, penalty, nonnegative, cv, key)
     keys |= {} if folds is None else {"folds": as_codes("folds", folds, labels=True)}

@@ -50,6 +50,7 @@ class ArrayEncoder:
     time: str | None = None
     headings: tuple[str, ...] | None = None
     """The columns' own names, if the matrix was a frame. New rows are held to them."""
+    panel: str | None = None
 
     @property
     def layout(self) -> Layout:

@@ -75,6 +75,8 @@ class FormulaEncoder:
     time: str | None = None
     singletons: tuple[AbsorbedFactor, ...] = ()
     """Absorbed factors whose unused levels leave their rows out."""
+    panel: str | None = None
+    """The column of the units within which `time` runs. It is among the `keys`."""
 
     @cached_property
     def transforms(self) -> Mapping[str, tuple[Call, Transform]]:
@@ -110,6 +112,13 @@ class FormulaEncoder:
             if place not in self.categories and any(t.float32 for t in self._types_in(variable))
         }
         return self.coding.design(levels, float32)
+
+    @property
+    def model_columns(self) -> tuple[str, ...]:
+        """The columns of the formula and the weights, without those that only errors need."""
+        roles = filter(None, (self.weights, self.frequency))
+        absorbed = *self.formula.absorbed_columns, *self.formula.slope_columns
+        return tuple(dict.fromkeys([*self._uses, *absorbed, *roles]))
 
     def with_response(self, target: Node) -> FormulaEncoder:
         """The encoder of one of the responses in a `cbind`."""

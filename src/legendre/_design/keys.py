@@ -6,7 +6,8 @@ where they meet labels they are spelled out, so 7, 7.0 and "7" are always one le
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
@@ -68,6 +69,12 @@ class Key:
         values: Sequence[Any] = list(map(Decimal, self.labels)) if numeric else self.labels
         order = sorted(range(len(values)), key=values.__getitem__)
         return np.argsort(np.array(order, dtype=np.int64))[self.values]
+
+
+def key_columns(name: str, columns: Collection[str]) -> tuple[str, ...]:
+    """The columns that a key combines, as in "state:year". A column of that name wins."""
+    parts = tuple(part.strip() for part in re.split("[:^]", name))
+    return (name,) if name in columns or not all(parts) else parts
 
 
 def as_keys(columns: Iterable[DoubleDouble]) -> list[Key]:

@@ -69,7 +69,7 @@ class ArrayFrame:
         numeric = type(X) is type(y) is np.ndarray and object not in (X.dtype, y.dtype)
         shape = Shape(rows, width, intercept, arrays.sparse, plain=numeric and y.ndim == 1)
         float32 = X.dtype.kind == "f" and X.dtype.itemsize <= 4
-        roles = {role: role for role in ROLES if role in arrays.vectors}
+        roles = {role: role for role in (*ROLES, "panel") if role in arrays.vectors}
         encoder = ArrayEncoder(width, intercept, float32, headings=arrays.headings, **roles)
         blocks = Stream(partial(arrays.tasks, missing), threads, progress)
         return ArrayFrame(arrays, encoder, blocks, missing, shape)

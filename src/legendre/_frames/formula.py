@@ -13,6 +13,7 @@ from legendre._data.text import marks
 from legendre._design.bases import Spline
 from legendre._design.categories import column_uses
 from legendre._design.formula_encoder import FormulaEncoder, transforms_in
+from legendre._design.keys import key_columns
 from legendre._design.screening import Missing
 from legendre._design.transform import Summary
 from legendre._engine.batches import batches
@@ -99,6 +100,7 @@ def formula_frame(
     frequency: str | None = None,
     keys: Sequence[str] = (),
     time: str | None = None,
+    panel: str | None = None,
     missing: Missing = "drop",
     threads: int | None = None,
     progress: bool = False,
@@ -112,9 +114,10 @@ def formula_frame(
     """
     check_options(missing, threads)
     require_choice("singletons", singletons, ("drop", "keep"))
-    require_names(weights=weights, frequency=frequency, time=time)
+    require_names(weights=weights, frequency=frequency, time=time, panel=panel)
     sides = parse(formula, several=several)
     source = open_source(data)
+    keys = _key_columns(keys, panel, source)
     numbers = [name for name in (weights, frequency, time) if name is not None]
     expanded = expand(sides, source.names, [*numbers, *keys, *source.index_names])
 
@@ -127,11 +130,43 @@ def formula_frame(
 
     types = dict(selection.types)
     encoder = FormulaEncoder(
-        expanded, types, weights, frequency, missing, keys=tuple(keys), time=time
+        expanded, types, weights, frequency, missing, keys=keys, time=time, panel=panel
     )
     encoder.require_within_limit([1] * len(encoder.categories))
     stream = batches(selection, threads, progress, encoder.layout.dense)
     return FormulaFrame(encoder, source, selection, stream, singletons == "keep")
+
+
+def reopened_frame(
+    encoder: FormulaEncoder,
+    data: Any,
+    *,
+    keys: Sequence[str],
+    time: str | None,
+    panel: str | None,
+    keep_singletons: bool,
+) -> FormulaFrame:
+    """The frame that reads `data` as a fit's encoder did, with these keys, times and units.
+
+    The transforms keep what they learned, and the formula's columns keep their types.
+    """
+    require_names(time=time, panel=panel)
+    source = open_source(data)
+    keys = _key_columns(keys, panel, source)
+    encoder = replace(encoder, keys=keys, time=time, panel=panel)
+    known = encoder.types
+    wanted: dict[str, Want] = {name: known.get(name, "category") for name in keys}
+    wanted |= {} if time is None else {time: "number"}
+    wanted |= {name: known[name] for name in encoder.model_columns}
+    selection = source.select(wanted, replay=True)
+    encoder = replace(encoder, types=dict(selection.types))
+    stream = batches(selection, width=encoder.layout.dense)
+    return FormulaFrame(encoder, source, selection, stream, keep_singletons)
+
+
+def _key_columns(keys: Sequence[str], panel: str | None, source: Source) -> tuple[str, ...]:
+    columns = [column for name in keys for column in key_columns(name, source.names)]
+    return tuple(dict.fromkeys(columns if panel is None else [*columns, panel]))
 
 
 _Pass = tuple[int, Counter[str], Mapping[str, Summary]]

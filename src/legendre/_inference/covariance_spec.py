@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral
+from typing import Literal
 
 from legendre._messages import require_choice
 from legendre.errors import OptionError
 
 KINDS = ("classical", "HC0", "HC1", "HC2", "HC3", "CR1", "CR3", "NW")
+SMALL_SAMPLE = ("fixest", "sandwich")
+Lags = int | Literal["auto"]
 _MOST_CLUSTERINGS = 4
 _MOST_LAGS = 100_000
 
@@ -20,15 +23,31 @@ class CovarianceSpec:
 
     kind: str = "classical"
     clusters: tuple[str, ...] = ()
-    lags: int | None = None
+    lags: Lags | None = None
     robust: bool = False
     """Whether the errors take another pass over the rows, as all but the classical ones do."""
+    panel: str | None = None
+    """The key of the units within which Newey–West errors allow correlation."""
+    small_sample: str = "fixest"
+    """Whose small-sample factor CR1 has."""
 
     @staticmethod
     def of(
-        cov: str | None, clusters: Sequence[str], lags: int | None, *, timed: bool, repeated: bool
+        cov: str | None,
+        clusters: Sequence[str],
+        lags: Lags | None,
+        *,
+        timed: bool,
+        repeated: bool,
+        panel: str | None = None,
+        small_sample: str = "fixest",
     ) -> CovarianceSpec:
-        """Check the user's options. The flags say whether `time` and `frequency` were given."""
+        """Check the user's options.
+
+        `timed` says that `time` or `panel` was given and has no other use, and `repeated` that
+        `frequency` was given.
+        """
+        require_choice("small_sample", small_sample, SMALL_SAMPLE)
         implied = "CR1" if clusters else "NW" if timed or lags is not None else "classical"
         spellings = {known.lower(): known for known in KINDS}
         kind = implied if cov is None else spellings.get(str(cov).lower(), cov)
@@ -40,15 +59,18 @@ class CovarianceSpec:
         if len(set(clusters)) < len(clusters) or len(clusters) > _MOST_CLUSTERINGS:
             raise OptionError(f"cluster takes up to {_MOST_CLUSTERINGS} columns, each once")
         if kind != "NW" and (timed or lags is not None):
-            raise OptionError(f"lags and time are for Newey–West errors, not for {kind} ones")
-        if kind == "NW" and not (isinstance(lags, Integral) and 0 <= lags <= _MOST_LAGS):
+            raise OptionError(f"lags, time and panel are for Newey–West errors, not {kind} ones")
+        counts = isinstance(lags, Integral) and 0 <= lags <= _MOST_LAGS
+        if kind == "NW" and not (counts or (isinstance(lags, str) and lags == "auto")):
             raise OptionError(
-                f"Newey–West errors need lags, from 0 to {_MOST_LAGS:,} rows, not {lags!r:.40}"
+                f'Newey–West errors need lags, from 0 to {_MOST_LAGS:,} rows or "auto", '
+                f"not {lags!r:.40}"
             )
         if kind == "NW" and repeated:
             raise OptionError("Newey–West errors need each observation in a row of its own")
-        lags = None if lags is None else int(lags)
-        return CovarianceSpec(kind, tuple(clusters), lags, robust=kind != "classical")
+        lags = int(lags) if isinstance(lags, Integral) else lags
+        panel = panel if kind == "NW" else None
+        return CovarianceSpec(kind, tuple(clusters), lags, kind != "classical", panel, small_sample)
 
 
 CLASSICAL = CovarianceSpec()

@@ -60,6 +60,8 @@ class Meat:
     df: int | None = None
     """The degrees of freedom of tests, if they are not the residual ones."""
     clusters: Mapping[str, int] = field(default_factory=dict)
+    lags: int | None = None
+    """The number of lags, if it was chosen from the data."""
 
     def root(self) -> DoubleDouble:
         """S, such that SᵀS is the matrix."""

@@ -79,6 +79,8 @@ def _scores(part: WhitenedRows) -> Floats:
 
 
 def newey_west(scores: Scores, spec: CovarianceSpec) -> Meat:
+    if spec.lags == "auto" or spec.panel:
+        raise NotImplementedError
     lags = spec.lags or 0
     matrix, times = _summed(scores, lags)
     rows, warnings = scores.problem.tally.rows, []

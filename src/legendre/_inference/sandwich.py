@@ -36,7 +36,8 @@ def estimate_covariance(
 ) -> Covariance:
     """Estimate a covariance from the `problem` of the scores, adding any warnings to `notices`."""
     solution, df = statistics.solution, statistics.df_resid
-    found = Covariance(spec.kind, solution.whitener, statistics.sigma, df, lags=spec.lags)
+    lags = 0 if spec.lags == "auto" else spec.lags
+    found = Covariance(spec.kind, solution.whitener, statistics.sigma, df, lags=lags)
     if not df:
         text = (
             "there are no standard errors or tests: with "
@@ -56,6 +57,7 @@ def estimate_covariance(
         meat_root=meat.root(),
         undefined=meat.undefined,
         clusters=meat.clusters,
+        lags=lags if meat.lags is None else meat.lags,
     )
     notices += (Notice("inference", text) for text in meat.warnings)
     errors, names = found.standard_errors(), problem.design.names

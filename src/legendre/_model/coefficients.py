@@ -39,3 +39,8 @@ def standardized(fit: FitState) -> Table:
     note = f"Standard deviations of the response for each one of the column{within}."
     columns: dict[str, Any] = {"term": fit.design.names[first:], "coef": coef, "stderr": errors}
     return Table(columns, digits={"coef": 4, "stderr": 3}, notes=[note])
+
+
+def tidy(fit: FitState, level: float) -> Table:
+    columns: dict[str, Any] = {"term": fit.design.names, "estimate": fit.coef}
+    return Table(columns | errors_or_nan(fit, level), digits={"stderr": 4, "t": 3})

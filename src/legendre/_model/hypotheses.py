@@ -1,22 +1,17 @@
 """Tests of a fit's coefficients: by hypothesis, and by term."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from fractions import Fraction
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import NamedTuple
 
 from legendre._estimators.fit_state import FitState
-from legendre._formula.hypotheses import CONSTANT, Statement, parse_linear
 from legendre._formula.terms import Term
 from legendre._inference.anova import TermTests, marginal, sequential, sum_to_zero
-from legendre._inference.covariance import Covariance
 from legendre._inference.distributions import f_p_value
 from legendre._inference.wald import Restrictions, UntestableError
-from legendre._kernels.double_double import DoubleDouble
 from legendre._messages import listing, require_choice, warn
+from legendre._model.combinations import joined, read_contrasts, require_noise
 from legendre._report.numbers import p_value, significant
 from legendre._report.table import Table
 from legendre._terminal import for_stdout
@@ -55,14 +50,6 @@ def term_tests(fit: FitState) -> TermTests:
     return TermTests(fit.require_gram(), fit.solution, fit.require_covariance(), fit.tally.rows)
 
 
-def require_noise(fit: FitState) -> Covariance:
-    """The fit's covariance, which must have degrees of freedom."""
-    covariance = fit.require_covariance()
-    if not covariance.joint_df:
-        raise ModelError("this fit has no degrees of freedom to measure its errors by")
-    return covariance
-
-
 def f_test(fit: FitState, hypothesis: str, restrictions: Restrictions) -> FTest:
     covariance = fit.require_covariance()
     try:
@@ -84,62 +71,10 @@ def overall_f(fit: FitState) -> OverallTest:
     return OverallTest(f, f_p_value(f, fit.statistics.df_model, covariance.joint_df))
 
 
-class _Contrasts(NamedTuple):
-    """Linear statements, the multiples of the coefficients in them, and their estimated values."""
-
-    statements: Sequence[Statement]
-    rows: DoubleDouble
-    values: DoubleDouble
-
-
-def _read(fit: FitState, text: str) -> _Contrasts:
-    require_noise(fit)
-    statements = parse_linear(text, fit.design.names, fit.design.terms)
-    rows = DoubleDouble.zeros(len(statements), len(fit.design.names) + 1)
-    for place, statement in enumerate(statements):
-        multiples = {CONSTANT: Fraction(0)} | statement.difference
-        rows[place, list(multiples)] = DoubleDouble.nearest(list(multiples.values()))
-    rows, constants = rows[:, :CONSTANT], rows[:, CONSTANT]
-    unknown = np.flatnonzero(rows.high.any(axis=0) & fit.solution.unidentified)
-    if len(unknown):
-        names = listing(fit.design.names[j] for j in unknown)
-        raise ModelError(
-            f"the data do not determine the coefficient of {names}, which depends on other "
-            "columns; fit a model without that dependency, and test that"
-        )
-    return _Contrasts(statements, rows, rows @ fit.solution.coef + constants)
-
-
-def _joined(given: str | Sequence[str]) -> Any:
-    """A list of statements as one text. The parser refuses whatever else is not text."""
-    listed = isinstance(given, Collection) and not isinstance(given, str) and len(given)
-    return ", ".join(given) if listed and all(isinstance(text, str) for text in given) else given
-
-
 def test_hypotheses(fit: FitState, hypotheses: str | Sequence[str]) -> FTest:
-    text = _joined(hypotheses)
-    _, rows, departures = _read(fit, text)
+    text = joined(hypotheses)
+    _, rows, departures = read_contrasts(fit, text)
     return f_test(fit, text.strip(), Restrictions.of(fit.require_covariance(), rows, departures))
-
-
-def combinations(fit: FitState, expressions: str | Sequence[str], level: float) -> Table:
-    statements, rows, values = _read(fit, _joined(expressions))
-    covariance = fit.require_covariance()
-
-    def contrasts(vectors: DoubleDouble) -> DoubleDouble:
-        return vectors @ rows.T
-
-    errors = covariance.standard_errors(contrasts)
-    names = [statement.text for statement in statements]
-    if np.isnan(errors).any():
-        lost = listing(np.array(names)[np.isnan(errors)])
-        warn(f"there is no {covariance.kind} error for {lost}")
-    margin, estimates = covariance.critical_values(level, contrasts) * errors, values.high
-    with np.errstate(all="ignore"):
-        t = estimates / errors
-    results = {"coef": estimates, "stderr": errors, "t": t, "p": covariance.p_values(t, contrasts)}
-    limits = {"lower": estimates - margin, "upper": estimates + margin}
-    return Table({"term": names, **results, **limits}, digits={"stderr": 4, "t": 3})
 
 
 def column_terms(fit: FitState) -> list[Term]:

@@ -11,7 +11,8 @@ import numpy as np
 from legendre._estimators.fit_state import FitState
 from legendre._kernels.double_double import Floats
 from legendre._messages import warn
-from legendre._model.hypotheses import FTest, f_test, require_noise, term_tests
+from legendre._model.combinations import require_noise
+from legendre._model.hypotheses import FTest, f_test, term_tests
 from legendre._problem.gram import CONSTANT, RESPONSE
 from legendre.errors import ModelError
 

@@ -11,17 +11,23 @@ from typing import Any
 import numpy as np
 
 from legendre._estimators.fit_state import FitState
+from legendre._inference.covariance_spec import Lags
 from legendre._kernels.compiler import readonly
 from legendre._kernels.double_double import Floats
 from legendre._locks import cached_property
-from legendre._model.coefficients import confidence_limits, standardized, t_statistics
+from legendre._model.bootstrap import Bootstrap, bootstrap
+from legendre._model.coefficients import confidence_limits, standardized, t_statistics, tidy
 from legendre._model.collinearity import condition_number, inflation_factors
+from legendre._model.combinations import combinations
 from legendre._model.diagnostics import DIAGNOSTICS, diagnose_rows, warn_unless_fitted
 from legendre._model.effect_tables import effects_table
-from legendre._model.hypotheses import FTest, anova, combinations, overall_f, test_hypotheses
+from legendre._model.hypotheses import FTest, anova, overall_f, test_hypotheses
+from legendre._model.marginal.means import means, pairs
+from legendre._model.marginal.slopes import slopes
 from legendre._model.nested_models import test_nested
 from legendre._model.output import as_table, as_vector
 from legendre._model.prediction import INTERVAL_COLUMNS, Interval, Predictor, Unseen
+from legendre._model.refitting import FittedData, with_covariance
 from legendre._model.residual_checks import Checks, check
 from legendre._model.saving import document
 from legendre._model.saving.fits import read_fit, write_fit
@@ -134,6 +140,42 @@ class Fit:
         """A row per coefficient: the lower and the upper confidence limit."""
         return readonly(np.column_stack(confidence_limits(self._state, level)))
 
+    def tidy(self, *, level: float = 0.95) -> Table:
+        """A table of each `term` with its `estimate`, `stderr`, `t`, `p`, `lower` and `upper`."""
+        return tidy(self._state, level)
+
+    def with_cov(
+        self,
+        data: Any,
+        y: Any = None,
+        *,
+        cov: str | None = None,
+        cluster: Any = None,
+        small_sample: str = "fixest",
+        lags: Lags | None = None,
+        time: Any = None,
+        panel: Any = None,
+        weights: Any = None,
+        frequency: Any = None,
+    ) -> Fit:
+        """The same fit with other standard errors, from the `data` that it was fitted to.
+
+        The options are those of `fit`. A fit of arrays takes X, y and its weights again.
+        """
+        rows = FittedData(data, y, weights, frequency)
+        return Fit(
+            with_covariance(
+                self._state,
+                rows,
+                cov=cov,
+                cluster=cluster,
+                small_sample=small_sample,
+                lags=lags,
+                time=time,
+                panel=panel,
+            )
+        )
+
     def standardized(self) -> Table:
         """The coefficients, had the columns and the response a standard deviation of 1."""
         return standardized(self._state)
@@ -160,9 +202,68 @@ class Fit:
         """
         return combinations(self._state, expressions, level)
 
+    def bootstrap(
+        self,
+        data: Any,
+        hypothesis: str,
+        *,
+        draws: int = 9999,
+        seed: int = 0,
+        level: float = 0.95,
+        y: Any = None,
+        cluster: Any = None,
+        weights: Any = None,
+        frequency: Any = None,
+    ) -> Bootstrap:
+        """The restricted wild cluster bootstrap of one hypothesis, as in ``"x = 0"``.
+
+        It gives `p`, and the interval from `lower` to `upper`. The clusters are the fit's own,
+        unless `cluster` gives others. A fit of arrays takes X, y, its clusters and weights again.
+        """
+        rows = FittedData(data, y, weights, frequency)
+        return bootstrap(
+            self._state, rows, hypothesis, cluster=cluster, draws=draws, seed=seed, level=level
+        )
+
     def anova(self, type: int = 2) -> Table:
         """Each term's `df`, `sum_sq`, `f` and `p`, by analysis of variance of type 1, 2 or 3."""
         return anova(self._state, type)
+
+    # What the model implies
+
+    def slopes(
+        self,
+        data: Any,
+        variables: str | Sequence[str] | None = None,
+        *,
+        by: str | Sequence[str] | None = None,
+        level: float = 0.95,
+    ) -> Table:
+        """The average marginal effects of some columns, or of all, over the rows of `data`."""
+        return slopes(self._state, data, variables, by=by, level=level)
+
+    def means(
+        self,
+        data: Any,
+        factors: str | Sequence[str],
+        *,
+        by: str | Sequence[str] | None = None,
+        level: float = 0.95,
+    ) -> Table:
+        """The estimated marginal mean at each level of a category, as in R's emmeans."""
+        return means(self._state, data, factors, by=by, level=level)
+
+    def pairs(
+        self,
+        data: Any,
+        factors: str | Sequence[str],
+        *,
+        by: str | Sequence[str] | None = None,
+        adjust: str = "tukey",
+        level: float = 0.95,
+    ) -> Table:
+        """The difference between each pair of `means`, adjusted for the number of pairs."""
+        return pairs(self._state, data, factors, by=by, adjust=adjust, level=level)
 
     # The whole fit
 

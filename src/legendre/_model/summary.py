@@ -8,6 +8,7 @@ from legendre._inference.covariance import Covariance
 from legendre._messages import counted, listing, require_level
 from legendre._model.coefficients import errors_or_nan
 from legendre._model.collinearity import condition_number
+from legendre._model.covariance_summary import degrees_of_freedom, describe_errors
 from legendre._model.hypotheses import overall_f
 from legendre._model.penalty_summary import penalty_notes, penalty_rows, penalty_values
 from legendre._report.grid import Grid
@@ -133,12 +134,8 @@ def _measures(fit: FitState) -> Grid:
     if fit.unavailable:
         rows.append(["residual sum of squares", significant(statistics.rss)])
     elif statistics.df_resid:
-        rows.append(
-            [
-                "residual std. error",
-                f"{significant(float(statistics.sigma))} on {_freedom(statistics.df_resid)}",
-            ]
-        )
+        sigma, freedom = float(statistics.sigma), degrees_of_freedom(statistics.df_resid)
+        rows.append(["residual std. error", f"{significant(sigma)} on {freedom}"])
     r2 = significant(statistics.r2)
     r2 += "" if fit.unavailable else f", adjusted {significant(statistics.adj_r2)}"
     within = f", within {significant(statistics.within_r2)}" if fit.absorbed else ""
@@ -170,33 +167,13 @@ def _solver(fit: FitState) -> str:
     )
 
 
-def _errors(fit: FitState) -> str:
-    covariance = fit.require_covariance()
-    if covariance.kind == "classical":
-        return "Classical standard errors"
-    if covariance.meat_root is None:
-        return f"Without residuals, standard errors are 0, whether {covariance.kind} or classical"
-    if covariance.clusters:
-        by = listing(f"{name} ({counted(n, 'cluster')})" for name, n in covariance.clusters.items())
-        freedom = _freedom(covariance.joint_df)
-        return f"{covariance.kind} standard errors, clustered by {by}, on {freedom}"
-    if covariance.lags is not None:
-        order = f"in order of {fit.encoder.time}" if fit.encoder.time else "in the rows' order"
-        return f"Newey–West standard errors with {counted(covariance.lags, 'lag')}, {order}"
-    return f"{covariance.kind} standard errors, robust to unequal variances"
-
-
-def _freedom(df: int) -> str:
-    return f"{counted(df, 'degree')} of freedom"
-
-
 def _notes(fit: FitState) -> list[str]:
     notes, freedom = list(penalty_notes(fit)), fit.statistics.df_resid
     if fit.unavailable:
         notes.append(f"There are no standard errors: {fit.unavailable}.")
     if freedom and fit.solution.rank:
         legend = ", ".join(f"{mark} {level}" for mark, level in STARS.items())
-        notes.append(f"{_errors(fit)}; t tests, with p below {legend}.")
+        notes.append(f"{describe_errors(fit)}; t tests, with p below {legend}.")
     if cause := overall_f(fit).untestable:
         notes.append(f"There is no F test of the whole: {cause}.")
     if fit.effects and not fit.effects.exact and not fit.effects.redundant:

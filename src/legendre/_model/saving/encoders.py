@@ -34,6 +34,7 @@ _MATRIX = ("columns", "headings", "intercept", "float32")
 def write_encoder(encoder: Encoder, levels: Levels) -> dict[str, Any]:
     """Of a column's declared levels, it keeps those in `levels` and marks such as NA."""
     roles = {role: getattr(encoder, role) for role in _ROLES}
+    roles |= {"panel": encoder.panel} if encoder.panel else {}
     if not isinstance(encoder, FormulaEncoder):
         matrix = {name: getattr(encoder, name) for name in _MATRIX}
         return {"formula": None, **matrix, **roles}
@@ -51,6 +52,7 @@ def write_encoder(encoder: Encoder, levels: Levels) -> dict[str, Any]:
 
 def read_encoder(field: Field) -> Encoder:
     weights, frequency, time = (field[role].optional(Field.text) for role in _ROLES)
+    panel = field.get("panel").optional(Field.text)
     if field["formula"].value is None:
         columns = field["columns"].integer()
         intercept, float32 = field["intercept"].flag(), field["float32"].flag()
@@ -58,9 +60,7 @@ def read_encoder(field: Field) -> Encoder:
         field["headings"].require(
             headings is None or len(headings) == columns, "has the wrong shape"
         )
-        return ArrayEncoder(
-            columns, intercept, float32, weights, frequency, time, headings=headings
-        )
+        return ArrayEncoder(columns, intercept, float32, weights, frequency, time, headings, panel)
 
     formula = restored(field["formula"].text(), field["dot"].texts())
     types = {name: _read_type(column) for name, column in field["types"].members().items()}
@@ -74,8 +74,11 @@ def read_encoder(field: Field) -> Encoder:
     )
     keys = field["keys"].texts(distinct=True)
     field["types"].require({*keys, *formula.absorbed_columns} <= set(types), "lacks a factor")
+    field["keys"].require(panel in (None, *keys), "lack the panel")
     missing = field["missing"].choice(get_args(Missing))
-    encoder = FormulaEncoder(formula, types, weights, frequency, missing, keys=keys, time=time)
+    encoder = FormulaEncoder(
+        formula, types, weights, frequency, missing, keys=keys, time=time, panel=panel
+    )
     learners = {text: t for text, (_, t) in encoder.transforms.items() if t.size}
     learned = {text: _read_learned(field["learned"][text], t) for text, t in learners.items()}
     return replace(encoder, learned=learned)

@@ -69,6 +69,10 @@ class Field:
         self.require(key in members, f"lacks {key!r:.80}")
         return Field(members[key], f"{self.path}.{key}".removeprefix("."), self.trusted)
 
+    def get(self, key: str) -> Field:
+        """A member that is written only where it has a value. If it is absent, that is None."""
+        return self[key] if key in self._of(dict, "an object") else Field(None, key, self.trusted)
+
     def members(self) -> dict[str, Field]:
         return {key: self[key] for key in self._of(dict, "an object")}
 

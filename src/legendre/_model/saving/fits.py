@@ -8,11 +8,11 @@ from legendre._design.block import Tally
 from legendre._design.formula_encoder import FormulaEncoder
 from legendre._estimators.fit_state import FitState
 from legendre._inference.covariance import Covariance, Unavailable
-from legendre._inference.covariance_spec import KINDS
 from legendre._inference.statistics import FitStatistics
 from legendre._kernels.compiler import readonly
 from legendre._kernels.double_double import DoubleDouble, Integers
 from legendre._messages import Notice, NoticeKind
+from legendre._model.saving.covariances import read_covariance, write_covariance
 from legendre._model.saving.effects import read_effects, write_effects
 from legendre._model.saving.encoders import read_design, read_encoder, write_design, write_encoder
 from legendre._model.saving.fields import Field, write_floats, write_precise
@@ -31,7 +31,7 @@ def write_fit(fit: FitState, *, whole_trace: bool = False) -> dict[str, Any]:
         "design": write_design(fit.design),
         "solution": _write_solution(fit, whole_trace),
         "tally": write_tally(fit.tally),
-        "covariance": _write_covariance(fit.covariance),
+        "covariance": write_covariance(fit.covariance),
         "gram": fit.gram and write_gram(fit.gram),
         "effects": fit.effects and write_effects(fit.effects),
         "warnings": [notice.text for notice in fit.notices],
@@ -54,7 +54,7 @@ def read_fit(root: Field) -> FitState:
     covariance: Covariance | Unavailable = Unavailable(root["solution"]["no_errors"].text())
     gram = root["gram"].optional(lambda field: Gram(*read_gram(field, len(design) + 2)))
     if not root["solution"]["no_errors"].value:
-        covariance = _read_covariance(root["covariance"], FitStatistics(solution, tally, effects))
+        covariance = read_covariance(root["covariance"], FitStatistics(solution, tally, effects))
         root["gram"].require(gram, "is missing")
     texts = root["warnings"].texts()
     kinds = (kind.choice(get_args(NoticeKind)) for kind in root["warning_kinds"].items(len(texts)))
@@ -176,32 +176,4 @@ def _read_trace(field: Field, columns: int) -> Trace:
         coef=readonly(field["coef"].floats(len(steps), columns, finite=False)),
         excess=readonly(field["excess"].floats(len(steps), finite=False)),
         minimum=field["minimum"].number(finite=False),
-    )
-
-
-def _write_covariance(covariance: Covariance | Unavailable) -> dict[str, Any]:
-    if isinstance(covariance, Unavailable):
-        covariance = Covariance("classical", DoubleDouble.zeros(0, 0), DoubleDouble.zeros(), 0)
-    root, undefined = covariance.meat_root, covariance.undefined
-    return {
-        "kind": covariance.kind,
-        "df": int(covariance.joint_df),
-        "shape": None if root is None else write_precise(root),
-        "undefined": None if undefined is None else write_floats(undefined),
-        "clusters": {name: int(count) for name, count in covariance.clusters.items()},
-        "lags": covariance.lags,
-    }
-
-
-def _read_covariance(field: Field, statistics: FitStatistics) -> Covariance:
-    rank = statistics.solution.rank
-    return Covariance(
-        kind=field["kind"].choice(KINDS),
-        whitener=statistics.solution.whitener,
-        sigma=statistics.sigma,
-        joint_df=field["df"].integer(0, statistics.tally.nobs),
-        meat_root=field["shape"].optional(lambda root: root.precise(None, rank)),
-        undefined=field["undefined"].optional(lambda rows: rows.floats(None, rank)),
-        clusters={name: count.integer(1) for name, count in field["clusters"].members().items()},
-        lags=field["lags"].optional(Field.integer),
     )

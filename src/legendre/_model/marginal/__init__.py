@@ -1,0 +1,1 @@
+"""What a model implies: marginal effects and marginal means."""

@@ -1,0 +1,37 @@
+"""A fit's covariance, to JSON and back."""
+
+from typing import Any
+
+from legendre._inference.covariance import Covariance, Unavailable
+from legendre._inference.covariance_spec import KINDS
+from legendre._inference.statistics import FitStatistics
+from legendre._kernels.double_double import DoubleDouble
+from legendre._model.saving.fields import Field, write_floats, write_precise
+
+
+def write_covariance(covariance: Covariance | Unavailable) -> dict[str, Any]:
+    if isinstance(covariance, Unavailable):
+        covariance = Covariance("classical", DoubleDouble.zeros(0, 0), DoubleDouble.zeros(), 0)
+    root, undefined = covariance.meat_root, covariance.undefined
+    return {
+        "kind": covariance.kind,
+        "df": int(covariance.joint_df),
+        "shape": None if root is None else write_precise(root),
+        "undefined": None if undefined is None else write_floats(undefined),
+        "clusters": {name: int(count) for name, count in covariance.clusters.items()},
+        "lags": covariance.lags,
+    }
+
+
+def read_covariance(field: Field, statistics: FitStatistics) -> Covariance:
+    rank = statistics.solution.rank
+    return Covariance(
+        kind=field["kind"].choice(KINDS),
+        whitener=statistics.solution.whitener,
+        sigma=statistics.sigma,
+        joint_df=field["df"].integer(0, statistics.tally.nobs),
+        meat_root=field["shape"].optional(lambda root: root.precise(None, rank)),
+        undefined=field["undefined"].optional(lambda rows: rows.floats(None, rank)),
+        clusters={name: count.integer(1) for name, count in field["clusters"].members().items()},
+        lags=field["lags"].optional(Field.integer),
+    )
