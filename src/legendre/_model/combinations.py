@@ -8,11 +8,16 @@ import numpy as np
 
 from legendre._estimators.fit_state import FitState
 from legendre._formula.hypotheses import CONSTANT, Statement, parse_linear
-from legendre._inference.covariance import Covariance
-from legendre._kernels.double_double import DoubleDouble
-from legendre._messages import listing, warn
+from legendre._inference.covariance import Contrasts, Covariance
+from legendre._inference.distributions import t_multiplier, t_p_values
+from legendre._kernels.double_double import DoubleDouble, Floats
+from legendre._messages import listing, require_level, warn
 from legendre._report.table import Table
 from legendre.errors import ModelError
+
+ERROR_COLUMNS = ("stderr", "t", "p", "lower", "upper")
+DIGITS = {"stderr": 4, "t": 3}
+"""The digits that a table of estimates prints, where they are not the usual six."""
 
 
 def require_noise(fit: FitState) -> Covariance:
@@ -55,21 +60,41 @@ def joined(given: str | Sequence[str]) -> Any:
     return ", ".join(given) if listed and all(isinstance(text, str) for text in given) else given
 
 
+def estimates(
+    fit: FitState, rows: DoubleDouble, values: DoubleDouble, level: float
+) -> dict[str, Floats]:
+    """The columns `estimate`, `stderr`, `t`, `p`, `lower` and `upper` of some contrasts.
+
+    Each of the `rows` holds a multiple of every coefficient, and `values` are their estimates. A
+    value of NaN gets no error, nor does any value if the fit has no standard errors.
+    """
+    require_level(level)
+    estimate = values.high
+    if fit.unavailable or not len(rows):
+        unknown = np.full(len(rows), np.nan)
+        return {"estimate": estimate} | dict.fromkeys(ERROR_COLUMNS, unknown)
+    covariance, contrasts = fit.require_covariance(), as_contrasts(rows)
+    errors = np.where(np.isnan(estimate), np.nan, covariance.standard_errors(contrasts))
+    df = covariance.df(contrasts)
+    with np.errstate(all="ignore"):
+        t, margin = estimate / errors, t_multiplier(level, df) * errors
+    columns = errors, t, t_p_values(t, df), estimate - margin, estimate + margin
+    return {"estimate": estimate} | dict(zip(ERROR_COLUMNS, columns, strict=True))
+
+
+def as_contrasts(rows: DoubleDouble) -> Contrasts:
+    """Rows of multiples of the coefficients, in the form that a `Covariance` takes them."""
+    return lambda vectors: vectors @ rows.T
+
+
 def combinations(fit: FitState, expressions: str | Sequence[str], level: float) -> Table:
     statements, rows, values = read_contrasts(fit, joined(expressions))
-    covariance = fit.require_covariance()
-
-    def contrasts(vectors: DoubleDouble) -> DoubleDouble:
-        return vectors @ rows.T
-
-    errors = covariance.standard_errors(contrasts)
-    names = [statement.text for statement in statements]
-    if np.isnan(errors).any():
-        lost = listing(np.array(names)[np.isnan(errors)])
-        warn(f"there is no {covariance.kind} error for {lost}")
-    margin, estimates = covariance.critical_values(level, contrasts) * errors, values.high
-    with np.errstate(all="ignore"):
-        t = estimates / errors
-    results = {"coef": estimates, "stderr": errors, "t": t, "p": covariance.p_values(t, contrasts)}
-    limits = {"lower": estimates - margin, "upper": estimates + margin}
-    return Table({"term": names, **results, **limits}, digits={"stderr": 4, "t": 3})
+    names, columns = (
+        [statement.text for statement in statements],
+        estimates(fit, rows, values, level),
+    )
+    if (lost := np.isnan(columns["stderr"])).any():
+        kind = fit.require_covariance().kind
+        warn(f"there is no {kind} error for {listing(np.array(names)[lost])}")
+    coef = columns.pop("estimate")
+    return Table({"term": names, "coef": coef, **columns}, digits=DIGITS)
