@@ -16,6 +16,7 @@ from legendre._design.categories import column_uses
 from legendre._design.formula_encoder import FormulaEncoder
 from legendre._design.screening import Missing
 from legendre._engine.batches import batches
+from legendre._estimators.choice import for_formula
 from legendre._estimators.driver import fit_states
 from legendre._frames.formula import formula_frame
 from legendre._frames.frame import MomentsFrame, check_options
@@ -77,7 +78,9 @@ class Accumulator:
         state = self._state
         spec, encoder = state.spec, state.encoder
         if state.moments is None or encoder is None:
-            frame = formula_frame(data=data, threads=threads, progress=progress, **vars(spec))
+            frame = formula_frame(
+                data=data, threads=threads, progress=progress, instruments=True, **vars(spec)
+            )
             encoder, selection, stream = frame.encoder, frame.selection, frame.batches
         else:
             check_options(spec.missing, threads)
@@ -111,6 +114,7 @@ class Accumulator:
             raise OptionError("an accumulator keeps no folds, so its penalty needs a single alpha")
         if state.moments is None:
             raise no_rows(state.dropped)
+        estimator = for_formula(estimator, state.encoder and state.encoder.formula)
         frame = MomentsFrame([state.moments], algorithm.name)
         return warn_and_wrap(fit_states(frame, estimator, algorithm))
 

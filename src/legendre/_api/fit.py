@@ -11,6 +11,7 @@ from legendre._api.array_keys import as_codes
 from legendre._data.indexes import warn_if_reordered
 from legendre._data.source import require_names
 from legendre._design.screening import Missing
+from legendre._estimators.choice import for_formula
 from legendre._estimators.driver import fit_states
 from legendre._estimators.estimator import Estimator
 from legendre._estimators.fit_state import FitState
@@ -64,7 +65,8 @@ def fit(
 
     Args:
         formula: The model, as in R: ``"y ~ x + I(x^2) + g"``. Factors after a ``|`` are absorbed,
-            and ``| firm[year]`` gives each level a slope too.
+            and ``| firm[year]`` gives each level a slope too. ``"y ~ x | d ~ z"`` is two-stage
+            least squares, with z as the instrument of d.
             ``"cbind(y1, y2) ~ x"`` gives a dict with a `Fit` for each response.
         data: A path, a `File`, ``"example:marathon"``, a dict of arrays, a pandas, Polars or
             Arrow table, or any Arrow stream. Files are read in batches, never whole.
@@ -125,7 +127,9 @@ def fit(
         replay=spec.robust or needs.rows or needs.leverage or not isinstance(algorithm, Default),
         several=True,
         singletons=singletons,
+        instruments=True,
     )
+    estimator = for_formula(estimator, frame.encoder.formula)
     if (needs.folds or needs.leverage) and frame.encoder.formula.absorbed:
         raise ModelError(
             "absorbed effects are fitted to all rows, which would leak into cross-validation; "

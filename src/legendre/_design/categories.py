@@ -12,7 +12,7 @@ import numpy as np
 from legendre._data.columns import number_label
 from legendre._data.source import ColumnType, typo_hint
 from legendre._design.expressions import Rows, constant
-from legendre._formula.syntax import Call, Chain, Name, Node, Text, is_call, label
+from legendre._formula.syntax import Call, Chain, Name, Node, Text, Vector, is_call, label
 from legendre._formula.terms import Formula
 from legendre._kernels.double_double import Integers
 from legendre._messages import listing
@@ -24,25 +24,27 @@ _WHOLE = re.compile(r"-?[0-9]{1,20}")
 
 @dataclass(frozen=True)
 class Category:
-    """A text column, or a call of C()."""
+    """A text column, or a call of C() or i()."""
 
     name: str
     source: Node
     type: ColumnType
     base: str | None = None
+    omitted: tuple[str, ...] = ()
+    """The reference levels of i(), which have no column whatever the other terms are."""
 
     @staticmethod
     def of(variable: Node, types: Mapping[str, ColumnType]) -> Category | None:
         """The category that a variable is, if it is one."""
-        options = (
-            variable.arguments if isinstance(variable, Call) and is_call(variable, "C") else {}
-        )
+        called = isinstance(variable, Call) and variable.function in ("C", "i")
+        options = variable.arguments if isinstance(variable, Call) and called else {}
         source = options.get("x", variable)
         column = types.get(source.name, _NUMBER) if isinstance(source, Name) else _NUMBER
         if not options and column.kind != "text":
             return None
         base = _level(options["base"]) if "base" in options else None
-        return Category(label(variable), source, column, base)
+        name = label(source if is_call(variable, "i") else variable)
+        return Category(name, source, column, base, references(options))
 
     @property
     def column(self) -> str | None:
@@ -66,12 +68,21 @@ class Category:
         if self.type.levels:
             places = {level: place for place, level in enumerate(self.type.levels)}
             levels.sort(key=lambda level: places.get(level, len(places)))
-        if self.base is None:
-            return tuple(levels)
-        if self.base not in levels:
-            hint = typo_hint(self.base, levels) or f"; it has {listing(map(repr, levels))}"
-            raise ModelError(f"{self.name} has no level {self.base!r} in the rows used{hint}")
-        return self.base, *(level for level in levels if level != self.base)
+        for level in self.omitted if self.base is None else [self.base]:
+            if level not in levels:
+                hint = typo_hint(level, levels) or f"; it has {listing(map(repr, levels))}"
+                raise ModelError(f"{self.name} has no level {level!r} in the rows used{hint}")
+        return tuple(sorted(levels, key=lambda level: level != self.base))
+
+    def column_name(self, level: str) -> str:
+        return f"{self.name}[{level}]"
+
+
+def references(options: Mapping[str, Node]) -> tuple[str, ...]:
+    """The labels of the levels that the option `ref` names: one, or a list."""
+    given = options.get("ref")
+    items = () if given is None else given.operands if isinstance(given, Vector) else (given,)
+    return tuple(dict.fromkeys(map(_level, items)))
 
 
 def _level(node: Node) -> str:
@@ -101,8 +112,10 @@ def uses_in(
         match node:
             case Name(name=name) if name in columns:
                 uses.setdefault(name, set()).add(use)
+            case Call(function="sunab", arguments=arguments):
+                pending += [(arguments["cohort"], "number"), (arguments["period"], "number")]
             case Call(function=function, arguments=arguments):
-                pending.append((arguments["x"], "category" if function == "C" else "number"))
+                pending.append((arguments["x"], "category" if function in ("C", "i") else "number"))
             case Chain(operators=("==" | "!=",), operands=sides):
                 textual = any(isinstance(side, Text) for side in sides)
                 named = all(isinstance(side, Name) for side in sides)

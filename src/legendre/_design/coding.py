@@ -12,6 +12,7 @@ from operator import itemgetter
 import numpy as np
 
 from legendre._design.block import Levels
+from legendre._design.categories import Category
 from legendre._design.design import Design
 from legendre._design.layout import Grouping, Layout
 from legendre._formula.syntax import label
@@ -29,7 +30,7 @@ class Coding:
     formula: Formula
     widths: Mapping[int, int | None]
     """For each numeric variable, the number of columns if it is a basis."""
-    categories: tuple[int, ...]
+    categories: Mapping[int, Category]
     """The other variables."""
     products: Mapping[Product, int]
     """The dense columns, numbered."""
@@ -38,26 +39,38 @@ class Coding:
     """For each term, the categories whose baseline it leaves out."""
 
     @staticmethod
-    def of(formula: Formula, widths: Mapping[int, int | None]) -> Coding:
+    def of(
+        formula: Formula, widths: Mapping[int, int | None], categories: Mapping[int, Category]
+    ) -> Coding:
         if sum(_width(term, widths) for term in formula.terms) > MAX_COLUMNS:
             raise FormulaError(f"the formula expands past the limit of {MAX_COLUMNS:,} columns")
-        categories = tuple(v for v in range(len(formula.variables)) if v not in widths)
+        places = {v: place for place, v in enumerate(categories)}
         products: dict[Product, int] = {(): 0}
         groupings: dict[tuple[int, ...], list[int]] = {}
         for term in formula.terms:
             choices = ([(v, k) for k in range(widths[v] or 1)] for v in term if v in widths)
             columns = [products.setdefault(key, len(products)) for key in product(*choices)]
-            if crossed := tuple(categories.index(v) for v in term if v not in widths):
+            if crossed := tuple(places[v] for v in term if v not in widths):
                 groupings.setdefault(crossed, []).extend(columns)
         layout = Layout(len(products), tuple(Grouping(c, tuple(v)) for c, v in groupings.items()))
-        return Coding(formula, widths, categories, products, layout, _contrasted(formula, widths))
+        # The instruments are coded as in a first stage, where the endogenous terms are absent.
+        contrasted = {
+            term: found
+            for last in (formula.endogenous, formula.instruments)
+            for term, found in _contrasted(formula.exogenous + last, categories).items()
+        }
+        return Coding(formula, widths, categories, products, layout, contrasted)
 
     def column_count(self, counts: Sequence[int]) -> int:
         """The number of columns, if the categories have these numbers of levels."""
         count = dict(zip(self.categories, counts, strict=True))
         return sum(
             _width(term, self.widths)
-            * math.prod(max(count[v] - (v in contrasted), 1) for v in term if v in count)
+            * math.prod(
+                max(count[v] - (v in contrasted) - len(self.categories[v].omitted), 1)
+                for v in term
+                if v in count
+            )
             for term, contrasted in self.contrasted.items()
         )
 
@@ -74,16 +87,28 @@ class Coding:
                 f"{MAX_COLUMNS:,} columns; {remedy}, or merge its levels"
             )
 
+    def choices(self, term: Term, levels: Levels) -> list[Sequence[int]]:
+        """For each variable of a term, the levels or basis columns that the term uses."""
+        labels = dict(zip(self.categories, levels, strict=True))
+
+        def used(v: int) -> Sequence[int]:
+            if v not in labels:
+                return range(self.widths[v] or 1)
+            omitted, first = self.categories[v].omitted, int(v in self.contrasted[term])
+            return [k for k in range(first, len(labels[v])) if labels[v][k] not in omitted]
+
+        return list(map(used, term))
+
     def columns(self, levels: Levels) -> list[tuple[Term, Product, int]]:
         """Each column's term, the level or basis column chosen of each variable, and its slot."""
         labels = dict(zip(self.categories, levels, strict=True))
         groupings, starts = self.layout.groupings, self.layout.starts(levels)
         grouped = {g.categories: (g.values, s) for g, s in zip(groupings, starts, strict=False)}
         columns: list[tuple[Term, Product, int]] = []
-        for term, contrasted in self.contrasted.items():
-            counts = {v: len(labels[v]) if v in labels else self.widths[v] or 1 for v in term}
-            choices = [range(v in contrasted, count) for v, count in counts.items()]
-            crossed = tuple(self.categories.index(v) for v in term if v in labels)
+        places = {v: place for place, v in enumerate(self.categories)}
+        for term in self.contrasted:
+            choices = self.choices(term, levels)
+            crossed = tuple(places[v] for v in term if v in labels)
             for backwards in product(*choices[::-1]):  # The first variable varies fastest.
                 chosen = tuple(zip(term, backwards[::-1], strict=True))
                 slot = self.products[tuple((v, k) for v, k in chosen if v not in labels)]
@@ -121,7 +146,10 @@ class Coding:
         for v, k in chosen:
             name = label(self.formula.variables[v])
             index = f"[{labels[v][k]}]" if v in labels else f"[{k + 1}]" if self.widths[v] else ""
-            parts.append((name if plain else f"`{name}`") + index)
+            if plain and v in labels:
+                parts.append(self.categories[v].column_name(labels[v][k]))
+            else:
+                parts.append((name if plain else f"`{name}`") + index)
         return ":".join(parts) or "Intercept"
 
 
@@ -129,17 +157,18 @@ def _width(term: Term, widths: Mapping[int, int | None]) -> int:
     return math.prod(widths.get(v) or 1 for v in term)
 
 
-def _contrasted(formula: Formula, numeric: Collection[int]) -> dict[Term, set[int]]:
+def _contrasted(terms: Sequence[Term], categories: Mapping[int, Category]) -> dict[Term, set[int]]:
     """A category loses its baseline in a term if an earlier term holds all the rest of that term.
 
-    Without an intercept, the model's first category keeps its baseline regardless.
+    Without an intercept, the model's first category keeps its baseline regardless. A category
+    with reference levels of its own takes no part in this.
     """
     contrasted: dict[Term, set[int]] = {}
     holding: dict[int, int] = {}  # for each variable, a bit for each earlier term that holds it
-    spare = not formula.intercept
-    for place, term in enumerate(formula.terms):
+    spare = () not in terms[:1]
+    for place, term in enumerate(terms):
         contrasted[term] = set()
-        for category in (v for v in term if v not in numeric):
+        for category in (v for v in term if v in categories and not categories[v].omitted):
             covering = -1
             for other in term:
                 covering &= -1 if other == category else holding.get(other, 0)

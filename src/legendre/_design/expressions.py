@@ -18,6 +18,7 @@ from legendre._formula.syntax import (
     COMPARISONS,
     CONSTANTS,
     ELEMENTARY,
+    BasisColumn,
     Call,
     Chain,
     Name,
@@ -103,16 +104,17 @@ class Rows:
                 return value
             case Call():
                 return self._call(node)
+            case BasisColumn(operands=(call,)):
+                return self.evaluate(call)[node.index - 1]
         node.span.refuse(f"{node.text[:40]} cannot be used as a number here")
         return None
 
     def _call(self, call: Call) -> DoubleDouble:
-        argument = call.arguments["x"]
-        if call.text in self.transforms:
-            return self.transforms[call.text](self.finite(argument))
+        if call.text in self.transforms and "x" in call.arguments:
+            return self.transforms[call.text](self.finite(call.arguments["x"]))
         if call.function not in ("I", *ELEMENTARY):
             call.span.refuse(f"{call.function}() cannot be used as a number here")
-        value = self.evaluate(argument)
+        value = self.evaluate(call.arguments["x"])
         match call.function:
             case "I":
                 return value

@@ -24,9 +24,10 @@ from legendre._design.keys import Key
 from legendre._design.layout import Layout
 from legendre._design.polynomials import Polynomial, Standardise
 from legendre._design.screening import Missing, without_missing, without_weightless
+from legendre._design.staggered import ALWAYS_TREATED, Adoption, Cohorts
 from legendre._design.transform import Learner, Summary, Transform
 from legendre._engine.batches import batches
-from legendre._formula.syntax import Call, Name, Node, Targets
+from legendre._formula.syntax import BasisColumn, Call, Name, Node, Targets, is_call
 from legendre._formula.terms import Formula, restored
 from legendre._kernels.double_double import DoubleDouble, Floats
 from legendre._kernels.interrupt import stop_if_abandoned
@@ -41,6 +42,7 @@ _TRANSFORMS: Mapping[str, Callable[[Call], Transform]] = {
     "ns": Spline,
     "rbf": Radial,
     "fourier": Fourier,
+    "sunab": Adoption,
 }
 
 
@@ -48,14 +50,18 @@ def transforms_in(formula: Formula) -> dict[str, tuple[Call, Transform]]:
     """The formula's calls of functions with options or something to learn, by their text."""
     found = {}
     for root in (formula.response, *formula.variables, *formula.offsets):
+        picks = {n.operands[0]: n for n in root.walk() if isinstance(n, BasisColumn)}
         for node in root.walk():
+            width = None
             if isinstance(node, Call) and node.function in _TRANSFORMS:
                 transform = _TRANSFORMS[node.function](node)
-                if transform.width and (node is not root or root not in formula.variables):
-                    node.span.refuse(
-                        f"{node.function}() gives several columns, so it must be a term"
-                    )
-                found[node.text] = node, transform
+                found[node.text], width = (node, transform), transform.width
+            if node in picks and picks[node].index > (width or 0):
+                node.span.refuse(f"{node.text} has no column {picks[node].index}")
+            is_term = node is root and root in formula.variables
+            if width and not (is_term or node in picks):
+                assert isinstance(node, Call)
+                node.span.refuse(f"{node.function}() gives several columns, so it must be a term")
     return found
 
 
@@ -85,7 +91,12 @@ class FormulaEncoder:
     @cached_property
     def categories(self) -> Mapping[int, Category]:
         """The variables that are categories, by their place in the formula."""
-        found = (Category.of(variable, self.types) for variable in self.formula.variables)
+        found = (
+            Cohorts.called(cast(Call, node))
+            if is_call(node, "sunab")
+            else Category.of(node, self.types)
+            for node in self.formula.variables
+        )
         return {place: category for place, category in enumerate(found) if category}
 
     @cached_property
@@ -95,7 +106,7 @@ class FormulaEncoder:
             for place, node in enumerate(self.formula.variables)
             if place not in self.categories
         }
-        return Coding.of(self.formula, widths)
+        return Coding.of(self.formula, widths, self.categories)
 
     @property
     def layout(self) -> Layout:
@@ -123,7 +134,10 @@ class FormulaEncoder:
     def with_response(self, target: Node) -> FormulaEncoder:
         """The encoder of one of the responses in a `cbind`."""
         right = self.formula.text.removeprefix(self.formula.response.text)
-        formula = restored(target.text + right, self.formula.dot)
+        return self.with_formula(restored(target.text + right, self.formula.dot))
+
+    def with_formula(self, formula: Formula) -> FormulaEncoder:
+        """The encoder of a formula that is made of parts of this one's."""
         roles = (
             self.weights,
             self.frequency,
@@ -144,18 +158,33 @@ class FormulaEncoder:
     def ready_to_learn(self) -> dict[str, Learner]:
         """The transforms that have yet to learn, and that no other such lies inside."""
         pending = {text for text, (_, t) in self.transforms.items() if t.size} - set(self.learned)
+        pending = pending.intersection(self.adoptions) or pending  # Those decide the rows used.
         return {
             text: cast(Learner, transform)
             for text, (call, transform) in self.transforms.items()
-            if text in pending and not any(n.text in pending for n in call.arguments["x"].walk())
+            if text in pending and not any(n.text in pending for n in _learned_from(call).walk())
         }
+
+    @cached_property
+    def adoptions(self) -> Mapping[str, Adoption]:
+        """The calls of sunab(), by their text."""
+        return {text: t for text, (_, t) in self.transforms.items() if isinstance(t, Adoption)}
+
+    @cached_property
+    def _optional(self) -> set[str]:
+        """The columns that serve only as cohorts, in which a missing value means never treated."""
+        formula = self.formula
+        others = (node for node in formula.variables if node.text not in self.adoptions)
+        needed = {*uses_in([formula.response, *formula.offsets], others, self.types)}
+        needed.update(self.keys, formula.absorbed_columns, formula.slope_columns)
+        return {adoption.cohort for adoption in self.adoptions.values()} - needed
 
     def transform_summaries(self, batch: Batch) -> tuple[Origin, dict[str, Summary]]:
         """The rows kept of a batch, and their summary for each transform that is ready to learn."""
         rows = self.rows(batch)
         return rows.origin, {
             text: learner.summarise(
-                rows.finite(self.transforms[text][0].arguments["x"]), _column(rows, self.frequency)
+                rows.finite(_learned_from(self.transforms[text][0])), _column(rows, self.frequency)
             )
             for text, learner in self.ready_to_learn().items()
         }
@@ -197,7 +226,7 @@ class FormulaEncoder:
                     absent[f"column {name!r}"] = mask
             if self.types[name].kind != "text":
                 values = numbers[name] = DoubleDouble(*columns.numbers(array))
-                if not np.isfinite(values.high).all():
+                if name not in self._optional and not np.isfinite(values.high).all():
                     infinite.append(name)
                     if (mask := np.isnan(values.high)).any():
                         absent[f"column {name!r}"] = mask
@@ -209,6 +238,10 @@ class FormulaEncoder:
             if column in numbers:
                 name, whole = f"the {role} column {column!r}", role == "frequency"
                 origin = without_weightless(origin, name, numbers[column].high, whole=whole)
+        for text, adoption in self.adoptions.items():
+            if text in self.learned:
+                treated = adoption.always_treated(self.learned[text], numbers[adoption.cohort])
+                origin = origin.without(treated, ALWAYS_TREATED)
         for factor in self.singletons:
             places = factor.find(keys)
             origin = origin.without((places >= 0) & (factor.counts[places] == 0), "singleton")
@@ -322,6 +355,10 @@ class FormulaEncoder:
         encode = partial(replace(encoder, singletons=singletons).block, response=response)
         selection = source.select(wanted, replay=bool(singletons))
         return NewData(batches(selection, width=self.layout.dense).map(encode), source.deliver)
+
+
+def _learned_from(call: Call) -> Node:
+    return call.arguments["period" if call.function == "sunab" else "x"]
 
 
 def _response(rows: Rows, node: Node) -> DoubleDouble:

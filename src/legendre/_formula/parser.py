@@ -8,9 +8,11 @@ from typing import NamedTuple, NoReturn
 from legendre._formula.syntax import (
     COMPARISONS,
     FUNCTIONS,
+    BasisColumn,
     Call,
     Chain,
     Dot,
+    Instrumented,
     Name,
     Node,
     Number,
@@ -61,6 +63,10 @@ def parse(source: str, *, several: bool = False) -> tuple[Node, Node]:
         parser.refuse("the formula has no '~'; write it as in 'y ~ x'")
     parser.expect("~")
     predictors = parser.expression()
+    if parser.accept("~"):
+        instruments = parser.expression()
+        text = f"{predictors.text} ~ {instruments.text}"
+        predictors = Instrumented(text, predictors.span, (predictors, instruments))
     parser.finish()
     for node in (*response.walk(), *predictors.walk()):
         if isinstance(node, Targets) and node is not response:
@@ -180,13 +186,21 @@ class Parser:
             items = self._items(")")
             return Targets(f"cbind({', '.join(item.text for item in items)})", span, items)
         if self.accept("("):
-            return self._call(text, span)
+            call = self._call(text, span)
+            return self._basis_column(call) if self.accept("[") else call
         name = text[1:-1].replace("``", "`") if text.startswith("`") else text
         column = Name(quoted(name), span, name)
         if not self.accept("["):
             return column
         items = self._items("]")
         return Slopes(f"{column.text}[{', '.join(i.text for i in items)}]", span, (column, *items))
+
+    def _basis_column(self, call: Call) -> BasisColumn:
+        index = self.expression()
+        if not (isinstance(index, Number) and index.value >= 1 and index.value.is_integer()):
+            index.span.refuse("a column of a basis is chosen by its number, as in poly(x, 2)[1]")
+        self.expect("]")
+        return BasisColumn(f"{call.text}[{index.text}]", call.span, (call,), int(index.value))
 
     def _items(self, closing: str) -> tuple[Node, ...]:
         items = [self.expression()]

@@ -13,6 +13,8 @@ ELEMENTARY = ("log", "log1p", "log2", "log10", "exp", "sqrt", "abs", "sin", "cos
 FUNCTIONS: Mapping[str, tuple[str, ...]] = {
     **dict.fromkeys(("I", "offset", "center", "scale", *ELEMENTARY), ("x",)),
     "C": ("x", "base="),
+    "i": ("x", "var=", "ref="),
+    "sunab": ("cohort", "period", "ref="),
     "poly": ("x", "degree", "raw="),
     "bs": ("x", "df=", "knots=", "degree=", "intercept=", "boundary="),
     "ns": ("x", "df=", "knots=", "intercept=", "boundary="),
@@ -100,6 +102,11 @@ class Parentheses(Compound):
 
 
 @dataclass(frozen=True, eq=False)
+class Multiplier(Parentheses):
+    """The number that multiplies the dummies of i(). It is a variable of that call alone."""
+
+
+@dataclass(frozen=True, eq=False)
 class Vector(Compound):
     """A list of numbers for an option, written [1, 2] or c(1, 2)."""
 
@@ -112,6 +119,19 @@ class Targets(Compound):
 @dataclass(frozen=True, eq=False)
 class Slopes(Compound):
     """An absorbed factor and then the variables that it has slopes on, written firm[year]."""
+
+
+@dataclass(frozen=True, eq=False)
+class Instrumented(Compound):
+    """A right-hand side with a second '~': what stands before that, and the instruments."""
+
+
+@dataclass(frozen=True, eq=False)
+class BasisColumn(Compound):
+    """One column of a basis, written poly(x, 2)[1]."""
+
+    index: int
+    """It counts from 1."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,4 +166,6 @@ def is_call(node: Node, function: str) -> bool:
 
 def label(node: Node) -> str:
     """What a variable is called in results: its text, but a column without its backticks."""
+    if isinstance(node, Multiplier):
+        return label(node.operands[0])
     return node.name if isinstance(node, Name) else node.text

@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
+from itertools import chain
 from operator import or_
 
 from legendre._data.source import typo_hint
 from legendre._formula.parser import parse, quoted
+from legendre._formula.parts import split
 from legendre._formula.syntax import (
     COMPARISONS,
     CONSTANTS,
+    BasisColumn,
     Call,
     Chain,
     Dot,
+    Multiplier,
     Name,
     Node,
     Number,
@@ -22,7 +26,6 @@ from legendre._formula.syntax import (
     Slopes,
     Targets,
     Unary,
-    Vector,
     is_call,
     label,
 )
@@ -33,7 +36,6 @@ MAX_COLUMNS = 5_000
 _MAX_RESPONSES = 1_000
 _MAX_WORK = 2_000_000  # pairs of terms multiplied, which keeps any formula's expansion brief
 
-Names = tuple[str, ...]
 Term = tuple[int, ...]
 """A product of variables, by their places in `Formula.variables`. The intercept is ()."""
 
@@ -53,6 +55,10 @@ class Formula:
     """The factors after the '|': each a column, or several that are crossed."""
     slopes: tuple[tuple[str, ...], ...] = ()
     """For each of those, the columns on which each of its levels has a slope."""
+    endogenous: tuple[Term, ...] = ()
+    """The terms that are instrumented. Among `terms`, they follow the exogenous ones."""
+    instruments: tuple[Term, ...] = ()
+    """The excluded instruments, which come last among `terms`. A fitted formula has none."""
 
     @property
     def intercept(self) -> bool:
@@ -68,7 +74,20 @@ class Formula:
         return tuple(dict.fromkeys(name for names in self.slopes for name in names))
 
     def term_label(self, term: Term) -> str:
-        return ":".join(label(self.variables[v]) for v in term) or "Intercept"
+        nodes = (self.variables[v] for v in term)
+        return ":".join(label(n) for n in nodes if not isinstance(n, Multiplier)) or "Intercept"
+
+    @property
+    def exogenous(self) -> tuple[Term, ...]:
+        return self.terms[: len(self.terms) - len(self.endogenous) - len(self.instruments)]
+
+    def structural(self) -> Formula:
+        """The equation that is estimated, which is this formula without its instruments."""
+        if not self.instruments:
+            return self
+        terms = self.exogenous + self.endogenous
+        variables = self.variables[: 1 + max(max(term, default=0) for term in terms)]
+        return replace(self, variables=variables, terms=terms, instruments=())
 
 
 def expand(
@@ -83,17 +102,22 @@ def expand(
             hint = typo_hint(node.name, columns) or f"; the data have {names}"
             raise FormulaError(f"there is no column {node.name!r}{hint}")
 
-    predictors, absorbed = _split(right, columns)
-    for node in (*response.walk(), *predictors.walk()):
+    predictors, absorbed, instrumented = split(right, columns)
+    for node in (inner for part in (response, predictors, *instrumented) for inner in part.walk()):
         if isinstance(node, Slopes):
             node.span.refuse("a factor with slopes goes after a '|', as in 'y ~ x | firm[year]'")
-    taken = {node.name for node in response.walk() if isinstance(node, Name)}
+    taken = {name for part in (response, *instrumented) for name in names_in(part)}
     taken.update(reserved, *absorbed, *absorbed.values())
     uses_dot = any(isinstance(node, Dot) for node in predictors.walk())
     expansion = _Expansion([name for name in columns if uses_dot and name not in taken])
-    products = sorted(expansion.terms(predictors), key=int.bit_count)
+    exogenous = expansion.ordered(predictors)
+    endogenous, instruments = (
+        expansion.instrumented(exogenous, *instrumented) if instrumented else ([], [])
+    )
 
-    places = {bit: place for place, bit in enumerate(_bits(reduce(or_, products, 0)))}
+    # The variables that only the instruments use come last, so that `structural` can cut them off.
+    bits = (_bits(reduce(or_, part, 0)) for part in (exogenous + endogenous, instruments))
+    places = {bit: place for place, bit in enumerate(dict.fromkeys(chain.from_iterable(bits)))}
     variables = tuple(expansion.variables[bit] for bit in places)
     responses: set[str] = set()
     for target in response.operands if isinstance(response, Targets) else [response]:
@@ -107,69 +131,34 @@ def expand(
             variable.span.refuse(
                 f"{label(variable)!r} is the response, so it cannot be a predictor"
             )
-    terms = [tuple(places[bit] for bit in _bits(product)) for product in products]
+
+    def as_terms(products: Iterable[int]) -> tuple[Term, ...]:
+        return tuple(tuple(places[bit] for bit in _bits(product)) for product in products)
+
+    terms = as_terms(exogenous + endogenous + instruments)
     return Formula(
         text=f"{response.text} ~ {right.text}",
         response=response,
         variables=variables,
-        terms=((), *terms) if expansion.intercept or absorbed else tuple(terms),
+        terms=((), *terms) if expansion.intercept or absorbed else terms,
         offsets=tuple(expansion.offsets.values()),
         dot=tuple(expansion.dot),
         absorbed=tuple(absorbed),
         slopes=tuple(absorbed.values()),
+        endogenous=as_terms(endogenous),
+        instruments=as_terms(instruments),
     )
 
 
 def restored(text: str, dot: Sequence[str]) -> Formula:
     """A formula that was expanded before, without the data: '.' stood for the columns `dot`."""
     sides = parse(text)
-    named = {node.name for side in sides for node in side.walk() if isinstance(node, Name)}
-    others = named.difference(dot)
+    others = {name for side in sides for name in names_in(side)}.difference(dot)
     return expand(sides, [*dot, *others], reserved=others)
 
 
-def _split(right: Node, columns: Collection[str]) -> tuple[Node, dict[Names, Names]]:
-    """What stands before the '|', and the factors after it with the columns of their slopes."""
-    if not (isinstance(right, Chain) and right.operators[0] == "|"):
-        return right, {}
-    if len(right.operands) > 2:
-        right.operands[2].span.refuse(
-            "a formula has one '|' at most; absorbed factors follow it, joined by '+', and "
-            "clusters are an option of the fit"
-        )
-
-    def parts(node: Node, operator: str) -> tuple[Node, ...]:
-        joined = isinstance(node, Chain) and set(node.operators) == {operator}
-        return node.children if joined else (node,)
-
-    def column(node: Node) -> str:
-        if is_call(node, "C"):
-            node = node.children[0]
-        if not (isinstance(node, Name) and node.name in columns):
-            node.span.refuse("only columns can be absorbed, as in '| firm[year] + state:year'")
-        return node.name
-
-    spellings: dict[frozenset[str], Names] = {}
-    factors: dict[Names, Names] = {}
-    for factor in parts(right.operands[1], "+"):
-        *crossed, last = _crossed(factor)
-        last, *slopes = last.operands if isinstance(last, Slopes) else [last]
-        if slopes and isinstance(slopes[0], Vector):
-            written = last.text + slopes[0].text
-            slopes[0].span.refuse(
-                f"a slope is absorbed only with an effect for each level, as in {written}"
-            )
-        names = tuple(dict.fromkeys(map(column, [*crossed, last])))
-        names = spellings.setdefault(frozenset(names), names)
-        factors[names] = tuple(dict.fromkeys([*factors.get(names, ()), *map(column, slopes)]))
-    return right.operands[0], factors
-
-
-def _crossed(node: Node) -> list[Node]:
-    """The columns of an absorbed factor, which ':' joins, or '^' as in R's fixest."""
-    if isinstance(node, Chain) and set(node.operators) <= {":", "^"}:
-        return [part for operand in node.operands for part in _crossed(operand)]
-    return [node]
+def names_in(node: Node) -> Iterator[str]:
+    return (inner.name for inner in node.walk() if isinstance(inner, Name))
 
 
 def _bits(product: int) -> Iterator[int]:
@@ -192,6 +181,37 @@ class _Expansion:
         self.intercept = True
         self._places: dict[str, int] = {}
         self._work = 0
+
+    def ordered(self, part: Node) -> list[int]:
+        """The terms of one part of the formula: main effects first, then pairs, and so on."""
+        products = self.terms(part)
+        multipliers = sum(1 << v for v, n in enumerate(self.variables) if isinstance(n, Multiplier))
+        return sorted(products, key=lambda product: (product & ~multipliers).bit_count())
+
+    def instrumented(self, exogenous: Collection[int], *parts: Node) -> tuple[list[int], list[int]]:
+        """The endogenous terms, and the instruments that are not among the `exogenous` terms."""
+        for node in (inner for part in parts for inner in part.walk()):
+            if isinstance(node, Dot) or is_call(node, "offset"):
+                node.span.refuse(f"{node.text} can stand only before the first '|'")
+        intercept = self.intercept
+        endogenous, instruments = map(self.ordered, parts)
+        if self.intercept != intercept or not endogenous:
+            parts[0].span.refuse(
+                "the intercept is set before the first '|', and the last part of the formula only "
+                "names the endogenous terms and their instruments, as in 'y ~ 0 + x | d ~ z'"
+            )
+        for product in endogenous:
+            if product in exogenous or product in instruments:
+                name = ":".join(label(self.variables[v]) for v in _bits(product))
+                role = "before the first '|'" if product in exogenous else "among the instruments"
+                parts[0].span.refuse(f"{name} is endogenous, so it cannot also stand {role}")
+        excluded = [product for product in instruments if product not in exogenous]
+        if not excluded:
+            parts[1].span.refuse(
+                "there are too few instruments: each endogenous term needs one that is not "
+                "among the other terms of the model"
+            )
+        return endogenous, excluded
 
     def terms(self, node: Node, sign: int = 1) -> _Products:
         """The terms of `node`. `sign` is 1 where they are added, −1 removed and 0 multiplied."""
@@ -224,7 +244,9 @@ class _Expansion:
                 node.operands[1].span.refuse(
                     "'|' must follow all the terms, outside brackets; there are no random effects"
                 )
-            case Name() | Call():
+            case Call(function="i"):
+                return {self._dummies(node): None}
+            case Name() | Call() | BasisColumn():
                 return {self._variable(node): None}
         return node.span.refuse("this is not a term; arithmetic goes inside I(), as in I(2 * x)")
 
@@ -236,6 +258,18 @@ class _Expansion:
             self._places[node.text] = len(self.variables)
             self.variables.append(node)
         return 1 << self._places[node.text]
+
+    def _dummies(self, call: Call) -> int:
+        """The term of i(): its category, times any multiplier. In i(x, 3), the 3 is the `ref`."""
+        arguments = dict(call.arguments)
+        second = arguments.get("var")
+        fixed = second is not None and not any(names_in(second))
+        if fixed and "ref" not in arguments:
+            arguments["ref"] = arguments.pop("var")
+        product = self._variable(replace(call, arguments=arguments))
+        if var := arguments.get("var"):
+            product |= self._variable(Multiplier(f"{call.text}$var", var.span, (var,)))
+        return product
 
     def _sum(self, chain: Chain, sign: int) -> _Products:
         total = self.terms(chain.operands[0], sign)

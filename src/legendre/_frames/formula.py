@@ -19,8 +19,8 @@ from legendre._design.transform import Summary
 from legendre._engine.batches import batches
 from legendre._engine.stream import Stream
 from legendre._formula.parser import parse
-from legendre._formula.syntax import Targets
-from legendre._formula.terms import expand
+from legendre._formula.syntax import Instrumented, Targets
+from legendre._formula.terms import expand, restored
 from legendre._frames.frame import Equation, check_options
 from legendre._messages import require_choice
 from legendre._problem.absorb.absorption import Absorption
@@ -61,9 +61,12 @@ class FormulaFrame:
             for encoder, problem in self._problems(self.learned().encoder, folds):
                 yield Equation(encoder, problem.design, problem.tally, problem)
             return
-        cells = Cells.read(self.encoder, self.batches, keep_singletons=self.keep_singletons)
+        encoder = self.encoder
+        if encoder.adoptions.keys() - encoder.learned.keys():
+            encoder = encoder.with_transform_state(_transform_summaries(encoder, self.batches))
+        cells = Cells.read(encoder, self.batches, keep_singletons=self.keep_singletons)
         singletons = tuple(factor for factor in cells.factors if factor.used < len(factor))
-        joint = replace(self, encoder=replace(self.encoder, singletons=singletons)).learned()
+        joint = replace(self, encoder=replace(encoder, singletons=singletons)).learned()
         demeaner = None
         for encoder, whole in self._problems(joint.encoder, folds):
             demeaner = demeaner or Demeaner(SchurComplement.of(cells, self.batches.threads))
@@ -107,15 +110,19 @@ def formula_frame(
     replay: bool = False,
     several: bool = False,
     singletons: str = "drop",
+    instruments: bool = False,
 ) -> FormulaFrame:
     """Parse the formula, open the data and settle the types of the columns that it uses.
 
-    With `replay`, the batches can be read again whatever the source. `several` allows `cbind`.
+    With `replay`, the batches can be read again whatever the source. `several` allows `cbind`, and
+    `instruments` a second '~'.
     """
     check_options(missing, threads)
     require_choice("singletons", singletons, ("drop", "keep"))
     require_names(weights=weights, frequency=frequency, time=time, panel=panel)
     sides = parse(formula, several=several)
+    if isinstance(sides[1], Instrumented) and not instruments:
+        sides[1].operands[1].span.refuse("this takes no instruments; `fit` does")
     source = open_source(data)
     keys = _key_columns(keys, panel, source)
     numbers = [name for name in (weights, frequency, time) if name is not None]
@@ -153,7 +160,10 @@ def reopened_frame(
     require_names(time=time, panel=panel)
     source = open_source(data)
     keys = _key_columns(keys, panel, source)
-    encoder = replace(encoder, keys=keys, time=time, panel=panel)
+    formula = encoder.formula
+    if formula.endogenous:  # A fit's own formula is without the instruments.
+        formula = restored(formula.text, formula.dot)
+    encoder = replace(encoder, formula=formula, keys=keys, time=time, panel=panel)
     known = encoder.types
     wanted: dict[str, Want] = {name: known.get(name, "category") for name in keys}
     wanted |= {} if time is None else {time: "number"}

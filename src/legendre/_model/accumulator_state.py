@@ -27,6 +27,7 @@ _FIXED = {
     "bs": "give its knots and boundary, as in bs({x}, knots=[3, 6], boundary=[0, 10])",
     "ns": "give its knots and boundary, as in ns({x}, knots=[3, 6], boundary=[0, 10])",
     "rbf": "give its centres, as in rbf({x}, centers=[0, 5, 10])",
+    "sunab": "fit all rows at once",
 }
 
 
@@ -57,7 +58,7 @@ class AccumulatorSpec:
             )
         for call, transform in transforms_in(expanded).values():
             if transform.size:
-                remedy = _FIXED[call.function].format(x=call.arguments["x"].text)
+                remedy = _FIXED[call.function].format(x=call.arguments.get("x", call).text)
                 call.span.refuse(
                     f"{call.function}() must see all rows first, which in an accumulator it never "
                     f"can; {remedy}"

@@ -46,11 +46,16 @@ def write_encoder(encoder: Encoder, levels: Levels) -> dict[str, Any]:
         **roles,
         "keys": encoder.keys,
         "missing": encoder.missing,
-        "learned": {text: write_precise(values) for text, values in encoder.learned.items()},
+        "learned": {
+            text: write_precise(values)
+            for text, values in encoder.learned.items()
+            if text in encoder.transforms
+        },
     }
 
 
-def read_encoder(field: Field) -> Encoder:
+def read_encoder(field: Field, *, fitted: bool = False) -> Encoder:
+    """The encoder of an accumulator, or of a `fitted` model, which reads no instruments."""
     weights, frequency, time = (field[role].optional(Field.text) for role in _ROLES)
     panel = field.get("panel").optional(Field.text)
     if field["formula"].value is None:
@@ -63,6 +68,7 @@ def read_encoder(field: Field) -> Encoder:
         return ArrayEncoder(columns, intercept, float32, weights, frequency, time, headings, panel)
 
     formula = restored(field["formula"].text(), field["dot"].texts())
+    formula = formula.structural() if fitted else formula
     types = {name: _read_type(column) for name, column in field["types"].members().items()}
     for root in (formula.response, *formula.variables, *formula.offsets):
         for name in (node.name for node in root.walk() if isinstance(node, Name)):

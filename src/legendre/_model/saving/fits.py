@@ -41,7 +41,7 @@ def write_fit(fit: FitState, *, whole_trace: bool = False) -> dict[str, Any]:
 
 
 def read_fit(root: Field) -> FitState:
-    encoder = read_encoder(root["schema"])
+    encoder = read_encoder(root["schema"], fitted=True)
     design = read_design(root["design"], encoder)
     solution = _read_solution(root["solution"], len(design))
     tally = read_tally(root["tally"])
