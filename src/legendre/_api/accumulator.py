@@ -112,9 +112,9 @@ class Accumulator:
         estimator = choose_estimator(algorithm, CLASSICAL, penalty, nonnegative)
         if estimator.needs.folds:
             raise OptionError("an accumulator keeps no folds, so its penalty needs a single alpha")
-        if state.moments is None:
+        if state.moments is None or state.encoder is None:
             raise no_rows(state.dropped)
-        estimator = for_formula(estimator, state.encoder and state.encoder.formula)
+        estimator = for_formula(estimator, state.encoder.formula)
         frame = MomentsFrame([state.moments], algorithm.name)
         return warn_and_wrap(fit_states(frame, estimator, algorithm))
 

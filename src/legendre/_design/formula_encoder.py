@@ -116,7 +116,8 @@ class FormulaEncoder:
         self.coding.require_within_limit(counts)
 
     def design(self, seen: Levels) -> Design:
-        levels = tuple(map(Category.ordered, self.categories.values(), seen))
+        pairs = zip(self.categories.values(), seen, strict=True)
+        levels = tuple(category.ordered(labels) for category, labels in pairs)
         float32 = {
             place
             for place, variable in enumerate(self.formula.variables)
