@@ -8,6 +8,7 @@ import numpy as np
 
 from legendre._design.block import Block
 from legendre._design.keys import Key, as_keys
+from legendre._inference.clusters import cluster_keys
 from legendre._inference.covariance_spec import CovarianceSpec
 from legendre._inference.meat import Scores
 from legendre._inference.whitening import WhitenedRows
@@ -45,7 +46,7 @@ def _rest_on_few_groups(scores: Scores, spec: CovarianceSpec, columns: Integers)
 
     def groupings(block: Block) -> list[list[Key]]:
         by_time = [] if block.time is None else [as_keys([block.time])]
-        return [[block.keys[name]] for name in spec.clusters] or by_time
+        return [cluster_keys(block, name) for name in spec.clusters] or by_time
 
     def summarise(part: WhitenedRows) -> list[Totals]:
         squares = DoubleDouble((directions @ part.rows.high) ** 2 * part.repeats)

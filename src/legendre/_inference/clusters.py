@@ -13,7 +13,7 @@ import numpy as np
 
 from legendre._design.absorbed_factor import AbsorbedFactor
 from legendre._design.block import Block
-from legendre._design.keys import Index
+from legendre._design.keys import Index, Key, key_columns
 from legendre._inference.meat import Meat, outer, stacked
 from legendre._kernels.double_double import DoubleDouble, Floats
 from legendre._problem.totals import Totals
@@ -27,35 +27,49 @@ class ClusterSums:
     totals: list[Totals]
     """The sums for each of the `crossings` of the clusterings."""
     memberships: list[Totals | None]
-    """For each absorbed factor and clustering, the pairs seen; None once a level has straddled."""
+    """For each pair `in_doubt`, the levels and clusters seen; None once a level has straddled."""
+    in_doubt: list[tuple[tuple[str, ...], str]]
+    """The columns of an absorbed factor, and a clustering that is not made of some of them."""
 
     @staticmethod
     def of(
         names: tuple[str, ...], factors: Sequence[AbsorbedFactor], block: Block, columns: Floats
     ) -> ClusterSums:
         totals = [
-            Totals.of([block.keys[n] for n in c], DoubleDouble(columns)) for c in crossings(names)
+            Totals.of(cluster_keys(block, *c), DoubleDouble(columns)) for c in crossings(names)
         ]
-        return ClusterSums(
-            names, totals, [_membership(block, *pair) for pair in _in_doubt(names, factors)]
-        )
+        in_doubt = [
+            (factor.columns, name)
+            for factor in factors
+            for name in names
+            if not set(key_columns(name, block.keys)) <= set(factor.columns)
+        ]
+        memberships = [_membership(block, *pair) for pair in in_doubt]
+        return ClusterSums(names, totals, memberships, in_doubt)
 
     def merge(self, other: ClusterSums) -> ClusterSums:
         pairs = zip(self.memberships, other.memberships, strict=True)
         totals = list(map(Totals.merge, self.totals, other.totals))
-        return ClusterSums(self.names, totals, [a and b and a.merge(b) for a, b in pairs])
+        return replace(self, totals=totals, memberships=[a and b and a.merge(b) for a, b in pairs])
 
     def nested(
         self, factors: Sequence[AbsorbedFactor], in_clusterings: Callable[[Iterable[bool]], bool]
     ) -> list[AbsorbedFactor]:
         """The factors that are nested in `any` clustering, or in `all` of them."""
-        seen = zip(_in_doubt(self.names, factors), self.memberships, strict=True)
-        crossing = [
-            (factor, name)
-            for (factor, name), pairs in seen
-            if not (pairs and len(pairs.result()[1]) == factor.used)
-        ]
-        return [f for f in factors if in_clusterings((f, n) not in crossing for n in self.names)]
+        seen = dict(zip(self.in_doubt, self.memberships, strict=True))
+
+        def within(factor: AbsorbedFactor, name: str) -> bool:
+            if (factor.columns, name) not in seen:
+                return True
+            pairs = seen[factor.columns, name]
+            return pairs is not None and len(pairs.result()[1]) == factor.used
+
+        return [f for f in factors if in_clusterings(within(f, name) for name in self.names)]
+
+
+def cluster_keys(block: Block, *names: str) -> list[Key]:
+    """The keys whose combinations are the clusters, when these clusterings are crossed."""
+    return [block.keys[column] for name in names for column in key_columns(name, block.keys)]
 
 
 def crossings(names: Sequence[str]) -> list[tuple[str, ...]]:
@@ -63,19 +77,13 @@ def crossings(names: Sequence[str]) -> list[tuple[str, ...]]:
     return [crossing for size in range(len(names)) for crossing in combinations(names, size + 1)]
 
 
-def _in_doubt(
-    names: Sequence[str], factors: Sequence[AbsorbedFactor]
-) -> list[tuple[AbsorbedFactor, str]]:
-    return [(factor, name) for factor in factors for name in names if name not in factor.columns]
-
-
-def _membership(block: Block, factor: AbsorbedFactor, cluster: str) -> Totals | None:
-    keys = [block.keys[name] for name in (*factor.columns, cluster)]
+def _membership(block: Block, factor: tuple[str, ...], cluster: str) -> Totals | None:
+    keys = [*(block.keys[name] for name in factor), *cluster_keys(block, cluster)]
     for rows in slice(2048), slice(None):  # A few rows most often show that a level straddles.
         some = [key[rows] for key in keys]
         pairs = Totals.of(some, DoubleDouble(np.ones((1, len(some[0])))))
-        *levels, clusters = pairs.result()[0]
-        if len(Index(levels)) < len(clusters):
+        distinct, counts = pairs.result()
+        if len(Index(distinct[: len(factor)])) < len(counts):
             return None
     return pairs
 
