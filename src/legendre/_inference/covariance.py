@@ -47,6 +47,8 @@ class Covariance:
     clusters: Mapping[str, int] = field(default_factory=dict)
     """The number of clusters, by column."""
     lags: int | None = None
+    small_sample: str = "fixest"
+    """Whose small-sample factor CR1 errors have."""
 
     def df(self, contrasts: Contrasts = same) -> int | Floats:
         """The degrees of freedom of each contrast's t test. Each kind so far has one for all."""

@@ -58,6 +58,11 @@ class CovarianceSpec:
             raise OptionError(f"cov={kind!r} needs cluster, to say which rows belong together")
         if len(set(clusters)) < len(clusters) or len(clusters) > _MOST_CLUSTERINGS:
             raise OptionError(f"cluster takes up to {_MOST_CLUSTERINGS} columns, each once")
+        if kind != "CR1" and small_sample != "fixest":
+            raise OptionError(
+                f"small_sample chooses the factor of CR1 errors, and {kind} ones have no such "
+                "choice; leave it out"
+            )
         if kind != "NW" and (timed or lags is not None):
             raise OptionError(f"lags, time and panel are for Newey–West errors, not {kind} ones")
         counts = isinstance(lags, Integral) and 0 <= lags <= _MOST_LAGS

@@ -58,6 +58,7 @@ def estimate_covariance(
         undefined=meat.undefined,
         clusters=meat.clusters,
         lags=lags if meat.lags is None else meat.lags,
+        small_sample=spec.small_sample,
     )
     notices += (Notice("inference", text) for text in meat.warnings)
     errors, names = found.standard_errors(), problem.design.names

@@ -13,7 +13,10 @@ def describe_errors(fit: FitState) -> str:
     if covariance.clusters:
         by = listing(f"{name} ({counted(n, 'cluster')})" for name, n in covariance.clusters.items())
         freedom = degrees_of_freedom(covariance.joint_df)
-        return f"{covariance.kind} standard errors, clustered by {by}, on {freedom}"
+        factor = (
+            " with sandwich's small-sample factor" if covariance.small_sample != "fixest" else ""
+        )
+        return f"{covariance.kind} standard errors{factor}, clustered by {by}, on {freedom}"
     if covariance.lags is not None:
         order = f"in order of {fit.encoder.time}" if fit.encoder.time else "in the rows' order"
         within = f", within {fit.encoder.panel}" if fit.encoder.panel else ""

@@ -3,7 +3,7 @@
 from typing import Any
 
 from legendre._inference.covariance import Covariance, Unavailable
-from legendre._inference.covariance_spec import KINDS
+from legendre._inference.covariance_spec import KINDS, SMALL_SAMPLE
 from legendre._inference.statistics import FitStatistics
 from legendre._kernels.double_double import DoubleDouble
 from legendre._model.saving.fields import Field, write_floats, write_precise
@@ -13,7 +13,7 @@ def write_covariance(covariance: Covariance | Unavailable) -> dict[str, Any]:
     if isinstance(covariance, Unavailable):
         covariance = Covariance("classical", DoubleDouble.zeros(0, 0), DoubleDouble.zeros(), 0)
     root, undefined = covariance.meat_root, covariance.undefined
-    return {
+    members: dict[str, Any] = {
         "kind": covariance.kind,
         "df": int(covariance.joint_df),
         "shape": None if root is None else write_precise(root),
@@ -21,10 +21,14 @@ def write_covariance(covariance: Covariance | Unavailable) -> dict[str, Any]:
         "clusters": {name: int(count) for name, count in covariance.clusters.items()},
         "lags": covariance.lags,
     }
+    if covariance.small_sample != "fixest":
+        members["small_sample"] = covariance.small_sample
+    return members
 
 
 def read_covariance(field: Field, statistics: FitStatistics) -> Covariance:
     rank = statistics.solution.rank
+    small_sample = field.get("small_sample").optional(lambda name: name.choice(SMALL_SAMPLE))
     return Covariance(
         kind=field["kind"].choice(KINDS),
         whitener=statistics.solution.whitener,
@@ -34,4 +38,5 @@ def read_covariance(field: Field, statistics: FitStatistics) -> Covariance:
         undefined=field["undefined"].optional(lambda rows: rows.floats(None, rank)),
         clusters={name: count.integer(1) for name, count in field["clusters"].members().items()},
         lags=field["lags"].optional(Field.integer),
+        small_sample=small_sample or "fixest",
     )
