@@ -18,7 +18,7 @@ from legendre._data.source import ColumnType
 from legendre._design.categories import Category, references
 from legendre._design.expressions import Rows
 from legendre._design.keys import Index, as_keys
-from legendre._formula.syntax import Call, Name, Node, label
+from legendre._formula.syntax import Call, Name, Node, is_call, label
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
 from legendre._messages import listing
 from legendre.errors import ModelError
@@ -28,6 +28,11 @@ ALWAYS_TREATED = "always treated"
 
 _UNTREATED = "reference"  # The level of the reference periods, and of units never treated.
 _DECIMALS = 9  # Differences of decimal years, such as 1990.3 − 1990.1, are rounded to these.
+
+
+def is_event_term(variable: Node) -> bool:
+    """Whether a variable gives a dummy for each period, as i() and sunab() do."""
+    return is_call(variable, "i") or is_call(variable, "sunab")
 
 
 class _Range(NamedTuple):

@@ -1,15 +1,14 @@
 """The estimator that a formula calls for."""
 
 from legendre._estimators.estimator import Estimator
+from legendre._estimators.iv.estimator import TwoStageLeastSquares
 from legendre._estimators.ols import LeastSquares
 from legendre._formula.terms import Formula
 from legendre.errors import ModelError
 
 
 def unpenalized(formula: Formula | None) -> Estimator:
-    if formula and formula.endogenous:
-        raise NotImplementedError
-    return LeastSquares()
+    return TwoStageLeastSquares() if formula and formula.endogenous else LeastSquares()
 
 
 def for_formula(chosen: Estimator, formula: Formula | None) -> Estimator:

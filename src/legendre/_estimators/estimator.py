@@ -1,11 +1,14 @@
 """The `Estimator` interface, and the `Estimate` that one returns."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
 from legendre._backends.backend import Backend, Needs
+from legendre._estimators.fit_state import FitState
 from legendre._frames.frame import Equation
 from legendre._inference.covariance import Unavailable
+from legendre._inference.covariance_spec import CovarianceSpec
 from legendre._problem.problem import Problem
 from legendre._problem.regularization import Regularization
 from legendre.solvers import Path
@@ -28,6 +31,8 @@ class Estimate:
     regularization: Regularization | None = None
     """The penalty and the bound, with the alpha that was used."""
     path: Path | None = None
+    finish: Callable[[FitState, CovarianceSpec], FitState] | None = None
+    """Adds to the fit those results of the estimator that depend on the kind of covariance."""
 
 
 class Estimator(Protocol):

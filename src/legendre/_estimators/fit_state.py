@@ -1,6 +1,10 @@
 """`FitState`: all that a fit holds. The modules of `_model` are functions of it."""
 
+from __future__ import annotations
+
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,6 +26,29 @@ from legendre.solvers import Path
 from legendre.solvers._solution import Solution
 
 
+class InstrumentTest(NamedTuple):
+    """An F test or, without `df_denominator`, a χ² test. One that cannot be made has NaN."""
+
+    kind: str
+    """One of "weak instruments", "conditional F", "Wu–Hausman" or "Sargan"."""
+    column: str | None
+    """The endogenous column that it concerns, if it concerns only one."""
+    statistic: float
+    df: int
+    df_denominator: float | None
+    p: float
+
+
+@dataclass(frozen=True, eq=False)
+class Instruments:
+    """What a fit by two-stage least squares keeps of its instruments."""
+
+    first_stages: Mapping[str, FitState]
+    tests: tuple[InstrumentTest, ...]
+    projected: Gram
+    """The Gram matrix of the columns as the instruments predict them."""
+
+
 @dataclass(frozen=True, eq=False)
 class FitState:
     """The contents of a fitted model. It holds no rows."""
@@ -39,6 +66,9 @@ class FitState:
     effects: Effects | None = None
     regularization: Regularization | None = None
     path: Path | None = None
+    instruments: Instruments | None = None
+    column_weights: Floats | None = None
+    """Each column's weighted sum of squares before absorbing, if the fit may be an event study."""
 
     @property
     def formula(self) -> str | None:
@@ -67,7 +97,9 @@ class FitState:
 
     @cached_property
     def statistics(self) -> FitStatistics:
-        return FitStatistics(self.solution, self.tally, self.effects, not self.unavailable)
+        return FitStatistics(
+            self.solution, self.tally, self.effects, not self.unavailable, not self.instruments
+        )
 
     @cached_property
     def coef(self) -> Floats:
@@ -92,6 +124,10 @@ class FitState:
         if isinstance(self.covariance, Unavailable):
             raise ModelError(f"this fit has no {wanted}: {self.covariance.reason}")
         return self.covariance
+
+    def whitened_gram(self) -> Gram:
+        """The Gram matrix of the columns that the whitener makes orthonormal."""
+        return self.instruments.projected if self.instruments else self.require_gram()
 
     def require_gram(self) -> Gram:
         if self.gram is None:

@@ -28,6 +28,8 @@ class FitStatistics:
     """If there are any, `solution` is that of the problem that they leave."""
     has_errors: bool = True
     """If not, the degrees of freedom are unknown. They count as 0, so their results are NaN."""
+    least_squares: bool = True
+    """If not, the coefficients do not minimise the RSS, and there is no likelihood."""
 
     @property
     def _rss(self) -> Fraction:
@@ -100,7 +102,7 @@ class FitStatistics:
     def loglik(self) -> float:
         """The Gaussian log-likelihood at the maximum-likelihood variance, RSS / n."""
         norm, n = float(self.solution.residual_norm), self.tally.nobs
-        if not self.has_errors:
+        if not (self.has_errors and self.least_squares):
             return math.nan
         if not norm:
             return math.inf

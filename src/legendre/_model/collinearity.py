@@ -29,7 +29,7 @@ def condition_number(fit: FitState) -> float:
         return float(svds(matrix, 1, tol=1e-6, v0=start, return_singular_vectors=False)[0])
 
     kept = np.flatnonzero(~solution.aliased)
-    products = fit.require_gram().xx.high[np.ix_(kept, kept)]
+    products = fit.whitened_gram().xx.high[np.ix_(kept, kept)]
     sizes = np.sqrt(products.diagonal())
     return norm(inverse) * math.sqrt(norm(products / sizes / sizes[:, None]))
 

@@ -21,7 +21,9 @@ from legendre._model.collinearity import condition_number, inflation_factors
 from legendre._model.combinations import combinations
 from legendre._model.diagnostics import DIAGNOSTICS, diagnose_rows, warn_unless_fitted
 from legendre._model.effect_tables import effects_table
+from legendre._model.event_study import EventStudy, event_study
 from legendre._model.hypotheses import FTest, anova, overall_f, test_hypotheses
+from legendre._model.instruments import iv_tests
 from legendre._model.marginal.means import means, pairs
 from legendre._model.marginal.slopes import slopes
 from legendre._model.nested_models import test_nested
@@ -72,7 +74,7 @@ class Fit:
 
     @property
     def dropped(self) -> dict[str, int]:
-        """The rows left out, counted by reason: "missing", "zero weight" or "singleton"."""
+        """The rows left out, counted by reason, such as "missing", "where" or "singleton"."""
         return dict(self._state.tally.dropped)
 
     @property
@@ -229,7 +231,25 @@ class Fit:
         """Each term's `df`, `sum_sq`, `f` and `p`, by analysis of variance of type 1, 2 or 3."""
         return anova(self._state, type)
 
+    @property
+    def first_stage(self) -> dict[str, Fit]:
+        """The regression of each endogenous column on the instruments; empty without any."""
+        instruments = self._state.instruments
+        return {n: Fit(s) for n, s in instruments.first_stages.items()} if instruments else {}
+
+    def iv_tests(self) -> Table:
+        """The `statistic`, `df` and `p` of each `test`: weak instruments, Wu–Hausman and Sargan."""
+        return iv_tests(self._state)
+
     # What the model implies
+
+    def event_study(self, term: str | None = None, *, level: float = 0.95) -> EventStudy:
+        """The estimates by `period` of a term of i() or sunab(), named if there are several.
+
+        The table also has the joint test of the periods before the reference, as `pretrend`, and
+        the effect averaged over those after it, as `average`.
+        """
+        return event_study(self._state, term, level)
 
     def slopes(
         self,

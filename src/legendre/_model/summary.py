@@ -1,8 +1,10 @@
 """The summary of a fit, as text for people and as a dict for programs."""
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
+from legendre._design.staggered import Cohorts
 from legendre._estimators.fit_state import FitState
 from legendre._inference.covariance import Covariance
 from legendre._messages import counted, listing, require_level
@@ -10,6 +12,7 @@ from legendre._model.coefficients import errors_or_nan
 from legendre._model.collinearity import condition_number
 from legendre._model.covariance_summary import degrees_of_freedom, describe_errors
 from legendre._model.hypotheses import overall_f
+from legendre._model.instruments import instrument_notes, instrument_rows, instrument_values
 from legendre._model.penalty_summary import penalty_notes, penalty_rows, penalty_values
 from legendre._report.grid import Grid
 from legendre._report.numbers import STARS, p_value, significant, stars
@@ -55,6 +58,7 @@ def as_dict(fit: FitState, level: float) -> dict[str, Any]:
         "converged": solution.converged,
         "warnings": [notice.text for notice in fit.notices],
         **penalty_values(fit),
+        **instrument_values(fit),
     }
 
 
@@ -149,6 +153,7 @@ def _measures(fit: FitState) -> Grid:
         freedom = f"{statistics.df_model:,} and {covariance.joint_df:,} degrees of freedom"
         name = "F" if covariance.meat_root is None else "F (Wald)"
         rows.append([name, f"{significant(f, 5)} on {freedom}, p {p_value(f_p)}"])
+    rows += instrument_rows(fit)
     if math.isfinite(statistics.loglik):
         criteria = f"AIC {significant(statistics.aic)}, BIC {significant(statistics.bic)}"
         rows.append(["log-likelihood", f"{significant(statistics.loglik)}, {criteria}"])
@@ -168,7 +173,7 @@ def _solver(fit: FitState) -> str:
 
 
 def _notes(fit: FitState) -> list[str]:
-    notes, freedom = list(penalty_notes(fit)), fit.statistics.df_resid
+    notes, freedom = [*penalty_notes(fit), *instrument_notes(fit)], fit.statistics.df_resid
     if fit.unavailable:
         notes.append(f"There are no standard errors: {fit.unavailable}.")
     if freedom and fit.solution.rank:
@@ -181,14 +186,27 @@ def _notes(fit: FitState) -> list[str]:
             "The absorbed factors do not connect all levels, so the degrees of freedom are "
             "counted on the safe side, as by R's fixest."
         )
-    categories = fit.encoder.categories.values()
-    baselines = [
-        f"{c.name} = {levels[0]}" for c, levels in zip(categories, fit.design.levels, strict=True)
-    ]
-    if baselines:
-        notes.append(f"Treatment coding, with first levels {listing(baselines, most=12)}.")
+    notes += _coding_notes(fit)
     if freedom and fit.statistics.perfect:
         notes.append(
             "The fit is perfect but for rounding, so there is no noise to measure errors by."
         )
     return notes
+
+
+def _coding_notes(fit: FitState) -> Iterator[str]:
+    baselines, references = [], []
+    for category, levels in zip(fit.encoder.categories.values(), fit.design.levels, strict=True):
+        if isinstance(category, Cohorts):
+            yield (
+                "The coefficients are by period since treatment and by cohort, against the period "
+                f"{listing(category.references)}; the event study averages them over the cohorts."
+            )
+        elif category.omitted:
+            references.append(f"{category.name} = {', '.join(category.omitted)}")
+        else:
+            baselines.append(f"{category.name} = {levels[0]}")
+    if baselines:
+        yield f"Treatment coding, with first levels {listing(baselines, most=12)}."
+    if references:
+        yield f"The reference is {listing(dict.fromkeys(references), most=12)}."

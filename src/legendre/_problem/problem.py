@@ -35,18 +35,21 @@ class Problem:
     replayable: bool = True
     """Whether the blocks can be read again."""
     norm_ratio: Floats | None = None
-    """If effects were absorbed, how many times longer each column of `gram` was before."""
+    """How many times longer each column of `gram` was before effects, or columns, were taken off."""
     splits: Callable[[], Iterable[tuple[Gram, Gram]]] | None = None
     """For cross-validation, yields the Gram matrices of the rows to fit and to predict, by fold."""
     shared_factorization: Callable[[], GramFactorization] | None = None
     """Gives the `factorization`, if it is worked out for several responses at once."""
+    derived_gram: Gram | None = None
+    """The `gram`, if it was derived from that of the problem whose `moments` these are."""
     tally: Tally = field(init=False)
     design: Design = field(init=False)
     gram: Gram = field(init=False)
 
     def __post_init__(self) -> None:
         design = self.moments.plan.design(self.moments.levels)
-        vars(self).update(tally=self.moments.tally, design=design, gram=self.moments.gram(design))
+        gram = self.derived_gram or self.moments.gram(design)
+        vars(self).update(tally=self.moments.tally, design=design, gram=gram)
 
     @staticmethod
     def read(
@@ -70,8 +73,12 @@ class Problem:
     def factorization(self) -> GramFactorization:
         if self.shared_factorization is not None:
             return self.shared_factorization()
-        reference = None if self.norm_ratio is None else self.gram.norms * self.norm_ratio
-        return GramFactorization.of(self.gram.matrix, reference)
+        return GramFactorization.of(self.gram.matrix, self.reference_norms)
+
+    @property
+    def reference_norms(self) -> Floats:
+        """The lengths that the roundings in each column of `gram` are relative to."""
+        return self.gram.norms if self.norm_ratio is None else self.gram.norms * self.norm_ratio
 
     def fold(self, summarise: Callable[[Block], S], merge: Callable[[S, S], S]) -> S:
         """Make another pass over the rows."""

@@ -59,11 +59,14 @@ def involvement(factorization: GramFactorization) -> NDArray[np.bool_]:
     return involved | np.eye(len(factorization.kept), dtype=np.bool_)[~factorization.kept]
 
 
-def describe_dependencies(problem: Problem) -> str:
-    """Say which columns depend on which, as in 'c is a combination of a and b'."""
+def describe_dependencies(problem: Problem, first: int = 0) -> str:
+    """Say what the aliased columns from `first` on depend on: 'c is a combination of a and b'."""
     names, clauses = problem.design.names, []
     aliased = np.flatnonzero(~problem.factorization.kept)
-    involvements = involvement(problem.factorization)
+    aliased, involvements = (
+        aliased[aliased >= first],
+        involvement(problem.factorization)[aliased >= first],
+    )
     for column, involved in zip(aliased[:_MOST_EXPLAINED], involvements, strict=False):
         others = [names[j] for j in np.flatnonzero(involved) if j != column]
         if problem.norm_ratio is not None:

@@ -97,7 +97,7 @@ def _refined(problem: Problem, first: Iterate, *, whiten: bool) -> Iterate:
     start = np.where(first.maybe_zero, 0.0, coef)
     if whiten:
         basis = problem.factorization.basis
-        second = problem.factorization.refine(start, basis, _whitened_gram(problem, start, basis))
+        second = problem.factorization.refine(start, basis, whitened_gram(problem, start, basis))
     else:
         second = problem.factorization.refine(start, None, _residual_gram(problem, start))
 
@@ -130,7 +130,7 @@ def _residual_gram(problem: Problem, start: Floats) -> DoubleDouble:
     return kept.matrix.square(kept.variables)
 
 
-def _whitened_gram(problem: Problem, start: Floats, basis: DoubleDouble) -> DoubleDouble:
+def whitened_gram(problem: Problem, start: Floats, basis: DoubleDouble) -> DoubleDouble:
     """The Gram matrix of X·basisᵀ, which is nearly diagonal, and of y − X·start."""
     design = problem.design
     exponents = problem.gram.exponents[problem.gram.variables, None]

@@ -1,12 +1,16 @@
 """A `FitState` and its numbers, to JSON and back."""
 
+import math
 from typing import Any, get_args
 
 import numpy as np
 
 from legendre._design.block import Tally
+from legendre._design.design import Design
 from legendre._design.formula_encoder import FormulaEncoder
-from legendre._estimators.fit_state import FitState
+from legendre._design.staggered import is_event_term
+from legendre._estimators.fit_state import FitState, Instruments, InstrumentTest
+from legendre._estimators.iv.tests import SARGAN, TEST_KINDS
 from legendre._inference.covariance import Covariance, Unavailable
 from legendre._inference.statistics import FitStatistics
 from legendre._kernels.compiler import readonly
@@ -37,6 +41,8 @@ def write_fit(fit: FitState, *, whole_trace: bool = False) -> dict[str, Any]:
         "warnings": [notice.text for notice in fit.notices],
         "warning_kinds": [notice.kind for notice in fit.notices],
         "quartiles": write_floats(fit.quartiles),
+        **({"instruments": _write_instruments(fit.instruments)} if fit.instruments else {}),
+        **({} if fit.column_weights is None else {"column_weights": fit.column_weights}),
     }
 
 
@@ -63,6 +69,8 @@ def read_fit(root: Field) -> FitState:
     root["quartiles"].require(len(quartiles) in (0, 5), "must be five numbers, or none")
     penalty = root["solution"]["restraint"].optional(read_regularization)
     path = root["solution"]["path"].optional(lambda field: read_path(field, penalty, len(design)))
+    formula = encoder.formula
+    event_study = formula and any(map(is_event_term, formula.variables))
     return FitState(
         encoder,
         design,
@@ -75,6 +83,35 @@ def read_fit(root: Field) -> FitState:
         effects,
         penalty,
         path,
+        _read_instruments(root["instruments"], design) if formula and formula.endogenous else None,
+        root["column_weights"].floats(len(design)) if event_study else None,
+    )
+
+
+def _write_instruments(instruments: Instruments) -> dict[str, Any]:
+    def write_test(test: InstrumentTest) -> dict[str, Any]:
+        denominator = math.nan if test.df_denominator is None else test.df_denominator
+        numbers = write_floats([test.statistic, denominator, test.p])
+        return {"kind": test.kind, "column": test.column, "df": int(test.df), "numbers": numbers}
+
+    return {
+        "first_stages": {name: write_fit(fit) for name, fit in instruments.first_stages.items()},
+        "tests": list(map(write_test, instruments.tests)),
+        "projected": write_gram(instruments.projected),
+    }
+
+
+def _read_instruments(field: Field, design: Design) -> Instruments:
+    def read_test(test: Field) -> InstrumentTest:
+        kind, column = test["kind"].choice(TEST_KINDS), test["column"].optional(Field.text)
+        statistic, denominator, p = test["numbers"].floats(3, finite=False).tolist()
+        denominator = None if kind == SARGAN else denominator
+        return InstrumentTest(kind, column, statistic, test["df"].integer(), denominator, p)
+
+    return Instruments(
+        {name: read_fit(fit) for name, fit in field["first_stages"].members().items()},
+        tuple(map(read_test, field["tests"].items())),
+        Gram(*read_gram(field["projected"], len(design) + 2)),
     )
 
 

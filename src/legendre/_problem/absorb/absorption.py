@@ -17,7 +17,7 @@ from legendre._design.block import Block, ones
 from legendre._design.design import Design
 from legendre._design.encoder import FixedPlan
 from legendre._design.keys import Key
-from legendre._kernels.double_double import DoubleDouble, Floats
+from legendre._kernels.double_double import DoubleDouble, Floats, Integers
 from legendre._kernels.gram import gram
 from legendre._kernels.hashing import subtract_by_code
 from legendre._kernels.ldl import RANK_TOLERANCE
@@ -26,7 +26,8 @@ from legendre._problem.absorb.demeaning import SUM_ERROR, Demeaner, Demeaning
 from legendre._problem.absorb.effects import MOST_KEPT, Effects, EffectsVariance
 from legendre._problem.absorb.leverage import EffectsWhitener
 from legendre._problem.absorb.redundancy import Redundancy
-from legendre._problem.gram import CONSTANT, CrossProducts
+from legendre._problem.derived import regression
+from legendre._problem.gram import CONSTANT, RESPONSE, CrossProducts
 from legendre._problem.moments import Moments
 from legendre._problem.problem import Problem
 from legendre._problem.totals import Totals
@@ -114,6 +115,19 @@ class Absorption:
             found = replace(again, effects=found.effects + again.effects)
         reference = _with_effects(first_matrix, found, schur.reference_norms**2)
         return Absorption(whole, demeaner, sums, found, reference)
+
+    def regression(self, columns: Integers, response: int = RESPONSE) -> Absorption:
+        """The absorption of a `derived.regression` among the whole problem's columns."""
+        places, found = np.append(columns, response), self.demeaning
+        demeaning = replace(
+            found,
+            effects=found.effects[:, places],
+            gram=found.gram.square(places),
+            errors=found.errors[places],
+            tolerances=found.tolerances[places],
+        )
+        whole, sums = regression(self.whole, columns, response), self.sums[:, places]
+        return Absorption(whole, self.demeaner, sums, demeaning, self.reference_norms[places])
 
     @cached_property
     def within(self) -> Within:

@@ -16,13 +16,16 @@ import numpy as np
 from legendre._data.source import Batch
 from legendre._design.absorbed_factor import AbsorbedFactor, AbsorbedTerm
 from legendre._design.block import Block
+from legendre._design.cautions import misread_instruments
 from legendre._design.formula_encoder import FormulaEncoder
 from legendre._design.keys import Index, Key, as_keys
 from legendre._engine.stream import Stream
+from legendre._formula.parts import INSTRUMENTS
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
 from legendre._kernels.graphs import peel_singletons
 from legendre._kernels.hashing import sums_by_code
 from legendre._problem.problem import Problem, no_rows
+from legendre.errors import DataError
 
 _SAMPLED_BITS = 63  # The sample has the levels that agree with the first one in these bits.
 _FEW_CELLS = 2**21  # Up to this many, to find those that repeat costs more than to keep them twice.
@@ -125,6 +128,12 @@ class Cells:
         if not keep_singletons and any((count == 1).any() for count in counts):
             kept, counts = _without_singletons(codes, counts)
             cells = cells.take(kept)
+        if not len(cells):
+            alone = len(run) if run.counts is None else int(run.counts.sum())
+            hint = (
+                misread_instruments(formula) or f"the columns after '|' are absorbed; {INSTRUMENTS}"
+            )
+            raise DataError(f"{no_rows(found[0] + Counter(singleton=alone))}; {hint}")
         slopes = map(cells.means, cells.codes, counts, formula.slopes)
         return replace(
             cells, factors=tuple(map(AbsorbedFactor, formula.absorbed, levels, counts, slopes))

@@ -1,0 +1,1 @@
+"""Instrumental variables: two-stage least squares, its first stages and its tests."""

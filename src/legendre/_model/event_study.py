@@ -1,0 +1,188 @@
+"""The table of an event study: a term's effects by period, and their summaries before and after."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from legendre._design.categories import Category
+from legendre._design.staggered import Cohorts, is_event_term
+from legendre._estimators.fit_state import FitState
+from legendre._formula.syntax import Multiplier
+from legendre._formula.terms import Term
+from legendre._inference.wald import Restrictions
+from legendre._kernels.double_double import DoubleDouble
+from legendre._messages import listing
+from legendre._model.combinations import DIGITS, estimates
+from legendre._model.hypotheses import FTest, f_test
+from legendre._report.numbers import p_value, significant
+from legendre._report.table import Table
+from legendre.errors import ModelError, OptionError
+
+
+class EventStudy(Table):
+    """A `Table` of estimates by `period`. A reference period has the estimate 0 and no error."""
+
+    reference: tuple[Any, ...]
+    """The reference periods."""
+    pretrend: FTest | None
+    """The joint test that the periods before the reference have no effect, if it can be made."""
+    average: dict[str, float] | None
+    """The `estimate`, `stderr`, `t`, `p`, `lower` and `upper` of the average effect after it."""
+
+
+class _Periods(NamedTuple):
+    """The periods of a term in order, each with its columns. A reference period has none."""
+
+    category: Category
+    columns: Mapping[str, Sequence[int]]
+    before: Sequence[str]
+    after: Sequence[str]
+
+    @property
+    def turning_point(self) -> str:
+        return "treatment" if isinstance(self.category, Cohorts) else "the reference"
+
+
+def event_study(fit: FitState, term: str | None, level: float) -> EventStudy:
+    periods = _periods(fit, _term(fit, term))
+    used = [j for columns in periods.columns.values() for j in columns]
+    if lost := [fit.design.names[j] for j in used if fit.solution.unidentified[j]]:
+        raise ModelError(_unidentified(periods.category, lost))
+
+    rows = _averages(fit, list(periods.columns.values()))
+    estimated = np.array([bool(columns) for columns in periods.columns.values()])
+    found = estimates(fit, rows[estimated], rows[estimated] @ fit.solution.coef, level)
+    columns = {name: np.full(len(rows), 0.0 if name == "estimate" else math.nan) for name in found}
+    for name, values in found.items():
+        columns[name][estimated] = values
+
+    pretrend, untestable = _pretrend(fit, periods)
+    average = None
+    if after := [j for period in periods.after for j in periods.columns[period]]:
+        row = _averages(fit, [after])
+        found = estimates(fit, row, row @ fit.solution.coef, level)
+        average = {name: float(values[0]) for name, values in found.items()}
+
+    labels = _labels(periods)
+    reference = tuple(label for label, known in zip(labels, estimated, strict=True) if not known)
+    notes = [f"The reference is {listing(map(str, reference))}."] if reference else []
+    notes += [repr(pretrend) + "."] if pretrend else untestable
+    notes += [_describe(periods, average, level)] if average else []
+    table = EventStudy({"period": labels, **columns}, digits=DIGITS, notes=notes)
+    table.reference, table.pretrend, table.average = reference, pretrend, average
+    return table
+
+
+def _term(fit: FitState, name: str | None) -> Term:
+    """The term of i() or sunab() that has this name, or else the only one."""
+    formula, terms = fit.encoder.formula, {}
+    for term in formula.terms if formula else ():
+        assert formula
+        nodes = [formula.variables[v] for v in term]
+        own = [node for node in nodes if not isinstance(node, Multiplier)]
+        categories = [v for v in term if v in fit.encoder.categories]
+        assert fit.encoder.coding
+        bases = any(fit.encoder.coding.widths.get(v) for v in term)
+        if any(map(is_event_term, own)) and len(categories) == 1 and not bases:
+            terms[formula.term_label(term)] = term
+    if not terms:
+        raise ModelError(
+            "an event study needs a term such as i(year, treated, ref=2005), or sunab(cohort, year)"
+        )
+    if name is None and len(terms) == 1:
+        return next(iter(terms.values()))
+    for text, term in terms.items():
+        if isinstance(name, str) and _squeezed(name) == _squeezed(text):
+            return term
+    problem = "the fit has several event studies" if name is None else f"there is no term {name!r}"
+    raise OptionError(f"{problem}; give one of {listing(map(repr, terms))}")
+
+
+def _squeezed(text: str) -> str:
+    return "".join(text.split()).replace("'", '"')
+
+
+def _periods(fit: FitState, term: Term) -> _Periods:
+    coding, categories = fit.encoder.coding, fit.encoder.categories
+    assert coding
+    (variable,) = (v for v in term if v in categories)
+    category, levels = categories[variable], fit.design.levels[list(categories).index(variable)]
+    own = {
+        levels[dict(chosen)[variable]]: j
+        for j, (other, chosen, _) in enumerate(coding.columns(fit.design.levels))
+        if other == term
+    }
+    if isinstance(category, Cohorts):
+        cells: dict[str, list[int]] = {period: [] for period in category.references}
+        for level, column in own.items():
+            cells.setdefault(level.split(":")[0], []).append(column)
+        columns = {period: cells[period] for period in sorted(cells, key=float)}
+        estimated = [period for period in columns if columns[period]]
+        before = [period for period in estimated if float(period) < 0]
+        return _Periods(category, columns, before, estimated[len(before) :])
+
+    columns = {level: [own[level]] if level in own else [] for level in levels}
+    # Of several references, the outer ones only bin the far periods or mark the never treated.
+    places = [k for k, level in enumerate(levels) if level not in own]
+    inner = [k for k in places if any(level in own for level in levels[k:])]
+    if not places:
+        return _Periods(category, columns, [], [])
+    last = (inner or places)[-1]
+    sides = ([level for level in side if level in own] for side in (levels[:last], levels[last:]))
+    return _Periods(category, columns, *sides)
+
+
+def _averages(fit: FitState, groups: Sequence[Sequence[int]]) -> DoubleDouble:
+    """A row for each group of columns, of the shares with which their coefficients are averaged."""
+    assert fit.column_weights is not None
+    rows = DoubleDouble.zeros(len(groups), len(fit.design))
+    for row, columns in enumerate(map(list, groups)):
+        if columns:
+            weights = fit.column_weights[columns]
+            rows[row, columns] = DoubleDouble(weights) / math.fsum(weights)
+    return rows
+
+
+def _pretrend(fit: FitState, periods: _Periods) -> tuple[FTest | None, list[str]]:
+    """The joint test of the periods before the reference, or else a note on why there is none."""
+    if not (periods.before and fit.statistics.df_resid):
+        return None, []
+    rows = _averages(fit, [periods.columns[period] for period in periods.before])
+    restrictions = Restrictions.of(fit.require_covariance(), rows, rows @ fit.solution.coef)
+    try:
+        return f_test(fit, f"No effect before {periods.turning_point}", restrictions), []
+    except ModelError as error:
+        return None, [f"{error}."]
+
+
+def _labels(periods: _Periods) -> list[Any]:
+    """The periods as numbers if they are such, and otherwise as their labels."""
+    column, labels = periods.category.type, list(periods.columns)
+    if column.kind != "number" or column.value_labels:
+        return labels
+    numbers = list(map(float, labels))
+    return list(map(int, numbers)) if all(map(float.is_integer, numbers)) else numbers
+
+
+def _describe(periods: _Periods, average: Mapping[str, float], level: float) -> str:
+    text = f"Average effect after {periods.turning_point}: {significant(average['estimate'])}"
+    if math.isnan(average["stderr"]):
+        return f"{text}."
+    lower, upper, error = (significant(average[name], 4) for name in ("lower", "upper", "stderr"))
+    interval = f"{100 * level:g}% interval {lower} to {upper}"
+    return f"{text}, standard error {error}, p {p_value(average['p'])}, {interval}."
+
+
+def _unidentified(category: Category, lost: Sequence[str]) -> str:
+    remedy = (
+        "every cohort needs rows in a reference period, and without units that are never treated "
+        "there must be two references, as in ref=[-5, -1]"
+        if isinstance(category, Cohorts)
+        else "name the reference with ref=, or a second one if all units are treated at some time"
+    )
+    return (
+        f"the data do not determine {listing(lost)}, so the other periods would be measured "
+        f"against that and not against the reference; {remedy}"
+    )
