@@ -1,17 +1,82 @@
 """`legendre show`."""
 
+import csv
+import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import click
 
 from legendre._cli.console import print_json
-from legendre._cli.options import level_option, refuse_unless_default
+from legendre._cli.options import level_option, refuse_unless_default, together
 from legendre._data.file import File
 from legendre._data.paths import discover_files
 
+_USUAL_STARS = "0.05,0.01,0.001"
+_THRESHOLDS = re.compile(r"[\d.]+(e-\d+)?(\s*,\s*[\d.]+(e-\d+)?)*")
 
-@click.command()
+
+class _Show(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Let `--stars` stand without thresholds too, even before the name of a model."""
+        filled = [
+            f"--stars={_USUAL_STARS}" if word == "--stars" and not _are_thresholds(after) else word
+            for word, after in zip(args, [*args[1:], ""], strict=False)
+        ]
+        return super().parse_args(ctx, filled)
+
+
+def _are_thresholds(word: str) -> bool:
+    return bool(_THRESHOLDS.fullmatch(word)) and not Path(word).exists()
+
+
+def _thresholds(context: click.Context, option: click.Parameter, text: str) -> list[float]:
+    return [click.FLOAT(part, option, context) for part in text.split(",")]
+
+
+_journal_options = together(
+    click.option(
+        "--keep",
+        multiple=True,
+        metavar="NAMES",
+        help='The coefficients to show, in order: "educ,exper*"; repeatable.',
+    ),
+    click.option("--drop", multiple=True, metavar="NAMES", help="Those to leave out; repeatable."),
+    click.option(
+        "--label",
+        "labels",
+        type=(str, str),
+        multiple=True,
+        metavar="NAME TEXT",
+        help="Show TEXT in place of NAME; repeatable.",
+    ),
+    click.option(
+        "--decimals", type=click.IntRange(0, 17), metavar="N", help="In place of --digits."
+    ),
+    click.option(
+        "--stats", multiple=True, metavar="NAMES", help="The statistics to show: nobs,r2,clusters."
+    ),
+    click.option(
+        "--row",
+        "rows",
+        type=(str, str),
+        multiple=True,
+        metavar="TITLE VALUES",
+        help="Add a row, as in --row Controls No,Yes; repeatable.",
+    ),
+    click.option("--caption", metavar="TEXT", help="The title. In LaTeX, it makes a float."),
+    click.option(
+        "--note",
+        "notes",
+        multiple=True,
+        metavar="TEXT",
+        help="A note, in place of the models' warnings; repeatable.",
+    ),
+)
+
+
+@click.command(cls=_Show)
 @click.argument("models", metavar="MODEL...", nargs=-1, required=True)
 @click.option(
     "--format",
@@ -24,29 +89,59 @@ from legendre._data.paths import discover_files
 @click.option(
     "--digits",
     type=click.IntRange(1, 17),
-    default=4,
     metavar="N",
     help="Significant digits in a table of several models; 4 by default.",
 )
-@click.option("--stars/--no-stars", default=True, help="Whether that table marks small p-values.")
-def show(models: Sequence[str], form: str, level: float, digits: int, stars: bool) -> None:
+@click.option(
+    "--stars",
+    default=_USUAL_STARS,
+    callback=_thresholds,
+    metavar="[LEVELS]",
+    help=f"The p-values below which that table has stars; {_USUAL_STARS} by default.",
+)
+@click.option("--no-stars", is_flag=True, help="Mark no p-values.")
+@click.option("--numbered", is_flag=True, help="Head the columns (1), (2), ..., not by file.")
+@_journal_options
+@click.option("--latex-label", metavar="KEY", help="What \\ref calls a table with a caption.")
+def show(
+    models: Sequence[str],
+    form: str,
+    level: float,
+    digits: int | None,
+    stars: Sequence[float],
+    no_stars: bool,
+    numbered: bool,
+    latex_label: str | None,
+    **journal: Any,
+) -> None:
     """Print the summary of a saved MODEL, or several side by side, headed by their files' names.
+
+    The options from --keep on make a table for a journal, even of one model.
 
     \b
     Examples:
       legendre show model.json
       legendre show plain.json controls.json effects.json --format latex > table.tex
+      legendre show ols.json iv.json --keep educ --label educ Schooling --decimals 3 \\
+        --stars 0.1,0.05,0.01 --stats nobs,r2 --row Controls Yes --caption "Returns to schooling"
     """
     from legendre._model.comparison import compare
     from legendre._model.result import load, state_of
 
     # No shell expands a pattern on Windows.
     models = [str(found.file.path) for found in discover_files(map(File, models))]
-    if len(models) == 1 or form == "json":
-        refuse_unless_default({"digits", "stars"}, "is for a table of several models")
+    options = _compare_options(journal)
+    tabulated = form != "json" and (len(models) > 1 or bool(options))
+    if tabulated:
+        refuse_unless_default({"level"}, "is for one model's summary, as a table has no intervals")
     else:
-        refuse_unless_default({"level"}, "is for one model, as a table of several has no intervals")
-    fits = dict(zip(_headings(models), map(load, models), strict=True))
+        refuse_unless_default(journal, "is for a table, so it cannot go with --format json")
+        refuse_unless_default(
+            {"digits", "stars", "no_stars", "numbered"}, "is for a table of several models"
+        )
+    if form != "latex" or not options.get("caption"):
+        refuse_unless_default({"latex_label"}, "needs --format latex and --caption")
+    fits = dict(zip(_headings(models, numbered), map(load, models), strict=True))
     first, *others = fits.values()
     if all(state_of(fit).unavailable for fit in fits.values()):
         refuse_unless_default({"level"}, "is for a model that has standard errors")
@@ -54,15 +149,45 @@ def show(models: Sequence[str], form: str, level: float, digits: int, stars: boo
         each = [{"model": heading, **fit.to_dict(level=level)} for heading, fit in fits.items()]
         print_json(each if others else first.to_dict(level=level))
         return
-    report = compare(fits, digits=digits, stars=stars) if others else first.summary(level=level)
-    text = str(report) if form == "text" else getattr(report, f"to_{form}")()
+    report = (
+        compare(fits, digits=digits, stars=False if no_stars else stars, **options)
+        if tabulated
+        else first.summary(level=level)
+    )
+    key = {} if latex_label is None else {"label": latex_label}
+    text = str(report) if form == "text" else getattr(report, f"to_{form}")(**key)
     # Part of a page cannot declare its encoding.
     click.echo(text.encode("ascii", "xmlcharrefreplace") if form == "html" else text)
 
 
-def _headings(paths: Sequence[str]) -> Sequence[str]:
-    """The shortest names that tell the files apart."""
+def _compare_options(flags: dict[str, Any]) -> dict[str, Any]:
+    """The flags that were given, as `compare` takes them."""
+    options = {name: value for name, value in flags.items() if value not in (None, ())}
+    for name in options.keys() & {"keep", "drop", "stats"}:
+        options[name] = [item for text in options[name] for item in _between_commas(text)]
+    if "labels" in options:
+        options["labels"] = dict(options["labels"])
+    if "rows" in options:
+        options["rows"] = {title: _row_values(text) for title, text in options["rows"]}
+    return options
+
+
+def _between_commas(text: str) -> list[str]:
+    """The names in a list. A comma within brackets, as in poly(x, 2), is part of a name."""
+    from legendre._model.comparison_terms import split_outside_brackets
+
+    return [name.strip() for name in split_outside_brackets(text, ",") if name.strip()]
+
+
+def _row_values(text: str) -> str | list[str]:
+    """The cells of a line of CSV. A single one serves for all the models."""
+    (cells,) = csv.reader([" ".join(text.splitlines())], skipinitialspace=True)
+    return cells if len(cells) > 1 else "".join(cells)
+
+
+def _headings(paths: Sequence[str], numbered: bool) -> Sequence[str]:
+    """The shortest names that tell the files apart; or numbers."""
     for names in [Path(path).stem for path in paths], paths:
-        if len(set(names)) == len(paths):
+        if len(set(names)) == len(paths) and not numbered:
             return names
     return [f"({number})" for number in range(1, len(paths) + 1)]

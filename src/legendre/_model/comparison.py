@@ -1,140 +1,222 @@
 """Several fits side by side, as a paper shows them."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
-from numbers import Integral
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from numbers import Integral, Real
+from typing import Any
 
 import numpy as np
 
 from legendre._estimators.fit_state import FitState
-from legendre._messages import counted, require_choice
 from legendre._model.coefficients import errors_or_nan
-from legendre._model.penalty_summary import describe_penalty
+from legendre._model.comparison_footer import DEFAULT_STATS, Footer, Line, chosen_stats, own_rows
+from legendre._model.comparison_terms import Labels, Selectors, as_list, selectors, shown_names
 from legendre._model.result import Fit, state_of
-from legendre._problem.regularization import Regularization
 from legendre._report.grid import Grid
-from legendre._report.numbers import STARS, significant
-from legendre._report.numbers import stars as stars_for
+from legendre._report.journal import JournalTable
+from legendre._report.numbers import STARS, Precision
 from legendre._report.table import Table
 from legendre.errors import OptionError
 
-_STARS = {mark: level for mark, level in STARS.items() if "*" in mark}
+_THRESHOLDS = tuple(level for mark, level in STARS.items() if "*" in mark)
 _NUMBERS = ("stderr", "t", "p")
 
 
 def compare(
-    fits: Iterable[Fit] | Mapping[str, Fit], *, digits: int = 4, stars: bool = True
+    fits: Iterable[Fit] | Mapping[str, Fit],
+    *,
+    digits: int | None = None,
+    stars: bool | float | Sequence[float] = True,
+    keep: Selectors | None = None,
+    drop: Selectors | None = None,
+    labels: Mapping[str, str] | None = None,
+    decimals: int | None = None,
+    stats: str | Sequence[str] | None = None,
+    rows: Mapping[str, Any] | None = None,
+    caption: str | None = None,
+    notes: str | Sequence[str] | None = None,
 ) -> Table:
     """A table with a column for each fit: its estimates, absorbed effects, clusters and fit.
 
     It prints as text, and has `to_markdown`, `to_html` and `to_latex`. As data, it has a row for
-    each coefficient of each fit, with the columns `model`, `term`, `coef`, `stderr`, `t` and `p`.
+    each coefficient shown, with the columns `model`, `term`, `coef`, `stderr`, `t` and `p`.
 
     Args:
         fits: The fits, which are headed (1), (2), ...; or a mapping from heading to fit.
-        digits: The significant digits of estimates and standard errors.
-        stars: Whether small p-values are marked.
+        digits: The significant digits of estimates and standard errors; 4 by default.
+        stars: Whether p-values below 0.05, 0.01 and 0.001 are marked; or other thresholds, such
+            as ``(0.1, 0.05, 0.01)``.
+        keep: The coefficients to show, in this order. Each is a name, a whole term such as
+            ``"g"``, a pattern such as ``"reg*"``, or a compiled regular expression.
+        drop: Those to leave out, given likewise. It also takes the title of a row below them.
+        labels: The text to show for a coefficient, a variable, a response or a row's title.
+        decimals: A number of decimals, in place of `digits`. A number that would show as zero
+            gets two significant digits instead.
+        stats: The statistics to show, in this order, named as on a `Fit`: ``["nobs", "r2"]``.
+        rows: Rows of your own, as in ``{"Controls": [False, True]}``. A row's values are a list,
+            a dict by heading, one value for all, or a function of the fit.
+        caption: The title of the table. In LaTeX, it makes the table a float.
+        notes: Notes of your own, which take the place of the fits' warnings.
     """
-    if not (isinstance(digits, Integral) and 1 <= digits <= 17):
-        raise OptionError(f"digits must be a whole number from 1 to 17, not {digits!r:.60}")
-    require_choice("stars", stars, (True, False))
-    return _Comparison(_headed(fits), int(digits), stars)
+    headed = _headed(fits)
+    states = {heading: state_of(fit) for heading, fit in headed.items()}
+    precision, thresholds = _precision(digits, decimals), _thresholds(stars)
+    label = Labels({} if labels is None else labels)
+    footer = Footer([*states.values()], precision, label, capitals=bool(labels or caption))
+    shown = DEFAULT_STATS if stats is None else chosen_stats(stats)
+    lines = _footer_lines(footer, shown, own_rows({} if rows is None else rows, headed))
 
+    dropped = [] if drop is None else selectors("drop", drop)
+    coefficients = {name for fit in footer.fits for name in fit.design.names}
+    titles = {"response", *(line.name for line in lines)}.intersection(dropped) - coefficients
+    kept = None if keep is None else selectors("keep", keep)
+    names = shown_names(footer.fits, kept, [item for item in dropped if item not in titles])
 
-def _headed(fits: object) -> list[tuple[str, FitState]]:
-    if isinstance(fits, Mapping):
-        headed = [(str(heading), fit) for heading, fit in fits.items()]
-    else:
-        listed = fits if isinstance(fits, Iterable) else [fits]
-        headed = [(f"({number})", fit) for number, fit in enumerate(listed, 1)]
-    if not (headed and all(isinstance(fit, Fit) for _, fit in headed)):
-        raise OptionError("compare takes a list of fits, or a dict of them by heading")
-    return [(heading, state_of(fit)) for heading, fit in headed]
+    responses = [footer.word("response"), *(label(fit.response) for fit in footer.fits)]
+    heading = [] if "response" in titles else [responses]
+    grid = Grid(
+        ["", *headed],
+        [*heading, *_estimates(footer, names, thresholds)],
+        "l" + "c" * len(headed),
+        footer=[[line.title, *line.cells] for line in lines if line.name not in titles],
+    )
+    in_row = "cov_type" in shown and "standard errors" not in titles
+    below = [_legend(None if in_row else footer.errors_note([*headed]), thresholds)]
+    below += _warnings(states) if notes is None else _texts("notes", notes)
+    label.require_used(coefficients)
+
+    columns = _as_data(states, None if keep is None and drop is None else names)
+    for_print = keep, drop, labels, decimals, stats, rows, caption, notes
+    if all(option is None for option in for_print) and thresholds in ((), _THRESHOLDS):
+        return _Comparison(columns, grid, below)
+    title = " ".join(_texts("caption", caption or ""))
+    return JournalTable(columns, grid, spanned=bool(heading), caption=title, notes=below)
 
 
 class _Comparison(Table):
-    def __init__(self, headed: list[tuple[str, FitState]], digits: int, stars: bool) -> None:
-        fits = [fit for _, fit in headed]
-        legend = ", ".join(f"{mark} p < {level}" for mark, level in _STARS.items())
-        notes = [f"Standard errors in parentheses{f'; {legend}' if stars else ''}."]
-        notes += (f"{head} warned: {n.text}." for head, fit in headed for n in fit.notices)
-        errors = list(map(errors_or_nan, fits))
-        columns = {
-            "model": np.array([head for head, fit in headed for _ in fit.design.names], object),
-            "term": np.array([name for fit in fits for name in fit.design.names], object),
-            "coef": np.concatenate([fit.coef for fit in fits]),
-            **{key: np.concatenate([each[key] for each in errors]) for key in _NUMBERS},
-        }
+    def __init__(self, columns: Mapping[str, Any], grid: Grid, notes: Sequence[str]) -> None:
         super().__init__(columns, notes=notes)
-        self._side_by_side = Grid(
-            ["", *(heading for heading, _ in headed)],
-            [["response", *(fit.response for fit in fits)], *_estimates(fits, digits, stars)],
-            "l" + "c" * len(fits),
-            footer=list(_footer(fits, digits)),
-        )
+        self._side_by_side = grid
 
     def _grid(self) -> Grid:
         return self._side_by_side
 
 
-def _estimates(fits: list[FitState], digits: int, stars: bool) -> Iterator[list[str]]:
-    """Two rows for each term, in order of first appearance."""
-    columns = [dict(_cells(fit, digits, stars)) for fit in fits]
-    for name in dict.fromkeys(name for fit in fits for name in fit.design.names):
-        estimates, errors = zip(*(column.get(name, ("", "")) for column in columns), strict=True)
-        yield [name, *estimates]
+def _headed(fits: object) -> dict[str, Fit]:
+    if isinstance(fits, Mapping):
+        headed = {str(heading): fit for heading, fit in fits.items()}
+    else:
+        listed = fits if isinstance(fits, Iterable) else [fits]
+        headed = {f"({number})": fit for number, fit in enumerate(listed, 1)}
+    if not (headed and all(isinstance(fit, Fit) for fit in headed.values())):
+        raise OptionError("compare takes a list of fits, or a dict of them by heading")
+    return headed
+
+
+def _precision(digits: int | None, decimals: int | None) -> Precision:
+    for option, value, least in ("digits", digits, 1), ("decimals", decimals, 0):
+        if value is not None and not (isinstance(value, Integral) and least <= value <= 17):
+            raise OptionError(
+                f"{option} must be a whole number from {least} to 17, not {value!r:.60}"
+            )
+    if digits is not None and decimals is not None:
+        raise OptionError("give either digits, which counts significant ones, or decimals")
+    return Precision(int(digits or 4), None if decimals is None else int(decimals))
+
+
+def _thresholds(stars: object) -> tuple[float, ...]:
+    """The p-values below which an estimate gets one more star, the smallest first."""
+    if isinstance(stars, Integral | np.bool_) and stars in (0, 1):
+        return _THRESHOLDS if stars else ()
+    levels = as_list(stars)
+    if not all(isinstance(p, Real) and 0 < float(p) < 1 and levels.count(p) == 1 for p in levels):
+        raise OptionError(
+            "stars must be True, False, or different thresholds between 0 and 1, as in "
+            f"(0.1, 0.05, 0.01), not {stars!r:.60}"
+        )
+    return tuple(sorted(map(float, levels)))
+
+
+def _texts(option: str, given: object) -> list[str]:
+    listed = as_list(given)
+    if not all(isinstance(text, str) for text in listed):
+        raise OptionError(f"{option} must be text, not {given!r:.60}")
+    return [" ".join(text.split()) for text in listed if text]  # A long one spans lines of code.
+
+
+def _as_data(fits: Mapping[str, FitState], names: Sequence[str] | None) -> dict[str, Any]:
+    """A row for each coefficient of each fit; or only for those with these `names`."""
+    parts = []
+    for heading, fit in fits.items():
+        places = {name: j for j, name in enumerate(fit.design.names)}
+        shown = [name for name in (places if names is None else names) if name in places]
+        chosen, errors = [places[name] for name in shown], errors_or_nan(fit)
+        parts.append(
+            {
+                "model": np.array([heading] * len(shown), object),
+                "term": np.array(shown, object),
+                "coef": fit.coef[chosen],
+                **{key: errors[key][chosen] for key in _NUMBERS},
+            }
+        )
+    return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+
+
+def _estimates(
+    footer: Footer, names: Sequence[str], thresholds: Sequence[float]
+) -> Iterator[list[str]]:
+    """Two rows for each label. Coefficients of different fits may share one."""
+    columns = [dict(_cells(fit, footer.precision, thresholds)) for fit in footer.fits]
+    by_label: dict[str, list[str]] = {}
+    for name in names:
+        by_label.setdefault(footer.labels(name), []).append(name)
+    for label, sharing in by_label.items():
+        pairs = []
+        for column in columns:
+            present = [name for name in sharing if name in column]
+            if len(present) > 1:
+                raise OptionError(
+                    f"{present[0]!r} and {present[1]!r} are in one fit, so they cannot both have "
+                    f"the label {label!r}"
+                )
+            pairs.append(column[present[0]] if present else ("", ""))
+        estimates, errors = zip(*pairs, strict=True)
+        yield [label, *estimates]
         if any(errors):
             yield ["", *errors]
 
 
-def _cells(fit: FitState, digits: int, stars: bool) -> Iterator[tuple[str, tuple[str, str]]]:
+def _cells(
+    fit: FitState, precision: Precision, thresholds: Sequence[float]
+) -> Iterator[tuple[str, tuple[str, str]]]:
     errors, names = errors_or_nan(fit), fit.design.names
     for name, coef, error, p in zip(names, fit.coef, errors["stderr"], errors["p"], strict=True):
+        estimate, spread = precision.estimate(coef, error)
         if math.isnan(coef):
             yield name, ("aliased", "")
         elif fit.unavailable:
-            yield name, (significant(coef, digits), "")
+            yield name, (estimate, "")
         else:
-            mark = stars_for(p) if stars and stars_for(p) in _STARS else ""
-            yield name, (significant(coef, digits) + mark, f"({significant(error, digits)})")
+            yield name, (estimate + "*" * sum(p < level for level in thresholds), f"({spread})")
 
 
-def _footer(fits: list[FitState], digits: int) -> Iterator[list[str]]:
-    """The rows that say something of at least one fit."""
-
-    def measure(value: float) -> str:
-        return "" if math.isnan(value) else significant(value, digits)
-
-    absorbed = [fit.absorbed_terms for fit in fits]
-    for term, name in {term: name for terms in absorbed for term, name in terms.items()}.items():
-        label = f"{name} {'slopes' if term[1] else 'effects'}"
-        yield [label, *("yes" if term in terms else "no" for terms in absorbed)]
-    clusters = dict.fromkeys(name for fit in fits for name in fit.clusters)
-
-    def cells(fit: FitState) -> Iterator[tuple[str, str | None]]:
-        statistics, regularization = fit.statistics, fit.regularization or Regularization()
-        yield "weights", fit.encoder.weights
-        yield "frequency", fit.encoder.frequency
-        yield "penalty", describe_penalty(regularization.penalty) if regularization.penalty else ""
-        yield "bound", "non-negative" if regularization.nonnegative else ""
-        yield "standard errors", _kind_of_errors(fit)
-        for name in clusters:
-            yield f"{name} clusters", f"{fit.clusters[name]:,}" if name in fit.clusters else ""
-        yield "observations", f"{fit.tally.nobs:,}"
-        yield "R²", measure(statistics.r2) if statistics.centred else ""
-        yield "R² (uncentred)", "" if statistics.centred else measure(statistics.r2)
-        yield "adjusted R²", measure(statistics.adj_r2)
-        yield "within R²", measure(statistics.within_r2)
-        yield "residual std. error", measure(float(statistics.sigma))
-
-    columns = [dict(cells(fit)) for fit in fits]
-    for title in columns[0]:
-        if any(row := [column[title] or "" for column in columns]):
-            yield [title, *row]
+def _footer_lines(
+    footer: Footer, stats: Sequence[str], own: Iterable[tuple[str, list[object]]]
+) -> list[Line]:
+    """The user's rows, then those of ours that say something of at least one fit."""
+    lines = [Line(title, title, list(map(footer.cell, values))) for title, values in own]
+    ours = [*footer.specification(), *(line for key in stats for line in footer.statistic(key))]
+    return lines + [line for line in ours if any(line.cells)]
 
 
-def _kind_of_errors(fit: FitState) -> str:
-    if fit.unavailable:
-        return "none"
-    kind, lags = fit.require_covariance().kind, fit.require_covariance().lags
-    return kind if lags is None else f"Newey–West, {counted(lags, 'lag')}"
+def _legend(errors: str | None, thresholds: Sequence[float]) -> str:
+    """The note on the errors and the stars. `errors` describes those that no row does."""
+    count = len(thresholds)
+    stars = ", ".join(f"{'*' * (count - k)} p < {level:g}" for k, level in enumerate(thresholds))
+    if errors is None:
+        return f"Standard errors in parentheses{stars and f'; {stars}'}."
+    return f"{errors}{stars and f' {stars}.'}"
+
+
+def _warnings(fits: Mapping[str, FitState]) -> list[str]:
+    return [f"{head} warned: {n.text}." for head, fit in fits.items() for n in fit.notices]

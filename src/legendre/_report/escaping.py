@@ -2,6 +2,7 @@
 
 import html
 import re
+import unicodedata
 
 from legendre._terminal import printable
 
@@ -16,8 +17,17 @@ _MARKDOWN = re.compile(
 )
 _MARKDOWN_BLOCK = re.compile(r"^\d+(?=[.)](\s|$))|^(?=[-+#=:])")
 
+
+def _greek(letter: str) -> str:
+    """The command for a Greek letter, which pdfLaTeX does not take as it is."""
+    name = unicodedata.name(letter).split()[-1].replace("LAMDA", "LAMBDA")
+    return f"$\\{name.title() if letter.isupper() else name.lower()}$"
+
+
 _LATEX = str.maketrans(
     {sign: f"\\{sign}" for sign in "{}$&#%_"}
+    | {letter: _greek(letter) for letter in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ"}
+    | {digit: rf"\textsubscript{{{k}}}" for k, digit in enumerate("₀₁₂₃₄₅₆₇₈₉")}
     | {
         "\\": r"\textbackslash{}",
         "~": r"\textasciitilde{}",
@@ -33,11 +43,10 @@ _LATEX = str.maketrans(
         "≥": r"$\geq$",
         "≤": r"$\leq$",
         "≈": r"$\approx$",
-        "α": r"$\alpha$",
-        "β": r"$\beta$",
-        "κ": r"$\kappa$",
-        "σ": r"$\sigma$",
-        "χ": r"$\chi$",
+        "≠": r"$\neq$",
+        "×": r"$\times$",
+        "∞": r"$\infty$",
+        "∆": r"$\Delta$",
     }
 )
 # Doubled signs would merge, and after a line break [ and * would be taken for its options.

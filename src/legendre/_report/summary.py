@@ -27,10 +27,10 @@ class Summary:
 
     def __repr__(self) -> str:
         parts = [
-            _wrapped([self.title, self.subtitle]),
+            wrapped([self.title, self.subtitle]),
             *(table.text() for table in self.tables),
-            _wrapped([f"Warning: {warning}." for warning in self.warnings]),
-            _wrapped(self.notes),
+            wrapped([f"Warning: {warning}." for warning in self.warnings]),
+            wrapped(self.notes),
         ]
         return "\n\n".join(filter(None, parts))
 
@@ -68,7 +68,7 @@ class Summary:
     _repr_html_ = to_html
 
 
-def _wrapped(paragraphs: Sequence[str]) -> str:
+def wrapped(paragraphs: Sequence[str]) -> str:
     wrapper = textwrap.TextWrapper(
         _WIDTH, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
     )

@@ -1,0 +1,184 @@
+"""What a table of several fits says below their estimates: specifications and statistics."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import NamedTuple
+
+import numpy as np
+
+from legendre._estimators.fit_state import FitState
+from legendre._messages import counted, did_you_mean, listing
+from legendre._model.comparison_terms import Labels, as_list
+from legendre._model.hypotheses import overall_f
+from legendre._model.penalty_summary import describe_penalty
+from legendre._report.numbers import Precision, p_value
+from legendre.errors import OptionError
+
+DEFAULT_STATS = "cov_type", "clusters", "nobs", "r2", "adj_r2", "within_r2", "sigma"
+
+_MEASURES: dict[str, tuple[str, Callable[[FitState], float]]] = {
+    "nobs": ("observations", lambda fit: fit.tally.nobs),
+    "df_resid": (
+        "residual degrees of freedom",
+        lambda fit: math.nan if fit.unavailable else fit.statistics.df_resid,
+    ),
+    "adj_r2": ("adjusted R²", lambda fit: fit.statistics.adj_r2),
+    "within_r2": ("within R²", lambda fit: fit.statistics.within_r2),
+    "sigma": ("residual std. error", lambda fit: float(fit.statistics.sigma)),
+    "rss": ("residual sum of squares", lambda fit: fit.statistics.rss),
+    "f": ("F statistic", lambda fit: overall_f(fit).f),
+    "loglik": ("log-likelihood", lambda fit: fit.statistics.loglik),
+    "aic": ("AIC", lambda fit: fit.statistics.aic),
+    "bic": ("BIC", lambda fit: fit.statistics.bic),
+}
+STATS = tuple(dict.fromkeys([*DEFAULT_STATS, *_MEASURES, "f_p"]))
+
+
+class Line(NamedTuple):
+    """A row of the footer."""
+
+    name: str
+    """What `labels` and `drop` call it: its title in a table without labels."""
+    title: str
+    cells: Sequence[str]
+
+
+def chosen_stats(given: object) -> list[str]:
+    """The value of `stats` as a list."""
+    listed = as_list(given)
+    for name in listed:
+        if name not in STATS:
+            hint = did_you_mean(str(name), STATS) or "; give any other number in rows"
+            raise OptionError(f"stats takes {listing(STATS, most=99)}, not {name!r:.60}{hint}")
+    return list(dict.fromkeys(listed))
+
+
+@dataclass(frozen=True)
+class Footer:
+    """The rows below the estimates of some fits."""
+
+    fits: Sequence[FitState]
+    precision: Precision
+    labels: Labels
+    capitals: bool
+    """Whether our own words start with a capital, as the user's labels will."""
+
+    def word(self, text: str) -> str:
+        """Our own words as the table shows them."""
+        if (label := self.labels.get(text)) is not None:
+            return label
+        return text[:1].upper() + text[1:] if self.capitals else text
+
+    def cell(self, value: object) -> str:
+        if value is None or (isinstance(value, Real) and math.isnan(value)):
+            return ""
+        if isinstance(value, bool | np.bool_):
+            return self.word("yes" if value else "no")
+        if isinstance(value, Integral):
+            return f"{int(value):,}"
+        return self.precision.statistic(float(value)) if isinstance(value, Real) else str(value)
+
+    def specification(self) -> Iterator[Line]:
+        """The rows that tell the models apart by what is not among their coefficients."""
+        absorbed = [fit.absorbed_terms for fit in self.fits]
+        for term, name in {t: name for terms in absorbed for t, name in terms.items()}.items():
+            present = (term in terms for terms in absorbed)
+            yield self._of_variable(name, "slopes" if term[1] else "effects", present)
+        columns = [dict(self._options(fit)) for fit in self.fits]
+        for title in columns[0]:
+            yield self._line(title, (column[title] for column in columns))
+
+    def _options(self, fit: FitState) -> Iterator[tuple[str, str | None]]:
+        encoder, regularization = fit.encoder, fit.regularization
+        yield "weights", encoder.weights and self.labels(encoder.weights)
+        yield "frequency", encoder.frequency and self.labels(encoder.frequency)
+        penalty = regularization.penalty if regularization else None
+        yield "penalty", describe_penalty(penalty) if penalty else None
+        bounded = regularization and regularization.nonnegative
+        yield "bound", self.word("non-negative") if bounded else None
+
+    def statistic(self, key: str) -> Iterator[Line]:
+        """The rows of one of `STATS`. A label for the key serves as the title of the first."""
+        for place, line in enumerate(self._statistic(key)):
+            label = None if place else self.labels.get(key)
+            yield line._replace(title=label) if label else line
+
+    def _statistic(self, key: str) -> Iterator[Line]:
+        fits = self.fits
+        if key == "cov_type":
+            yield self._line("standard errors", (self.word(_kind_of_errors(f)) for f in fits))
+        elif key == "clusters":
+            for name in dict.fromkeys(name for fit in fits for name in fit.clusters):
+                yield self._of_variable(name, "clusters", (f.clusters.get(name) for f in fits))
+        elif key == "r2":
+            measures = [fit.statistics for fit in fits]
+            yield self._line("R²", (m.r2 if m.centred else None for m in measures))
+            yield self._line("R² (uncentred)", (None if m.centred else m.r2 for m in measures))
+        elif key == "f_p":
+            chances = (overall_f(fit).p for fit in fits)
+            yield self._line("p-value of F", (p if math.isnan(p) else p_value(p) for p in chances))
+        else:
+            title, measure = _MEASURES[key]
+            yield self._line(title, map(measure, fits))
+
+    def _line(self, title: str, values: Iterable[object]) -> Line:
+        return Line(title, self.word(title), list(map(self.cell, values)))
+
+    def _of_variable(self, variable: str, noun: str, values: Iterable[object]) -> Line:
+        name = f"{variable} {noun}"
+        title = self.labels.get(name) or f"{self.labels(variable)} {self.labels.get(noun) or noun}"
+        return Line(name, title, list(map(self.cell, values)))
+
+    def errors_note(self, headings: Sequence[str]) -> str:
+        """Each fit's kind of standard errors, for a table that has no row for them."""
+        by_kind: dict[str, list[str]] = {}
+        for heading, fit in zip(headings, self.fits, strict=True):
+            by_kind.setdefault(self._describe_errors(fit), []).append(heading)
+        if len(by_kind) == 1:
+            return f"Standard errors in parentheses: {next(iter(by_kind))}."
+        kinds = (f"{kind} in {listing(some, most=99)}" for kind, some in by_kind.items())
+        return f"Standard errors in parentheses: {'; '.join(kinds)}."
+
+    def _describe_errors(self, fit: FitState) -> str:
+        kind = _kind_of_errors(fit)
+        if fit.clusters:
+            return f"clustered by {listing(map(self.labels, fit.clusters))} ({kind})"
+        if kind.startswith("HC"):
+            return f"heteroskedasticity-robust ({kind})"
+        return kind.replace(", ", " with ")
+
+
+def _kind_of_errors(fit: FitState) -> str:
+    if fit.unavailable:
+        return "none"
+    kind, lags = fit.require_covariance().kind, fit.require_covariance().lags
+    return kind if lags is None else f"Newey–West, {counted(lags, 'lag')}"
+
+
+def own_rows(rows: object, fits: Mapping[str, object]) -> Iterator[tuple[str, list[object]]]:
+    """Each title of the option `rows`, with a value for each of the `fits`, by heading."""
+    if not isinstance(rows, Mapping):
+        raise OptionError('rows takes a dict from title to values, as in {"Controls": [...]}')
+    for title, values in rows.items():
+        if callable(values):
+            listed = list(map(values, fits.values()))
+        elif isinstance(values, Mapping):
+            if unknown := [repr(key) for key in values if str(key) not in fits]:
+                raise OptionError(
+                    f"the row {title!r} has {listing(unknown)}, but the columns are headed "
+                    f"{listing(map(repr, fits))}"
+                )
+            by_heading = {str(key): value for key, value in values.items()}
+            listed = list(map(by_heading.get, fits))
+        elif isinstance(values, Iterable) and not isinstance(values, str):
+            listed = list(values)
+        else:
+            listed = [values] * len(fits)
+        if len(listed) != len(fits):
+            raise OptionError(
+                f"the row {title!r} has {counted(len(listed), 'value')} for "
+                f"{counted(len(fits), 'fit')}; give one for each, which may be empty"
+            )
+        yield str(title), listed
