@@ -1,4 +1,4 @@
-"""Linear expressions in a fit's coefficients, such as "x = 0, g[b] = g[c]".
+"""Expressions in a fit's coefficients, such as "x = 0, g[b] = g[c]" or "exp(x) / z".
 
 Coefficients are named as the fit names them, whatever signs that takes, so this reads the longest
 name that matches rather than tokens. Spaces within a name may be left out or added.
@@ -6,6 +6,7 @@ name that matches rather than tokens. Spaces within a name may be left out or ad
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,18 +16,32 @@ from itertools import pairwise
 from legendre._data.source import typo_hint
 from legendre._formula.parser import MAX_DEPTH, MAX_LENGTH
 from legendre._formula.syntax import Span
+from legendre._formula.tangents import CONSTANT as CONSTANT
+from legendre._formula.tangents import (
+    FUNCTIONS,
+    OPERATORS,
+    Linear,
+    Point,
+    Rule,
+    fixed_power,
+    is_number,
+    tangent,
+    value_at,
+)
 from legendre._messages import listing
 from legendre.errors import FormulaError
 
-CONSTANT = -1
-Linear = dict[int, Fraction]
-"""The multiple of each coefficient, by its column, and under `CONSTANT` the number added."""
-
 _NUMBER = re.compile(r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3})?(?![\w.])")
 _QUOTED = re.compile(r"`((?:[^`]|``)*)`")
-_END = re.compile(r"\s*(?:[-+*/=,)]|$)")
+_END = re.compile(r"\s*(?:[-+*/^=,)]|$)")
+_POWER = re.compile(r"\s*\^")
+_CALL = re.compile(r"(?:np\.)?(\w+)\s*\(")
 _WORD = re.compile(r"[^-+*/=,]*")
 _LARGEST_BITS = 4000
+_NONLINEAR = (
+    "in a hypothesis, a coefficient can only be multiplied or divided by a number; "
+    "combine estimates and tests a nonlinear expression, by the delta method"
+)
 
 
 @dataclass(frozen=True)
@@ -34,15 +49,22 @@ class Statement:
     text: str
     difference: Linear
     """The left side less the right, if there is one."""
+    nonlinear: bool = False
+    """Whether `difference` is only the tangent of what was written."""
 
 
-def parse_linear(source: str, names: Sequence[str], terms: Sequence[str]) -> list[Statement]:
-    """The statements between the commas. A chain of equals signs, or a term, makes several."""
+def parse_linear(
+    source: str, names: Sequence[str], terms: Sequence[str], point: Point | None = None
+) -> list[Statement]:
+    """The statements between the commas. A chain of equals signs, or a term, makes several.
+
+    A nonlinear one is replaced by its tangent at `point`, and is refused if there is no point.
+    """
     if not isinstance(source, str) or len(source) > MAX_LENGTH:
         raise FormulaError(
             f"a hypothesis is text such as 'x = 0', within {MAX_LENGTH:,} characters"
         )
-    parser = _HypothesisParser(source, names, terms)
+    parser = _HypothesisParser(source, names, terms, point)
     statements = parser.statement()
     while parser.accept(","):
         statements += parser.statement()
@@ -60,13 +82,17 @@ def _added(left: Linear, right: Linear, sign: int) -> Linear:
 
 
 def _equation(left: Statement, right: Statement) -> Statement:
-    return Statement(f"{left.text} = {right.text}", _added(left.difference, right.difference, -1))
+    difference = _added(left.difference, right.difference, -1)
+    return Statement(f"{left.text} = {right.text}", difference, left.nonlinear or right.nonlinear)
 
 
 class _HypothesisParser:
-    def __init__(self, source: str, names: Sequence[str], terms: Sequence[str]) -> None:
-        self.source, self.names, self.terms = source, names, terms
+    def __init__(
+        self, source: str, names: Sequence[str], terms: Sequence[str], point: Point | None
+    ) -> None:
+        self.source, self.names, self.terms, self.point = source, names, terms, point
         self.position = 0
+        self.nonlinear = False
 
     def rest(self) -> str:
         rest = self.source[self.position :].lstrip()
@@ -100,7 +126,10 @@ class _HypothesisParser:
     def _checked(self, statement: Statement, start: int) -> Statement:
         if not any(value for column, value in statement.difference.items() if column != CONSTANT):
             Span(self.source, start).refuse(
-                "this involves no coefficient; one whose name is a number goes in `backticks`"
+                "this does not vary with the coefficients at their estimates, so the delta method "
+                "gives it no error"
+                if statement.nonlinear
+                else "this involves no coefficient; one whose name is a number goes in `backticks`"
             )
         if any(abs(value) > 1e300 for value in statement.difference.values()):
             Span(self.source, start).refuse("a number here is too large")
@@ -117,9 +146,9 @@ class _HypothesisParser:
         return [Statement(self.names[j], {j: Fraction(1)}) for j in columns]
 
     def _side(self) -> Statement:
-        start = self.position
+        start, self.nonlinear = self.position, False
         linear = self._sum(0)
-        return Statement(self.source[start : self.position].strip(), linear)
+        return Statement(self.source[start : self.position].strip(), linear, self.nonlinear)
 
     def _sum(self, depth: int) -> Linear:
         total = self._product(depth)
@@ -134,50 +163,103 @@ class _HypothesisParser:
             span = self.span()
             self.position += 1
             right = self._factor(depth)
-            if operator == "*" and set(left) == {CONSTANT}:
+            if operator == "*" and is_number(left):
                 left, right = right, left
-            if set(right) != {CONSTANT} or (operator == "/" and not right[CONSTANT]):
-                span.refuse("a coefficient can only be multiplied or divided by a number")
-            left = _scaled(left, right[CONSTANT] if operator == "*" else 1 / right[CONSTANT])
+            if not is_number(right):
+                left = self._tangent(span, OPERATORS[operator], left, right)
+            elif operator == "/" and not right[CONSTANT]:
+                span.refuse("this divides by zero")
+            else:
+                left = _scaled(left, right[CONSTANT] if operator == "*" else 1 / right[CONSTANT])
             if any(max(map(abs, v.as_integer_ratio())) >> _LARGEST_BITS for v in left.values()):
                 span.refuse("this number is too large or too small")
         return left
 
     def _factor(self, depth: int) -> Linear:
-        rest = self.rest()
         if depth > MAX_DEPTH:
             self.span().refuse(f"this is nested more than {MAX_DEPTH} deep")
-        if (number := _NUMBER.match(rest)) and _END.match(rest, number.end()):
+        base = self._number_or_name()
+        if base is None and (sign := self.rest()[:1]) in ("+", "-"):
+            self.position += 1
+            return _scaled(self._factor(depth + 1), 1 if sign == "+" else -1)
+        base = base or self._brackets_or_call(depth)
+        if not (self.accept("^") or self.accept("**")):
+            return base
+        span = Span(self.source, self.position - 1)
+        exponent = self._factor(depth + 1)
+        if is_number(exponent):
+            return self._tangent(span, fixed_power(exponent[CONSTANT]), base)
+        return self._tangent(span, OPERATORS["^"], base, exponent)
+
+    def _number_or_name(self) -> Linear | None:
+        rest = self.rest()
+        number = _NUMBER.match(rest)
+        number = number if number and _END.match(rest, number.end()) else None
+        # A number wins over a name that starts with it, except for a name such as 2^x.
+        named = not number or _POWER.match(rest, number.end())
+        if named and (name := self._longest(self.names, number.end() if number else 0)) is not None:
+            return {self.names.index(name): Fraction(1)}
+        if number:
             if number.end() > 400:
                 self.span().refuse("this number has too many digits")
             self.position += number.end()
             return {CONSTANT: Fraction(number.group())}
-        if (name := self._longest(self.names)) is not None:
-            return {self.names.index(name): Fraction(1)}
         if (quoted := _QUOTED.match(rest)) and (name := quoted[1].replace("``", "`")) in self.names:
             self.position += quoted.end()
             return {self.names.index(name): Fraction(1)}
-        if rest[:1] in ("+", "-"):
-            self.position += 1
-            return _scaled(self._factor(depth + 1), 1 if rest[0] == "+" else -1)
-        if self.accept("("):
-            inner = self._sum(depth + 1)
-            if not self.accept(")"):
-                self.span().refuse("expected ')'")
-            return inner
-        word = _WORD.findall(rest)[0].strip()[:80]
-        hint = typo_hint(word, self.names) or f"; the fit has {listing(self.names, most=12)}"
-        problem = f"there is no coefficient {word!r}{hint}" if word else "expected a coefficient"
-        return self.span().refuse(problem)
+        return None if self._longest(["pi"]) is None else {CONSTANT: Fraction(math.pi)}
 
-    def _longest(self, names: Sequence[str]) -> str | None:
-        """Read the longest of `names` that comes next, preferring one that is spelled exactly."""
+    def _brackets_or_call(self, depth: int) -> Linear:
+        rest, span = self.rest(), self.span()
+        call = _CALL.match(rest)
+        if call and call[1] in FUNCTIONS:
+            self.position += call.end()
+            return self._tangent(span, FUNCTIONS[call[1]], self._until_bracket(depth))
+        if self.accept("("):
+            return self._until_bracket(depth)
+        word = _WORD.findall(rest)[0].strip()[:80]
+        while word.endswith(")") and word.count(")") > word.count("("):
+            word = word[:-1].rstrip()
+        hint = typo_hint(word, self.names)
+        if not hint:
+            hint = f"; the fit has {listing(self.names, most=12)}"
+            if call and self.point:
+                hint += f", and the functions are {listing(FUNCTIONS, most=len(FUNCTIONS))}"
+        problem = f"there is no coefficient {word!r}{hint}" if word else "expected a coefficient"
+        return span.refuse(problem)
+
+    def _until_bracket(self, depth: int) -> Linear:
+        inner = self._sum(depth + 1)
+        if not self.accept(")"):
+            self.span().refuse("expected ')'")
+        return inner
+
+    def _tangent(self, span: Span, rule: Rule, *operands: Linear) -> Linear:
+        """The tangent of a function at the estimates, which for numbers alone is its value."""
+        if all(map(is_number, operands)):
+            values, where = [operand[CONSTANT] for operand in operands], ""
+        elif self.point is None:
+            span.refuse(_NONLINEAR)
+        else:
+            values = [value_at(operand, self.point) for operand in operands]
+            self.nonlinear, where = True, " at the estimates"
+        try:
+            return tangent(rule, operands, values)
+        except ArithmeticError:
+            given = listing(f"{float(max(min(v, 10**308), -(10**308))):.6g}" for v in values)
+            span.refuse(f"this has no finite value or slope{where}, where it is applied to {given}")
+
+    def _longest(self, names: Sequence[str], beyond: int = 0) -> str | None:
+        """Read the longest of `names` that comes next, preferring one that is spelled exactly.
+
+        It must take more than `beyond` characters.
+        """
         rest = self.rest()
         found = []
         for name in names:
             if name.strip()[:1] == rest[:1]:
                 loose = re.match(r"\s*".join(map(re.escape, "".join(name.split()))), rest)
-                if loose and _END.match(rest, loose.end()):
+                if loose and loose.end() > beyond and _END.match(rest, loose.end()):
                     found.append((loose.end(), rest.startswith(name), name))
         if not found:
             return None

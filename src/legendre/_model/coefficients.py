@@ -7,6 +7,7 @@ import numpy as np
 from legendre._estimators.fit_state import FitState
 from legendre._kernels.double_double import Floats
 from legendre._messages import require_level
+from legendre._model.combinations import DIGITS, ERROR_COLUMNS
 from legendre._report.table import Table
 
 
@@ -22,13 +23,12 @@ def confidence_limits(fit: FitState, level: float) -> tuple[Floats, Floats]:
 
 def errors_or_nan(fit: FitState, level: float = 0.95) -> dict[str, Floats]:
     """Each coefficient's `stderr`, `t`, `p`, `lower` and `upper`; NaN if the fit has none."""
-    keys = "stderr", "t", "p", "lower", "upper"
     require_level(level)
     if fit.unavailable:
-        return dict.fromkeys(keys, np.full(len(fit.coef), np.nan))
+        return dict.fromkeys(ERROR_COLUMNS, np.full(len(fit.coef), np.nan))
     t = t_statistics(fit)
     columns = fit.stderr, t, fit.require_covariance().p_values(t), *confidence_limits(fit, level)
-    return dict(zip(keys, columns, strict=True))
+    return dict(zip(ERROR_COLUMNS, columns, strict=True))
 
 
 def standardized(fit: FitState) -> Table:
@@ -43,4 +43,5 @@ def standardized(fit: FitState) -> Table:
 
 def tidy(fit: FitState, level: float) -> Table:
     columns: dict[str, Any] = {"term": fit.design.names, "estimate": fit.coef}
-    return Table(columns | errors_or_nan(fit, level), digits={"stderr": 4, "t": 3})
+    notes = [f"This fit has no standard errors: {fit.unavailable}."] if fit.unavailable else []
+    return Table(columns | errors_or_nan(fit, level), digits=DIGITS, notes=notes)

@@ -1,7 +1,8 @@
 """Combinations of a fit's coefficients, as the user writes them, and their estimates."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from fractions import Fraction
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,22 +37,31 @@ class LinearStatements(NamedTuple):
     values: DoubleDouble
 
 
-def read_contrasts(fit: FitState, text: str) -> LinearStatements:
+def read_contrasts(fit: FitState, text: str, *, nonlinear: bool = False) -> LinearStatements:
+    """The statements in `text`. If they may be `nonlinear`, their rows are their gradients."""
     require_noise(fit)
-    statements = parse_linear(text, fit.design.names, fit.design.terms)
+    point = partial(_coefficient, fit) if nonlinear else None
+    statements = parse_linear(text, fit.design.names, fit.design.terms, point)
     rows = DoubleDouble.zeros(len(statements), len(fit.design.names) + 1)
     for place, statement in enumerate(statements):
         multiples = {CONSTANT: Fraction(0)} | statement.difference
         rows[place, list(multiples)] = DoubleDouble.nearest(list(multiples.values()))
     rows, constants = rows[:, :CONSTANT], rows[:, CONSTANT]
-    unknown = np.flatnonzero(rows.high.any(axis=0) & fit.solution.unidentified)
-    if len(unknown):
-        names = listing(fit.design.names[j] for j in unknown)
-        raise ModelError(
-            f"the data do not determine the coefficient of {names}, which depends on other "
-            "columns; fit a model without that dependency, and test that"
-        )
+    _require_identified(fit, np.flatnonzero(rows.high.any(axis=0)))
     return LinearStatements(statements, rows, rows @ fit.solution.coef + constants)
+
+
+def _coefficient(fit: FitState, column: int) -> Fraction:
+    _require_identified(fit, [column])
+    return fit.solution.coef[column].fraction()
+
+
+def _require_identified(fit: FitState, columns: Iterable[int]) -> None:
+    if unknown := [fit.design.names[j] for j in columns if fit.solution.unidentified[j]]:
+        raise ModelError(
+            f"the data do not determine the coefficient of {listing(unknown)}, which depends on "
+            "other columns; fit a model without that dependency, and test that"
+        )
 
 
 def joined(given: str | Sequence[str]) -> Any:
@@ -88,13 +98,13 @@ def as_contrasts(rows: DoubleDouble) -> Contrasts:
 
 
 def combinations(fit: FitState, expressions: str | Sequence[str], level: float) -> Table:
-    statements, rows, values = read_contrasts(fit, joined(expressions))
-    names, columns = (
-        [statement.text for statement in statements],
-        estimates(fit, rows, values, level),
-    )
+    statements, rows, values = read_contrasts(fit, joined(expressions), nonlinear=True)
+    names = [statement.text for statement in statements]
+    columns = estimates(fit, rows, values, level)
     if (lost := np.isnan(columns["stderr"])).any():
         kind = fit.require_covariance().kind
         warn(f"there is no {kind} error for {listing(np.array(names)[lost])}")
+    curved = [statement.text for statement in statements if statement.nonlinear]
+    notes = [f"The delta method gives the error of {listing(curved)}."] if curved else []
     coef = columns.pop("estimate")
-    return Table({"term": names, "coef": coef, **columns}, digits=DIGITS)
+    return Table({"term": names, "coef": coef, **columns}, digits=DIGITS, notes=notes)
