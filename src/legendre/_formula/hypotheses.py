@@ -10,6 +10,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from fractions import Fraction
 from itertools import pairwise
 
@@ -246,7 +247,7 @@ class _HypothesisParser:
         try:
             return tangent(rule, operands, values)
         except ArithmeticError:
-            given = listing(f"{float(max(min(v, 10**308), -(10**308))):.6g}" for v in values)
+            given = listing(f"{Decimal(v.numerator) / v.denominator:.6g}" for v in values)
             span.refuse(f"this has no finite value or slope{where}, where it is applied to {given}")
 
     def _longest(self, names: Sequence[str], beyond: int = 0) -> str | None:

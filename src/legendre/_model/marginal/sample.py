@@ -1,0 +1,66 @@
+"""The rows that a fit would use, of data that need not be those that it was fitted to."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from legendre._data import open_source
+from legendre._data.source import Want
+from legendre._design.categories import Category
+from legendre._design.expressions import Rows
+from legendre._design.formula_encoder import FormulaEncoder
+from legendre._engine.batches import batches
+from legendre._engine.stream import Stream
+from legendre._estimators.fit_state import FitState
+from legendre._formula.syntax import Name, Span
+from legendre.errors import DataError, SourceTypeError
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Rows that can be folded any number of times."""
+
+    encoder: FormulaEncoder
+    rows: Stream[Rows]
+
+    @staticmethod
+    def read(
+        fit: FitState, encoder: FormulaEncoder, data: Any, *, by: Sequence[str], weighted: bool
+    ) -> Sample:
+        """Open `data`, with the columns `by` as keys.
+
+        They must have the predictors and frequencies, and if `weighted` the weights. Whatever else
+        they have of the columns that the fit read can leave a row out, as it did then.
+        """
+        if isinstance(data, np.ndarray):
+            raise SourceTypeError("this fit has a formula, so it takes a table with named columns")
+        source = open_source(data)
+        roles = {"frequencies": encoder.frequency, "weights": encoder.weights if weighted else None}
+        for role, name in roles.items():
+            if name is not None and name not in source.names:
+                raise DataError(
+                    f"rows are averaged with the fit's {role}, but there is no column {name!r}; "
+                    "add it, with 1 in every row for a plain mean"
+                )
+        reader, needed = encoder.for_new_data(fit.design, source.names)
+        wanted: dict[str, Want] = dict.fromkeys(by, "category")
+        wanted |= {name: kind for name, kind in reader.types.items() if name in source.names}
+        selection = source.select(wanted | needed, replay=True)
+        reader = replace(
+            reader,
+            types={**selection.types, **reader.types},
+            weights=encoder.weights,
+            frequency=encoder.frequency,
+            keys=tuple(dict.fromkeys([*encoder.keys, *by])),
+            singletons=fit.effects.factors if fit.effects else (),
+        )
+        return Sample(reader, batches(selection, width=encoder.layout.dense).map(reader.rows))
+
+    def ordered(self, column: str, labels: Sequence[str]) -> tuple[str, ...]:
+        """Some labels of a column, in the order that they would have as a category."""
+        node = Name(column, Span(column, 0), column)
+        return Category(column, node, self.encoder.types[column]).ordered(labels)
