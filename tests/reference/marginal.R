@@ -64,6 +64,8 @@ average_effects <- function(case) {
     fit, newdata = rows, variables = case$variable, wts = ".w", vcov = v, numderiv = "richardson",
     by = if (is.null(case$by)) TRUE else case$by
   ))
+  first <- type.convert(sub(" - .*", "", theirs$contrast), as.is = TRUE)
+  theirs <- theirs[do.call(order, c(list(first), as.data.frame(theirs)[case$by])), ]
   c(case, list(estimate = I(c(l %*% c(coef(fit), 1))), stderr = I(sqrt(rowSums(x %*% v * x))),
                marginaleffects = list(estimate = I(theirs$estimate), stderr = I(theirs$std.error))))
 }
