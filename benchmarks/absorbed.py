@@ -1,32 +1,18 @@
-"""Worker, firm and year effects, beside R's fixest and the demeaning of the `within` package.
+"""Worker, firm and year effects, beside R's fixest and the demeaning of the `within` package."""
 
-R's fixest takes part if `RSCRIPT`, or else `Rscript`, runs an R that has it.
-"""
-
-import os
-import subprocess
-import tempfile
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import within
 
 import legendre as lg
+from benchmarks.fixest import fixest_seconds
 from benchmarks.harness import duration, extra_memory, race, ratios, table
 
 COLUMNS, FACTORS = ["x1", "x2", "x3"], ["worker", "firm", "year"]
 FORMULA = f"y ~ {' + '.join(COLUMNS)} | {' + '.join(FACTORS)}"
 MOVES = {"Firms at random": 1.0, "2% random moves": 0.02, "5% local moves": 0.05}
-FIXEST = f"""
-library(fixest); setFixest_nthreads(parallel::detectCores())
-rows <- read.csv(commandArgs(TRUE)[1])
-times <- c()
-while (length(times) < 2 || length(times) < 15 && sum(times) < 8) times <- c(times, system.time(
-  errors <- se(feols({FORMULA}, rows, cluster = ~worker, notes = FALSE)))[["elapsed"]])
-cat(min(times), errors)
-"""
 
 
 def panel(name: str, workers: int = 100_000) -> pd.DataFrame:
@@ -46,19 +32,6 @@ def errors(frame: pd.DataFrame) -> np.ndarray:
     return lg.fit(FORMULA, frame, cluster="worker").stderr
 
 
-def fixest_seconds(frame: pd.DataFrame) -> float:
-    with tempfile.TemporaryDirectory() as folder:
-        frame.to_csv(path := Path(folder, "panel.csv"), index=False)
-        command = [os.environ.get("RSCRIPT", "Rscript"), "-e", FIXEST, path]
-        try:
-            printed = subprocess.run(command, capture_output=True, check=True).stdout
-        except (OSError, subprocess.CalledProcessError):
-            return float("nan")
-    seconds, *theirs = map(float, printed.split())
-    np.testing.assert_allclose(errors(frame), theirs, rtol=1e-4)
-    return seconds
-
-
 def beside_peers(name: str) -> list[str]:
     frame = panel(name)
     codes = np.asfortranarray(frame[FACTORS], dtype=np.uint32)
@@ -68,7 +41,8 @@ def beside_peers(name: str) -> list[str]:
         "within": lambda: within.solve_batch(codes, values),
     }
     ours, demeaning = race(contenders).values()
-    return [name, *ratios({"legendre": ours, "fixest": fixest_seconds(frame), "within": demeaning})]
+    fixest = fixest_seconds(FORMULA, frame, "worker", errors(frame))
+    return [name, *ratios({"legendre": ours, "fixest": fixest, "within": demeaning})]
 
 
 def as_it_grows(name: str) -> list[str]:

@@ -32,6 +32,11 @@ def assert_same(found, expected):
     """Numbers that are worked out anew, such as p-values, may differ with SciPy's version."""
     if isinstance(expected, dict):
         assert list(found) == list(expected)
+        if condition := expected.get("condition"):
+            # LAPACK finds the least singular value to within ε times the greatest, and its last
+            # digits differ between processors.
+            assert found["condition"] == pytest.approx(condition, 1e-12 + condition * 2.0**-52)
+            found = found | {"condition": condition}
         found, expected = list(found.values()), list(expected.values())
     if isinstance(expected, list):
         for pair in zip(found, expected, strict=True):

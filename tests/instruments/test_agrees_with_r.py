@@ -45,7 +45,9 @@ def test_cards_return_to_schooling(study):
     assert_close([fit.coef[-1], fit.stderr[-1]], [0.131503836245, 0.054963672601])
     assert_close(fit.iv_tests()["statistic"], [13.2557853306, 1.16764548189, np.nan])
     assert_close(lg.fit(CARD, study("card"), cov="HC1").stderr[-1], 0.054143623585)
-    assert_close(lg.fit(CARD + " + nearc2", study("card")).iv_tests()["statistic"][2], 1.24815343354)
+    assert_close(
+        lg.fit(CARD + " + nearc2", study("card")).iv_tests()["statistic"][2], 1.24815343354
+    )
 
 
 def test_organ_donations_after_californias_change(study):

@@ -75,7 +75,11 @@ def test_every_digit_is_right_and_none_is_overclaimed(seed, absorbed):
 def test_an_accumulator_overclaims_no_digit_of_its_single_pass(seed):
     table = design(seed)
     exact = two_stage(
-        [np.ones(ROWS), table["x"]], [table["d1"]], [table["z1"], table["z2"]], table["y"], table["w"]
+        [np.ones(ROWS), table["x"]],
+        [table["d1"]],
+        [table["z1"], table["z2"]],
+        table["y"],
+        table["w"],
     )
     sums = lg.Accumulator("y ~ x | d1 ~ z1 + z2", weights="w")
     for rows in slice(20), slice(20, None):

@@ -40,7 +40,7 @@ def inflation_factors(fit: FitState) -> Table:
     design, solution = fit.design, fit.solution
     if solution.unidentified.any():
         raise ModelError("some columns are aliased, so their inflation is infinite; leave them out")
-    sums = fit.require_gram()
+    sums = fit.whitened_gram()
     matrix = (sums.centred() if design.intercept else sums).xx
     whitener = sums.in_units_of_x(solution.whitener)
     terms = np.array(design.terms[design.intercept :])

@@ -35,7 +35,7 @@ class Problem:
     replayable: bool = True
     """Whether the blocks can be read again."""
     norm_ratio: Floats | None = None
-    """How many times longer each column of `gram` was before effects, or columns, were taken off."""
+    """How many times longer each column of `gram` was, before others were taken off it."""
     splits: Callable[[], Iterable[tuple[Gram, Gram]]] | None = None
     """For cross-validation, yields the Gram matrices of the rows to fit and to predict, by fold."""
     shared_factorization: Callable[[], GramFactorization] | None = None
