@@ -15,7 +15,7 @@ PANEL["cohort"] = np.array([2002, 2004, np.nan])[unit % 3]
 PANEL["w"] = np.array([3.0, 1.0, 2.0])[unit % 3]
 SINCE = PANEL.year - PANEL.cohort
 # Among the six units of a cohort, the noise cancels in every year.
-NOISE = np.array([1, -1, 2, -2, 3, -3])[unit // 3] * (year**2 % 5) / 8
+NOISE = np.array([1, -1, 2, -2, 3, -3])[unit // 3] * np.array([0, 1, 3, 7, 2, 5])[year] / 8
 PANEL["y"] = unit + year**2 + np.where(SINCE >= 0, (1 + SINCE) * PANEL.w, 0) + NOISE
 PANEL["once"] = unit + year**2 + PANEL.treated * np.array([1, 0, 0, 4, 5, 9])[year] + NOISE
 SUNAB, ONCE = (

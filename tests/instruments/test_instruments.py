@@ -31,9 +31,7 @@ def assert_same(ours, theirs, own=slice(None)):
 )
 def test_absorbed_effects_give_what_columns_give(options):
     absorbed = lg.fit("y ~ 1 | firm[x] | d ~ z + v", TABLE, weights="w", **options)
-    with np.testing.suppress_warnings() as quiet:
-        quiet.filter(lg.LegendreWarning)
-        columns = lg.fit("y ~ C(firm) * x | d ~ z + v", TABLE, weights="w", **options)
+    columns = lg.fit("y ~ C(firm) * x | d ~ z + v", TABLE, weights="w", **options)
     assert_same(absorbed, columns, slice(-1, None))
     assert digits(absorbed.iv_tests()["statistic"], columns.iv_tests()["statistic"]) >= 11
     assert digits(absorbed.predict(TABLE), columns.predict(TABLE)) >= 12
