@@ -15,7 +15,7 @@ PANEL["cohort"] = np.array([2002, 2004, np.nan])[unit % 3]
 PANEL["w"] = np.array([3.0, 1.0, 2.0])[unit % 3]
 SINCE = PANEL.year - PANEL.cohort
 # Among the six units of a cohort, the noise cancels in every year.
-NOISE = np.array([1, -1, 2, -2, 3, -3])[unit // 3] * np.array([0, 1, 3, 7, 2, 5])[year] / 8
+NOISE = (-1) ** (unit // 3) * np.random.default_rng(0).integers(-9, 9, (3, 6))[unit // 6, year] / 8
 PANEL["y"] = unit + year**2 + np.where(SINCE >= 0, (1 + SINCE) * PANEL.w, 0) + NOISE
 PANEL["once"] = unit + year**2 + PANEL.treated * np.array([1, 0, 0, 4, 5, 9])[year] + NOISE
 SUNAB, ONCE = (
@@ -92,7 +92,7 @@ def test_the_last_cohort_can_serve_as_the_control():
 @pytest.mark.parametrize("formula", [SUNAB, ONCE, "y ~ sunab(cohort, year) + C(unit) + C(year)"])
 def test_a_saved_fit_has_the_same_study_and_predictions(formula, tmp_path):
     PANEL.to_csv(tmp_path / "panel.csv", index=False)
-    fit = lg.fit(formula, tmp_path / "panel.csv", weights="w", cluster="unit")
+    fit = lg.fit(formula, tmp_path / "panel.csv", weights="w", cov="HC1")
     fit.save(tmp_path / "fit.json")
     loaded = lg.load(tmp_path / "fit.json")
     assert repr(loaded.event_study()) == repr(fit.event_study())

@@ -29,6 +29,7 @@ def assert_same(ours, theirs, own=slice(None)):
 @pytest.mark.parametrize(
     "options", [{}, {"cov": "HC1"}, {"cov": "HC3"}, {"lags": 2}, {"cluster": "year", "cov": "CR3"}]
 )
+@pytest.mark.filterwarnings("ignore:the CR3 errors of C")
 def test_absorbed_effects_give_what_columns_give(options):
     absorbed = lg.fit("y ~ 1 | firm[x] | d ~ z + v", TABLE, weights="w", **options)
     columns = lg.fit("y ~ C(firm) * x | d ~ z + v", TABLE, weights="w", **options)
