@@ -143,6 +143,7 @@ def test_each_threshold_that_p_is_below_gives_a_star(fits):
         (3, (0.13150, 0.05496), ("0.132", "0.055")),
         (3, (-0.002287, 0.000317), ("-0.00229", "0.00032")),
         (3, (-0.00021, 0.05), ("-0.00021", "0.050")),
+        (3, (0.00014159, 0.0000312), ("0.000142", "0.000031")),
         (3, (4.2e-9, 1.26e-10), ("4.2e-9", "1.3e-10")),
         (3, (-0.0, 0.0), ("0.000", "0.000")),
         (0, (1794.34, 670.8), ("1,794", "671")),
@@ -179,8 +180,10 @@ def test_the_note_describes_the_errors_if_no_row_does(fits):
         "Standard errors in parentheses: classical in plain; heteroskedasticity-robust (HC1) in "
         "full; clustered by company (CR1) in panel.",
     )
-    note = lg.compare([lg.fit("y ~ x", DATA, lags=2)] * 2, stats=[]).notes[0]
-    assert note.startswith("Standard errors in parentheses: Newey–West with 2 lags. *** p < 0.001")
+    assert lg.compare([lg.fit("y ~ x", DATA, lags=2)] * 2, stats=[], stars=0.1).notes == (
+        "Standard errors in parentheses: Newey–West with 2 lags.",
+        "* p < 0.1.",
+    )
 
 
 def test_rows_of_ones_own(fits):

@@ -81,7 +81,7 @@ def compare(
         footer=[[line.title, *line.cells] for line in lines if line.name not in titles],
     )
     in_row = "cov_type" in shown and "standard errors" not in titles
-    below = [_legend(None if in_row else footer.errors_note([*headed]), thresholds)]
+    below = _legend(None if in_row else footer.errors_note([*headed]), thresholds)
     below += _warnings(states) if notes is None else _texts("notes", notes)
     label.require_used(coefficients)
 
@@ -209,13 +209,13 @@ def _footer_lines(
     return lines + [line for line in ours if any(line.cells)]
 
 
-def _legend(errors: str | None, thresholds: Sequence[float]) -> str:
-    """The note on the errors and the stars. `errors` describes those that no row does."""
+def _legend(errors: str | None, thresholds: Sequence[float]) -> list[str]:
+    """The notes on the errors and the stars. `errors` describes those that no row does."""
     count = len(thresholds)
     stars = ", ".join(f"{'*' * (count - k)} p < {level:g}" for k, level in enumerate(thresholds))
     if errors is None:
-        return f"Standard errors in parentheses{stars and f'; {stars}'}."
-    return f"{errors}{stars and f' {stars}.'}"
+        return [f"Standard errors in parentheses{stars and f'; {stars}'}."]
+    return [errors, f"{stars}."] if stars else [errors]
 
 
 def _warnings(fits: Mapping[str, FitState]) -> list[str]:

@@ -23,7 +23,10 @@ def fixed(value: float, decimals: int) -> str:
     if not abs(value) < 1e15:
         return significant(value)
     text = f"{value + 0.0:,.{decimals}f}"
-    return text if text.strip("-0.") or not value else significant(value, 2)
+    if text.strip("-0.") or not value:
+        return text
+    exponent = int(f"{value:.1e}".partition("e")[2])
+    return f"{value:.{1 - exponent}f}" if exponent >= -6 else significant(value, 2)
 
 
 @dataclass(frozen=True)
