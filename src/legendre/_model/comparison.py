@@ -1,16 +1,25 @@
 """Several fits side by side, as a paper shows them."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
 from legendre._estimators.fit_state import FitState
-from legendre._model.coefficients import errors_or_nan
 from legendre._model.comparison_footer import DEFAULT_STATS, Footer, Line, chosen_stats, own_rows
-from legendre._model.comparison_terms import Labels, Selectors, as_list, selectors, shown_names
+from legendre._model.comparison_terms import (
+    AVERAGE,
+    Coefficient,
+    Coefficients,
+    Labels,
+    Selectors,
+    as_list,
+    coefficients,
+    selectors,
+    shown_names,
+)
 from legendre._model.result import Fit, state_of
 from legendre._report.grid import Grid
 from legendre._report.journal import JournalTable
@@ -19,7 +28,7 @@ from legendre._report.table import Table
 from legendre.errors import OptionError
 
 _THRESHOLDS = tuple(level for mark, level in STARS.items() if "*" in mark)
-_NUMBERS = ("stderr", "t", "p")
+_NUMBERS = ("coef", "stderr", "t", "p")
 
 
 def compare(
@@ -67,25 +76,28 @@ def compare(
     lines = _footer_lines(footer, shown, own_rows({} if rows is None else rows, headed))
 
     dropped = [] if drop is None else selectors("drop", drop)
-    coefficients = {name for fit in footer.fits for name in fit.design.names}
-    titles = {"response", *(line.name for line in lines)}.intersection(dropped) - coefficients
+    estimates = {heading: coefficients(fit) for heading, fit in states.items()}
+    known = {name for column in estimates.values() for name in column}
+    titles = {"response", *(line.name for line in lines)}.intersection(dropped) - known
     kept = None if keep is None else selectors("keep", keep)
-    names = shown_names(footer.fits, kept, [item for item in dropped if item not in titles])
+    names = shown_names(
+        [*estimates.values()], kept, [item for item in dropped if item not in titles]
+    )
 
     responses = [footer.word("response"), *(label(fit.response) for fit in footer.fits)]
     heading = [] if "response" in titles else [responses]
     grid = Grid(
         ["", *headed],
-        [*heading, *_estimates(footer, names, thresholds)],
+        [*heading, *_estimates(footer, estimates.values(), names, thresholds)],
         "l" + "c" * len(headed),
         footer=[[line.title, *line.cells] for line in lines if line.name not in titles],
     )
     in_row = "cov_type" in shown and "standard errors" not in titles
     below = _legend(None if in_row else footer.errors_note([*headed]), thresholds)
     below += _warnings(states) if notes is None else _texts("notes", notes)
-    label.require_used(coefficients)
+    label.require_used(known)
 
-    columns = _as_data(states, None if keep is None and drop is None else names)
+    columns = _as_data(estimates, None if keep is None and drop is None else names)
     for_print = keep, drop, labels, decimals, stats, rows, caption, notes
     if all(option is None for option in for_print) and thresholds in ((), _THRESHOLDS):
         return _Comparison(columns, grid, below)
@@ -144,42 +156,43 @@ def _texts(option: str, given: object) -> list[str]:
     return [" ".join(text.split()) for text in listed if text]  # A long one spans lines of code.
 
 
-def _as_data(fits: Mapping[str, FitState], names: Sequence[str] | None) -> dict[str, Any]:
+def _as_data(fits: Mapping[str, Coefficients], names: Sequence[str] | None) -> dict[str, Any]:
     """A row for each coefficient of each fit; or only for those with these `names`."""
-    parts = []
-    for heading, fit in fits.items():
-        places = {name: j for j, name in enumerate(fit.design.names)}
-        shown = [name for name in (places if names is None else names) if name in places]
-        chosen, errors = [places[name] for name in shown], errors_or_nan(fit)
-        parts.append(
-            {
-                "model": np.array([heading] * len(shown), object),
-                "term": np.array(shown, object),
-                "coef": fit.coef[chosen],
-                **{key: errors[key][chosen] for key in _NUMBERS},
-            }
-        )
-    return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+    shown = [
+        (heading, name, fit[name])
+        for heading, fit in fits.items()
+        for name in (fit if names is None else names)
+        if name in fit
+    ]
+    return {
+        "model": np.array([heading for heading, _, _ in shown], object),
+        "term": np.array([name for _, name, _ in shown], object),
+        **{key: np.array([getattr(row, key) for *_, row in shown], float) for key in _NUMBERS},
+    }
 
 
 def _estimates(
-    footer: Footer, names: Sequence[str], thresholds: Sequence[float]
+    footer: Footer,
+    columns: Collection[Coefficients],
+    names: Sequence[str],
+    thresholds: Sequence[float],
 ) -> Iterator[list[str]]:
     """Two rows for each label. Coefficients of different fits may share one."""
-    columns = [dict(_cells(fit, footer.precision, thresholds)) for fit in footer.fits]
     by_label: dict[str, list[str]] = {}
     for name in names:
-        by_label.setdefault(footer.labels(name), []).append(name)
+        label = footer.word(name) if name == AVERAGE else footer.labels(name)
+        by_label.setdefault(label, []).append(name)
     for label, sharing in by_label.items():
         pairs = []
-        for column in columns:
+        for fit, column in zip(footer.fits, columns, strict=True):
             present = [name for name in sharing if name in column]
             if len(present) > 1:
                 raise OptionError(
                     f"{present[0]!r} and {present[1]!r} are in one fit, so they cannot both have "
                     f"the label {label!r}"
                 )
-            pairs.append(column[present[0]] if present else ("", ""))
+            cells = (_cells(column[name], fit, footer.precision, thresholds) for name in present)
+            pairs.append(next(cells, ("", "")))
         estimates, errors = zip(*pairs, strict=True)
         yield [label, *estimates]
         if any(errors):
@@ -187,17 +200,14 @@ def _estimates(
 
 
 def _cells(
-    fit: FitState, precision: Precision, thresholds: Sequence[float]
-) -> Iterator[tuple[str, tuple[str, str]]]:
-    errors, names = errors_or_nan(fit), fit.design.names
-    for name, coef, error, p in zip(names, fit.coef, errors["stderr"], errors["p"], strict=True):
-        estimate, spread = precision.estimate(coef, error)
-        if math.isnan(coef):
-            yield name, ("aliased", "")
-        elif fit.unavailable:
-            yield name, (estimate, "")
-        else:
-            yield name, (estimate + "*" * sum(p < level for level in thresholds), f"({spread})")
+    row: Coefficient, fit: FitState, precision: Precision, thresholds: Sequence[float]
+) -> tuple[str, str]:
+    """An estimate with its stars, and its standard error."""
+    if math.isnan(row.coef):
+        return "aliased", ""
+    estimate, error = precision.estimate(row.coef, row.stderr)
+    stars = "*" * sum(row.p < level for level in thresholds)
+    return estimate + stars, "" if fit.unavailable else f"({error})"
 
 
 def _footer_lines(

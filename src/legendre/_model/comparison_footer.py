@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from legendre._estimators.fit_state import FitState
+from legendre._estimators.iv.tests import CONDITIONAL, ENDOGENEITY, SARGAN, WEAK
 from legendre._messages import counted, did_you_mean, listing
 from legendre._model.comparison_terms import Labels, as_list
 from legendre._model.hypotheses import overall_f
@@ -16,7 +17,16 @@ from legendre._model.penalty_summary import describe_penalty
 from legendre._report.numbers import Precision, p_value
 from legendre.errors import OptionError
 
-DEFAULT_STATS = "cov_type", "clusters", "nobs", "r2", "adj_r2", "within_r2", "sigma"
+DEFAULT_STATS = (
+    "cov_type",
+    "clusters",
+    "nobs",
+    "r2",
+    "adj_r2",
+    "within_r2",
+    "sigma",
+    "first_stage_f",
+)
 
 _MEASURES: dict[str, tuple[str, Callable[[FitState], float]]] = {
     "nobs": ("observations", lambda fit: fit.tally.nobs),
@@ -33,7 +43,13 @@ _MEASURES: dict[str, tuple[str, Callable[[FitState], float]]] = {
     "aic": ("AIC", lambda fit: fit.statistics.aic),
     "bic": ("BIC", lambda fit: fit.statistics.bic),
 }
-STATS = tuple(dict.fromkeys([*DEFAULT_STATS, *_MEASURES, "f_p"]))
+_TESTS_OF_INSTRUMENTS = {
+    "first_stage_f": (WEAK, "first-stage F"),
+    "conditional_f": (CONDITIONAL, "conditional F"),
+    "wu_hausman_p": (ENDOGENEITY, "Wu–Hausman p-value"),
+    "sargan_p": (SARGAN, "Sargan p-value"),
+}
+STATS = tuple(dict.fromkeys([*DEFAULT_STATS, *_MEASURES, "f_p", *_TESTS_OF_INSTRUMENTS]))
 
 
 class Line(NamedTuple):
@@ -92,6 +108,10 @@ class Footer:
 
     def _options(self, fit: FitState) -> Iterator[tuple[str, str | None]]:
         encoder, regularization = fit.encoder, fit.regularization
+        instrumented = any(other.instruments for other in self.fits)
+        estimator = "2SLS" if fit.instruments else "" if regularization else "OLS"
+        yield "estimator", estimator if instrumented else None
+        yield "instruments", listing(map(self.labels, _excluded(fit)), most=3)
         yield "weights", encoder.weights and self.labels(encoder.weights)
         yield "frequency", encoder.frequency and self.labels(encoder.frequency)
         penalty = regularization.penalty if regularization else None
@@ -100,10 +120,10 @@ class Footer:
         yield "bound", self.word("non-negative") if bounded else None
 
     def statistic(self, key: str) -> Iterator[Line]:
-        """The rows of one of `STATS`. A label for the key serves as the title of the first."""
-        for place, line in enumerate(self._statistic(key)):
-            label = None if place else self.labels.get(key)
-            yield line._replace(title=label) if label else line
+        """The rows of one of `STATS`. If it has just one, a label for the key is its title."""
+        lines = [line for line in self._statistic(key) if any(line.cells)]
+        label = self.labels.get(key) if len(lines) == 1 else None
+        return (line._replace(title=label or line.title) for line in lines)
 
     def _statistic(self, key: str) -> Iterator[Line]:
         fits = self.fits
@@ -117,11 +137,40 @@ class Footer:
             yield self._line("R²", (m.r2 if m.centred else None for m in measures))
             yield self._line("R² (uncentred)", (None if m.centred else m.r2 for m in measures))
         elif key == "f_p":
-            chances = (overall_f(fit).p for fit in fits)
-            yield self._line("p-value of F", (p if math.isnan(p) else p_value(p) for p in chances))
+            yield self._line("p-value of F", (self._p_value(overall_f(fit).p) for fit in fits))
+        elif key in _TESTS_OF_INSTRUMENTS:
+            yield from self._tests(*_TESTS_OF_INSTRUMENTS[key], as_p=key.endswith("_p"))
         else:
             title, measure = _MEASURES[key]
             yield self._line(title, map(measure, fits))
+
+    def _tests(self, kind: str, title: str, *, as_p: bool) -> Iterator[Line]:
+        """The row of a test of the instruments; or if a fit has several, one for each column."""
+        each = [
+            {test.column: test for test in fit.instruments.tests if test.kind == kind}
+            if fit.instruments
+            else {}
+            for fit in self.fits
+        ]
+        if max(map(len, each)) <= 1:
+            each = [dict.fromkeys([None], *tests.values()) if tests else {} for tests in each]
+        for column in dict.fromkeys(column for tests in each for column in tests):
+            found = (tests.get(column) for tests in each)
+            line = self._line(
+                title, (t and (self._p_value(t.p) if as_p else t.statistic) for t in found)
+            )
+            if column is not None:
+                name, shown = f"{title} ({column})", f"{line.title} ({self.labels(column)})"
+                line = line._replace(name=name, title=self.labels.get(name) or shown)
+            yield line
+
+    def _p_value(self, p: float) -> str:
+        if math.isnan(p):
+            return ""
+        if self.precision.decimals is None:
+            return p_value(p)
+        decimals = max(self.precision.decimals, 3)
+        return f"<{10**-decimals:.{decimals}f}" if p < 10**-decimals else f"{p:.{decimals}f}"
 
     def _line(self, title: str, values: Iterable[object]) -> Line:
         return Line(title, self.word(title), list(map(self.cell, values)))
@@ -148,6 +197,13 @@ class Footer:
         if kind.startswith("HC"):
             return f"heteroskedasticity-robust ({kind})"
         return kind.replace(", ", " with ")
+
+
+def _excluded(fit: FitState) -> list[str]:
+    """The terms that serve only as instruments."""
+    stages = fit.instruments.first_stages.values() if fit.instruments else ()
+    terms = (term for stage in stages for term in stage.design.terms)
+    return [term for term in dict.fromkeys(terms) if term not in fit.design.terms]
 
 
 def _kind_of_errors(fit: FitState) -> str:

@@ -2,15 +2,19 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from legendre._estimators.fit_state import FitState
 from legendre._messages import did_you_mean, listing
-from legendre.errors import OptionError
+from legendre._model.coefficients import errors_or_nan
+from legendre._model.event_study import event_study
+from legendre._model.event_terms import EventTerm, event_terms
+from legendre.errors import ModelError, OptionError
 
 Selector = str | re.Pattern[str]
 Selectors = Selector | Sequence[Selector]
 
+AVERAGE = "average effect"
 _WILDCARDS = {"*": ".*", "?": "."}
 _LEVEL = re.compile(r"(.+?)\[(.*)\]", re.DOTALL)
 
@@ -28,11 +32,50 @@ def selectors(option: str, given: object) -> list[Selector]:
     return listed
 
 
+class Coefficient(NamedTuple):
+    """An estimate that a table may show."""
+
+    term: str
+    coef: float
+    stderr: float
+    t: float
+    p: float
+
+
+Coefficients = Mapping[str, Coefficient]
+
+
+def coefficients(fit: FitState) -> Coefficients:
+    """A fit's estimates by name. Those of sunab() are averaged over the cohorts, as papers do."""
+    errors = errors_or_nan(fit)
+    columns = (column.tolist() for column in (fit.coef, errors["stderr"], errors["t"], errors["p"]))
+    own = map(Coefficient, fit.design.terms, *columns)
+    staggered = [term for term in event_terms(fit) if term.staggered]
+    averaged = {term.name: _by_period(fit, term) for term in staggered if len(staggered) == 1}
+    found: dict[str, Coefficient] = {}
+    for name, coefficient in zip(fit.design.names, own, strict=True):
+        found |= averaged.get(coefficient.term) or {name: coefficient}
+    return found
+
+
+def _by_period(fit: FitState, term: EventTerm) -> Coefficients:
+    """The event study and its average effect; or nothing, if the data do not determine them."""
+    try:
+        study = event_study(fit, term.name, 0.95)
+    except ModelError:
+        return {}
+    estimated = (row for row in study.rows() if row["period"] not in study.reference)
+    rows = {f"{term.variable}[{row['period']}]": row for row in estimated}
+    rows |= {AVERAGE: study.average} if study.average else {}
+    keys = "estimate", "stderr", "t", "p"
+    return {name: Coefficient(term.name, *map(row.__getitem__, keys)) for name, row in rows.items()}
+
+
 def shown_names(
-    fits: Sequence[FitState], keep: Sequence[Selector] | None, drop: Sequence[Selector]
+    fits: Sequence[Coefficients], keep: Sequence[Selector] | None, drop: Sequence[Selector]
 ) -> list[str]:
     """The coefficients to show: in the order of `keep`, or else of their first appearance."""
-    columns = [pair for f in fits for pair in zip(f.design.names, f.design.terms, strict=True)]
+    columns = [(name, coefficient.term) for fit in fits for name, coefficient in fit.items()]
     kept = [name for name, _ in columns]
     if keep is not None:
         kept = [name for selector in keep for name in _selected("keep", selector, columns)]

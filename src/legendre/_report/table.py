@@ -57,7 +57,14 @@ class Table:
         rows = [[self._cell(*item) for item in row.items()] for row in self.rows()]
         return Grid(self.columns, rows, align)
 
+    @property
+    def _keys(self) -> tuple[str, ...]:
+        """The columns that say what each estimate is of. A year there is not written 2,005."""
+        return self.columns[: self.columns.index("estimate")] if "estimate" in self._columns else ()
+
     def _cell(self, name: str, value: object) -> str:
+        if name in self._keys and isinstance(value, int | float) and not isinstance(value, bool):
+            return f"{value:.15g}" if isinstance(value, float) else str(value)
         if isinstance(value, float):
             return p_value(value) if name == "p" else significant(value, self._digits.get(name, 6))
         if isinstance(value, bool):

@@ -7,6 +7,7 @@ bounded whatever their number.
 from legendre.plot._animation import descent
 from legendre.plot._coefficients import coefficients
 from legendre.plot._diagnostics import diagnostics
+from legendre.plot._event_study import event_study
 from legendre.plot._fitted import fitted
 from legendre.plot._histogram import residuals
 from legendre.plot._page import report
@@ -21,6 +22,7 @@ __all__ = [
     "convergence",
     "descent",
     "diagnostics",
+    "event_study",
     "fitted",
     "path",
     "report",

@@ -15,12 +15,16 @@ from matplotlib.figure import Figure
 
 from legendre import __version__
 from legendre._data.writing import atomic_file, require_other_file
+from legendre._model.event_terms import event_terms
 from legendre._model.result import Fit, state_of
 from legendre._report.escaping import markup
+from legendre._report.grid import Grid
+from legendre.errors import ModelError
 from legendre.plot._canvas import file_figure
 from legendre.plot._caveats import advice
 from legendre.plot._coefficients import draw_coefficients
 from legendre.plot._diagnostics import Panels
+from legendre.plot._event_study import draw_event_study
 from legendre.plot._fitted import FitPlot
 from legendre.plot._formats import require_page
 from legendre.plot._histogram import draw_histogram, residual_cloud
@@ -51,7 +55,7 @@ _PAGE = """\
 {style}</style>
 </head>
 <body>
-<header><h1>{title}</h1><p>A least-squares fit of {subtitle}.</p></header>
+<header><h1>{title}</h1><p>A {method} fit of {subtitle}.</p></header>
 <main>
 {sections}
 </main>
@@ -91,11 +95,11 @@ def report(
         influence = Influence.of(rows) if has_noise(rows.state) else None
         if influence and label is not None:
             influence = influence.labelled(rows, label)
-        tables = (f'<div class="table">{table.html()}</div>' for table in summary.tables)
-        notes = (f'<p class="note">{markup(note)}</p>' for note in summary.notes)
         sections = {
             "Before you rely on it": _warnings(fit, influence),
-            "Summary": [*tables, *notes],
+            "Summary": _tables(summary.tables, summary.notes),
+            "Event study": [*_event_studies(fit, level)],
+            "First stage": [*_first_stages(fit, level)],
             "Coefficients": _coefficients(fit, level),
             "The choice of alpha": _grid(_tuning_figures(fit)) if fit.path else [],
             "The fit": _grid(_fit_figures(rows, influence, level)),
@@ -103,6 +107,7 @@ def report(
         }
         page = _PAGE.format(
             title=markup(summary.title),
+            method="two-stage least-squares" if fit.first_stage else "least-squares",
             subtitle=markup(summary.subtitle),
             style=files(__package__).joinpath("report.css").read_text(encoding="utf-8"),
             sections="\n".join(_section(*item) for item in sections.items() if item[1]),
@@ -113,6 +118,37 @@ def report(
 
 def _section(heading: str, parts: Iterable[str]) -> str:
     return "\n".join(["<section>", f"<h2>{heading}</h2>", *parts, "</section>"])
+
+
+def _tables(tables: Iterable[Grid], notes: Iterable[str]) -> list[str]:
+    return [*(f'<div class="table">{table.html()}</div>' for table in tables), *map(_note, notes)]
+
+
+def _note(text: str) -> str:
+    return f'<p class="note">{markup(text)}</p>'
+
+
+def _event_studies(fit: Fit, level: float) -> Iterator[str]:
+    caption = (
+        "The effect in each period, against the reference. Estimates near zero before the "
+        "treatment support the assumption that the groups would have moved in parallel."
+    )
+    for term in (term.name for term in event_terms(state_of(fit)) if term.evident):
+        try:
+            study = fit.event_study(term, level=level)
+        except ModelError as error:
+            yield _note(f"There is no event study of {term}: {error}.")
+            continue
+        figure = file_figure((5.8, 4))
+        draw_event_study(fit, term, level, figure.add_subplot)
+        yield _figure(figure, "Estimates by period", caption)
+        yield f'<div class="table">{study.to_html()}</div>'
+
+
+def _first_stages(fit: Fit, level: float) -> Iterator[str]:
+    for name, stage in fit.first_stage.items():
+        yield f"<p>The regression of {markup(name)} on the instruments and the other columns.</p>"
+        yield from _tables(stage.summary(level=level).tables[:1], ())
 
 
 def _warnings(fit: Fit, influence: Influence | None) -> list[str]:

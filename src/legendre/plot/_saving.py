@@ -1,12 +1,14 @@
 """The figures that the command line writes, in the format that a file's name asks for."""
 
 import os
+from collections.abc import Sequence
 from typing import Any
 
 from legendre._data.writing import atomic_file, require_other_file
 from legendre._model.result import Fit
 from legendre.plot._animation import descent
-from legendre.plot._canvas import file_figure
+from legendre.plot._canvas import SIZE, file_figure
+from legendre.plot._event_study import event_study
 from legendre.plot._fitted import FitPlot
 from legendre.plot._formats import figure_format, still_format
 from legendre.plot._rows import Rows
@@ -27,6 +29,17 @@ def save_figure(fit: Fit, data: Any, path: str | os.PathLike[str], *, level: flo
         plot, figure = FitPlot.of(Rows(fit, data)), file_figure()
         segments = len(plot.whole) <= _MOST_SEGMENTS and plot.curve is not None
         plot.draw(figure.add_subplot(), "confidence", level, segments)
+        figure.savefig(file, format=kind, dpi=150)
+
+
+def save_event_studies(
+    fit: Fit, terms: Sequence[str], path: str | os.PathLike[str], *, level: float = 0.95
+) -> None:
+    """Write the event study of each of these terms, one below another."""
+    kind, figure = still_format(path), file_figure((SIZE[0], SIZE[1] * len(terms)))
+    for place, term in enumerate(terms, 1):
+        event_study(fit, term, level=level, ax=figure.add_subplot(len(terms), 1, place))
+    with atomic_file(path) as file:
         figure.savefig(file, format=kind, dpi=150)
 
 
