@@ -3,10 +3,12 @@
 import click
 
 from legendre import __version__
+from legendre._cli.bootstrap import bootstrap
 from legendre._cli.columns import columns
 from legendre._cli.console import Commands
 from legendre._cli.diagnose import diagnose
 from legendre._cli.fit import fit
+from legendre._cli.margins import margins
 from legendre._cli.predict import predict
 from legendre._cli.show import show
 from legendre._cli.solvers import solvers
@@ -27,5 +29,5 @@ def main() -> None:
     """
 
 
-for command in fit, predict, show, test, diagnose, columns, solvers:
+for command in fit, predict, show, test, bootstrap, margins, diagnose, columns, solvers:
     main.add_command(command)

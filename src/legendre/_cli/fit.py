@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, cast
 import click
 
 import legendre
-from legendre._cli.answers import answers, print_answers, question_options
+from legendre._cli.answers import Questions, print_answers, question_options
 from legendre._cli.fit_by import fit_by
 from legendre._cli.options import (
     MODEL_OPTIONS,
@@ -54,8 +54,7 @@ def fit(
     data: Any,
     formula: str,
     test: Sequence[str],
-    combine: Sequence[str],
-    anova: int | None,
+    questions: Questions,
     outputs: Outputs,
     by: Sequence[str],
     output: str | None,
@@ -75,29 +74,35 @@ def fit(
       legendre fit houses.csv "log(price) ~ area + I(area^2) + district" --report houses.html
       legendre fit trial.parquet "y ~ dose * group" --cov HC3 --anova 2 --save model.json
       legendre fit panel.csv "wage ~ tenure | worker + year" --cluster worker --json
+      legendre fit wages.csv "wage ~ age | school ~ distance" --cov HC1 --first-stage
+      legendre fit laws.csv "rate ~ sunab(since, year) | state + year" --event-study
       legendre fit spectra.csv "fat ~ ." --penalty lasso --standardize --cv 10
       legendre fit sales.csv "units ~ price" --by store -o stores.csv
       legendre fit today.csv "units ~ price + store" --state so-far.json
     """
     shared = {name: options[name] for name in MODEL_OPTIONS}
     if by:
-        others = {*options, *vars(outputs), "test", "combine", "anova", "level", "state"}
+        others = {*options, *vars(outputs), *vars(questions), "test", "level", "state"}
         refuse_unless_default(others - {*MODEL_OPTIONS}, "cannot go with --by")
         fit_by(formula, data, by=by, output=output or "-", as_json=as_json, **shared)
         return
     refuse_unless_default({"output"}, "needs --by; --save writes the model")
     if options["penalty"] or options["nonnegative"]:
         refuse_unless_default(
-            {"cov", "level"}, "needs standard errors, which a penalised or non-negative fit lacks"
+            {"cov", "level", "small_sample"},
+            "needs standard errors, which a penalised or non-negative fit lacks",
         )
     outputs.check(data)
+
+    def answers(result: Fit) -> dict[str, Any]:
+        return questions.answers(result, test, level, as_json=as_json)
 
     def report(result: Fit) -> dict[str, Any]:
         """Print the results; or for JSON, return them."""
         if as_json:
-            return result.to_dict(level=level) | answers(result, test, combine, anova, level)
+            return result.to_dict(level=level) | answers(result)
         click.echo(result.summary(level=level))  # It stands, even if a question is refused.
-        if found := answers(result, test, combine, anova, level):
+        if found := answers(result):
             click.echo()
             print_answers(found, as_json=False)
         return {}
@@ -127,10 +132,10 @@ def fit(
             raise click.UsageError("--save and --state need a file each")
         with accumulated(state, formula, data, **shared) as total:
             result = total.fit(**{name: options[name] for name in _FOR_SOLVING})
-            answers(result, test, combine, anova, level)  # A refusal comes before any output.
+            answers(result)  # A refusal comes before any output.
             deliver(result)
         return
     source = open_source(data)
     result = legendre.fit(formula, source, **options)
     deliver(result)
-    outputs.draw(result, source, level)
+    outputs.draw(result, source, level, event_study=questions.event_study)

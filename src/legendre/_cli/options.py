@@ -1,15 +1,21 @@
 """Arguments and options that several commands share."""
 
+from __future__ import annotations
+
 import functools
 from collections.abc import Callable, Collection
 from dataclasses import fields
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 from click.core import ParameterSource
 
 from legendre._data.file import File
-from legendre._inference.covariance_spec import KINDS
+from legendre._inference.covariance_spec import KINDS, SMALL_SAMPLE, Lags
+
+if TYPE_CHECKING:
+    from legendre._data.source import Source
+    from legendre._model.result import Fit
 
 Command = Callable[..., None]
 
@@ -44,7 +50,10 @@ def reads_data(command: Command) -> Command:
     @functools.wraps(command)
     def with_file(data: tuple[str, ...], **arguments: Any) -> None:
         if not data:
-            raise click.UsageError(f"give DATA{' and FORMULA' * ('formula' in arguments)}")
+            last = (
+                f" and {name.upper()}" for name in ("formula", "hypothesis") if name in arguments
+            )
+            raise click.UsageError(f"give DATA{''.join(last)}")
         if len(data) > 1 and "~" not in arguments.get("formula", "~"):
             raise click.UsageError('FORMULA comes last, and in quotes, as in "y ~ x"')
         options = {field.name: arguments.pop(field.name) for field in fields(File)[1:]}
@@ -53,6 +62,19 @@ def reads_data(command: Command) -> Command:
         command(data=files if len(files) > 1 else files[0], **arguments)
 
     return _file_options(with_file)
+
+
+def model_and_data(model: str, data: Any) -> tuple[Fit, Source]:
+    """A saved model of a formula, and its data such that they can be read more than once."""
+    from legendre._data import open_source, streams
+    from legendre._model.result import load
+
+    if model == "-" == getattr(data, "path", data):
+        raise click.UsageError("MODEL and DATA cannot both come from standard input")
+    fit, source = load(model), open_source(data)
+    if fit.formula is None:
+        raise click.UsageError("this model was fitted to arrays; use its methods in Python")
+    return fit, source.spooled() if isinstance(source, streams.Stream) else source
 
 
 threads_option = click.option(
@@ -72,6 +94,17 @@ model_options = together(
     threads_option,
 )
 
+
+def _lags(context: click.Context, option: click.Parameter, text: str | None) -> Lags | None:
+    if text is None:
+        return None
+    if text.lower() == "auto":
+        return "auto"
+    if not text.isdecimal():
+        raise click.BadParameter(f"give a whole number from 0, or 'auto', not {text!r}")
+    return int(text)
+
+
 error_options = together(
     click.option(
         "--singletons",
@@ -83,11 +116,23 @@ error_options = together(
         "--cov",
         type=click.Choice(KINDS, case_sensitive=False),
         metavar="KIND",
-        help="Standard errors: classical, HC0 to HC3, CR1, CR3 or NW.",
+        help="Standard errors: classical, HC0 to HC3, CR1 to CR3, or NW.",
     ),
-    click.option("--cluster", multiple=True, metavar="COLUMN", help="Cluster by it; repeatable."),
-    click.option("--lags", type=click.IntRange(0), metavar="N", help="For Newey–West errors."),
-    click.option("--time", metavar="COLUMN", help="What orders the rows for those."),
+    click.option(
+        "--cluster",
+        multiple=True,
+        metavar="COLUMN",
+        help="Cluster by it, or by combinations, as in state:year; repeatable.",
+    ),
+    click.option(
+        "--small-sample",
+        type=click.Choice(SMALL_SAMPLE),
+        default="fixest",
+        help="Whose small-sample factor CR1 has; by default, fixest's.",
+    ),
+    click.option("--lags", callback=_lags, metavar="N", help="For Newey–West errors; or 'auto'."),
+    click.option("--time", metavar="COLUMN", help="What orders the rows for those, and for lag()."),
+    click.option("--panel", metavar="COLUMN", help="The units within which time runs."),
 )
 
 

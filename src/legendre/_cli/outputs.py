@@ -66,7 +66,7 @@ class Outputs:
         if self.save is not None:
             fit.save(self.save)
 
-    def draw(self, fit: Fit, source: Source, level: float) -> None:
+    def draw(self, fit: Fit, source: Source, level: float, *, event_study: bool) -> None:
         if self.effects is not None:
             from legendre._data.output import write_tables
             from legendre._model.effect_tables import all_effects
@@ -80,7 +80,7 @@ class Outputs:
         if self.plot is not None:
             from legendre.plot._saving import save_figure
 
-            save_figure(fit, source, self.plot, level=level)
+            save_figure(fit, source, self.plot, level=level, studied=event_study)
         if self.plot_path is not None:
             from legendre.plot._saving import save_tuning
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from legendre._cli.answers import answers, print_answers, question_options
+from legendre._cli.answers import Questions, print_answers, question_options
 from legendre._cli.options import json_option, level_option, refuse_unless_default
 
 
@@ -20,8 +20,7 @@ def test(
     model: str,
     hypotheses: Sequence[str],
     against: str | None,
-    combine: Sequence[str],
-    anova: int | None,
+    questions: Questions,
     level: float,
     as_json: bool,
 ) -> None:
@@ -32,12 +31,15 @@ def test(
       legendre test model.json "x = 0, g[b] = g[c]"
       legendre test model.json --against smaller.json
       legendre test model.json --anova 2 --combine "g[c] - g[b]"
+      legendre test model.json --event-study
     """
     from legendre._model.result import load
 
-    if not (hypotheses or against or combine or anova):
-        raise click.UsageError("give a HYPOTHESIS, --against, --combine or --anova")
-    if not combine:
-        refuse_unless_default({"level"}, "needs --combine")
+    if not (hypotheses or against or any(vars(questions).values())):
+        raise click.UsageError(
+            "give a HYPOTHESIS, --against, --combine, --anova, --event-study or --first-stage"
+        )
+    if not (questions.combine or questions.event_study or questions.first_stage):
+        refuse_unless_default({"level"}, "needs --combine, --event-study or --first-stage")
     tests: list[Any] = [*hypotheses, *([] if against is None else [load(against)])]
-    print_answers(answers(load(model), tests, combine, anova, level), as_json=as_json)
+    print_answers(questions.answers(load(model), tests, level, as_json=as_json), as_json=as_json)

@@ -39,3 +39,9 @@ def event_terms(fit: FitState) -> list[EventTerm]:
             evident = bool(timed and category.omitted and (len(term) > 1 or fit.effects))
             found.append(EventTerm(name, category.name, staggered=False, evident=evident))
     return found
+
+
+def studied_terms(fit: FitState, *, asked: bool = False) -> list[str]:
+    """The terms that are plainly event studies; or if one is `asked` for, any that can be."""
+    terms = event_terms(fit)
+    return [t.name for t in terms if t.evident] or [t.name for t in terms if asked]

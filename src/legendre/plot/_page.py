@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 
 from legendre import __version__
 from legendre._data.writing import atomic_file, require_other_file
-from legendre._model.event_terms import event_terms
+from legendre._model.event_terms import studied_terms
 from legendre._model.result import Fit, state_of
 from legendre._report.escaping import markup
 from legendre._report.grid import Grid
@@ -133,7 +133,7 @@ def _event_studies(fit: Fit, level: float) -> Iterator[str]:
         "The effect in each period, against the reference. Estimates near zero before the "
         "treatment support the assumption that the groups would have moved in parallel."
     )
-    for term in (term.name for term in event_terms(state_of(fit)) if term.evident):
+    for term in studied_terms(state_of(fit)):
         try:
             study = fit.event_study(term, level=level)
         except ModelError as error:

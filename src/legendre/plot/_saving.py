@@ -4,8 +4,13 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
+from matplotlib.figure import Figure
+
 from legendre._data.writing import atomic_file, require_other_file
-from legendre._model.result import Fit
+from legendre._messages import remark
+from legendre._model.event_terms import studied_terms
+from legendre._model.result import Fit, state_of
+from legendre.errors import ModelError
 from legendre.plot._animation import descent
 from legendre.plot._canvas import SIZE, file_figure
 from legendre.plot._event_study import event_study
@@ -18,29 +23,43 @@ from legendre.plot._tuning import validation
 _MOST_SEGMENTS = 300  # More would hide the points.
 
 
-def save_figure(fit: Fit, data: Any, path: str | os.PathLike[str], *, level: float = 0.95) -> None:
-    """Write the data with the fitted curve; or the descent, if the name ends in .gif."""
+def save_figure(
+    fit: Fit, data: Any, path: str | os.PathLike[str], *, level: float = 0.95, studied: bool = False
+) -> None:
+    """Write the data with the fitted curve; or the descent, if the name ends in .gif.
+
+    An event study gets its own figure, as does any term of i() if the user has it `studied`.
+    """
     kind = figure_format(path)
     require_other_file(path, data)
     if kind == "gif":
         descent(fit, data, path)
         return
     with atomic_file(path) as file:
-        plot, figure = FitPlot.of(Rows(fit, data)), file_figure()
-        segments = len(plot.whole) <= _MOST_SEGMENTS and plot.curve is not None
-        plot.draw(figure.add_subplot(), "confidence", level, segments)
+        terms = studied_terms(state_of(fit), asked=studied)
+        figure = _event_studies(fit, terms, level) or _fitted(fit, data, level)
         figure.savefig(file, format=kind, dpi=150)
 
 
-def save_event_studies(
-    fit: Fit, terms: Sequence[str], path: str | os.PathLike[str], *, level: float = 0.95
-) -> None:
-    """Write the event study of each of these terms, one below another."""
-    kind, figure = still_format(path), file_figure((SIZE[0], SIZE[1] * len(terms)))
-    for place, term in enumerate(terms, 1):
-        event_study(fit, term, level=level, ax=figure.add_subplot(len(terms), 1, place))
-    with atomic_file(path) as file:
-        figure.savefig(file, format=kind, dpi=150)
+def _fitted(fit: Fit, data: Any, level: float) -> Figure:
+    plot, figure = FitPlot.of(Rows(fit, data)), file_figure()
+    segments = len(plot.whole) <= _MOST_SEGMENTS and plot.curve is not None
+    plot.draw(figure.add_subplot(), "confidence", level, segments)
+    return figure
+
+
+def _event_studies(fit: Fit, terms: Sequence[str], level: float) -> Figure | None:
+    """The event study of each of these terms, one below another, if they can all be made."""
+    if not terms:
+        return None
+    figure = file_figure((SIZE[0], SIZE[1] * len(terms)))
+    try:
+        for place, term in enumerate(terms, 1):
+            event_study(fit, term, level=level, ax=figure.add_subplot(len(terms), 1, place))
+    except ModelError as error:
+        remark(f"the figure shows the fit, and no event study: {error}")
+        return None
+    return figure
 
 
 def save_tuning(fit: Fit, path: str | os.PathLike[str]) -> None:
