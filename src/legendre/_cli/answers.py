@@ -59,9 +59,9 @@ class Questions:
         if self.anova:
             found["anova"] = fit.anova(self.anova)
         if self.event_study:
-            terms = studied_terms(state_of(fit), asked=True)
             # Without such a term, the library says what is needed.
-            found["event_study"] = {t: fit.event_study(t, level=level) for t in terms or [None]}
+            terms: Sequence[str | None] = studied_terms(state_of(fit), asked=True) or (None,)
+            found["event_study"] = {t: fit.event_study(t, level=level) for t in terms}
         if self.first_stage:
             found["iv_tests"] = fit.iv_tests()
             found["first_stage"] = {

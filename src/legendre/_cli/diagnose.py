@@ -6,8 +6,7 @@ from typing import Any
 import click
 
 from legendre._cli.answers import print_answers
-from legendre._cli.options import data_argument, json_option, reads_data
-from legendre._data import open_source
+from legendre._cli.options import data_argument, json_option, model_and_data, reads_data
 from legendre._data.writing import require_folder, require_other_file
 
 
@@ -33,7 +32,7 @@ def diagnose(model: str, data: Any, output: str | None, dfbetas: bool, as_json: 
     """
     from legendre._data.output import table_format, write_tables
     from legendre._model.diagnostics import diagnostic_tables, influential_rows
-    from legendre._model.result import load, state_of
+    from legendre._model.result import state_of
     from legendre._problem.absorb.leverage import TooCostlyError
 
     if dfbetas and output is None:
@@ -44,9 +43,7 @@ def diagnose(model: str, data: Any, output: str | None, dfbetas: bool, as_json: 
         require_other_file(output, model, data)
         require_folder(output)
         table_format(output)
-    fit, source = load(model), open_source(data)
-    if fit.formula is None:
-        raise click.UsageError("this model was fitted to arrays; use its diagnostics() in Python")
+    fit, source = model_and_data(model, data)
     found: dict[str, Any] = {"checks": fit.checks(source)}
     with suppress(TooCostlyError):  # The checks have warned of it.
         found["influential"] = influential_rows(state_of(fit), source)

@@ -65,16 +65,16 @@ def reads_data(command: Command) -> Command:
 
 
 def model_and_data(model: str, data: Any) -> tuple[Fit, Source]:
-    """A saved model of a formula, and its data such that they can be read more than once."""
-    from legendre._data import open_source, streams
+    """A saved model of a formula, and the data to use it on."""
+    from legendre._data import open_source
     from legendre._model.result import load
 
     if model == "-" == getattr(data, "path", data):
         raise click.UsageError("MODEL and DATA cannot both come from standard input")
-    fit, source = load(model), open_source(data)
+    fit = load(model)
     if fit.formula is None:
         raise click.UsageError("this model was fitted to arrays; use its methods in Python")
-    return fit, source.spooled() if isinstance(source, streams.Stream) else source
+    return fit, open_source(data)
 
 
 threads_option = click.option(
