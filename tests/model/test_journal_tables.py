@@ -15,6 +15,7 @@ from tests.cli.test_fit_command import run
 from tests.exact import solve
 from tests.model.saved.make import DATA
 from tests.model.test_saving import quietly
+from tests.plot.test_event_study import PANEL, STAGGERED
 from tests.report.test_rendering import AWKWARD, Page, from_markdown
 
 needs_latex = pytest.mark.skipif(
@@ -327,3 +328,42 @@ def test_show_refuses_a_flag_that_cannot_apply(paths, flags, complaint):
     result = run("show", *paths, *flags.split())
     assert (result.exit_code, result.stdout) == (2, "")
     assert complaint in result.stderr
+
+
+def test_instrumented_fits_show_their_instruments_and_tests(shared):
+    card = shared / "studies" / "card.csv"
+    regions = " + ".join(f"reg66{k}" for k in range(2, 10))
+    model = f"lwage ~ exper + expersq + black + smsa + south + smsa66 + {regions}"
+    formulas = f"{model} + educ", f"{model} | educ ~ nearc4", f"{model} | educ ~ nearc4 + nearc2"
+    fits = [quietly(lg.fit, formula, card) for formula in formulas]
+    stats = ["first_stage_f", "wu_hausman_p", "sargan_p", "aic"]
+    found = rows(lg.compare(fits, keep="educ", decimals=3, stats=stats))
+    # The numbers are those of R's AER.
+    assert found["educ"][:2] == ["0.075***", "0.132*"]
+    assert found["estimator"] == ["OLS", "2SLS", "2SLS"]
+    assert found["instruments"] == ["", "nearc4", "nearc4 and nearc2"]
+    assert found["first-stage F"] == ["", "13.256", "7.893"]
+    assert found["Wu–Hausman p-value"][:2] == ["", "0.280"]
+    assert found["Sargan p-value"] == ["", "", "0.264"]
+    assert list(map(bool, found["AIC"])) == [True, False, False]
+    assert "first-stage F" in rows(lg.compare(fits))
+
+
+def test_each_of_several_endogenous_columns_has_its_first_stage_f():
+    one = quietly(lg.fit, "y ~ 1 | x ~ k + g", DATA)
+    two = quietly(lg.fit, "y ~ 1 | x + z ~ k + g", DATA)
+    found = rows(lg.compare([one, two], decimals=3, labels={"z": "Dose"}))
+    x, z = (f"{lg.fit(f'{name} ~ k + g', DATA).f:.3f}" for name in "xz")
+    assert (found["First-stage F (x)"], found["First-stage F (Dose)"]) == ([x, x], ["", z])
+
+
+def test_a_staggered_event_study_shows_by_period_with_its_average():
+    fit = lg.fit(STAGGERED, PANEL)
+    table = lg.compare([fit], keep=["average effect", "sunab(cohort, year)"], decimals=3)
+    periods = [f"year[{period}]" for period in (-4, -3, -2, 0, 1, 2, 3)]
+    assert table["term"].tolist() == ["average effect", *periods] == list(rows(table))[1:9]
+    # Each of these cells has ten rows, so they weigh alike.
+    cells = [name for name in fit.names if "[-" not in name]
+    average = fit.combine(f"({' + '.join(cells)}) / {len(cells)}")
+    for column in "coef", "stderr", "p":
+        assert table[column][0] == pytest.approx(average[column][0], rel=1e-12)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from scipy.special import stdtr
 
+from legendre._design.staggered import ALWAYS_TREATED
 from legendre._messages import counted, listing
 from legendre._model.result import Fit, state_of
 from legendre._report.numbers import significant
@@ -16,6 +17,8 @@ _NAMED = 5
 _REASONS = {
     "missing": "lacking a value that the model uses",
     "zero weight": "having a weight of zero",
+    "where": "not meeting the condition that selects the rows",
+    ALWAYS_TREATED: "belonging to a unit that is treated from the first period on",
     "singleton": "being alone in a level of an absorbed effect",
 }
 
@@ -41,6 +44,14 @@ def advice(fit: Fit, influence: Influence | None) -> Iterator[Advice]:
             f"There are no standard errors, intervals or p-values: {reason}. Nor is the influence "
             "of single rows measured. Judge the model by how well it predicts rows that it was not "
             "fitted to.",
+        )
+        return
+    if fit.first_stage:
+        yield (
+            "The results rest on the instruments",
+            f"The instruments must move {listing(fit.first_stage)}, which the first stage shows, "
+            "and must have no other bearing on the response, which the data cannot show. The "
+            "influence of single rows is not measured for such a fit.",
         )
         return
     if influence is None:

@@ -64,7 +64,7 @@ class Influence:
 
     @staticmethod
     def of(rows: Rows) -> Influence:
-        _require_noise(rows.state)
+        _require_influence(rows.state)
         blocks, fitted = rows.blocks(), rows.state.tally.rows
         measures = affordable_measures(rows.state, blocks)
 
@@ -123,17 +123,18 @@ class Influence:
         return replace(self, notable=tuple(notable))
 
 
-def has_noise(fit: FitState) -> bool:
-    """Whether a row can be left out, and the residuals are more than the data's rounding."""
-    return fit.statistics.df_resid > 1 and not fit.statistics.perfect
+def has_influence(fit: FitState) -> bool:
+    """Whether it is least squares with a row to spare, and more residual than rounding."""
+    return not fit.instruments and fit.statistics.df_resid > 1 and not fit.statistics.perfect
 
 
-def _require_noise(fit: FitState) -> None:
-    if reason := fit.unavailable:
+def _require_influence(fit: FitState) -> None:
+    instrumented = "they rest on least squares, and it has instruments" if fit.instruments else ""
+    if reason := fit.unavailable or instrumented:
         raise ModelError(
             f"this fit has no diagnostics: {reason}; lg.plot.fitted and lg.plot.residuals draw it"
         )
-    if not has_noise(fit):
+    if not has_influence(fit):
         raise ModelError(
             "there is nothing to diagnose, as the fit is perfect or has fewer than two residual "
             "degrees of freedom"

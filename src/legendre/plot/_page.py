@@ -28,7 +28,7 @@ from legendre.plot._event_study import draw_event_study
 from legendre.plot._fitted import FitPlot
 from legendre.plot._formats import require_page
 from legendre.plot._histogram import draw_histogram, residual_cloud
-from legendre.plot._influence import Influence, has_noise
+from legendre.plot._influence import Influence, has_influence
 from legendre.plot._rows import Rows, one_fit
 from legendre.plot._tuning import path as draw_path
 from legendre.plot._tuning import validation
@@ -92,7 +92,7 @@ def report(
     require_page(path)
     rows = rows.replayable()
     with atomic_file(path) as file:
-        influence = Influence.of(rows) if has_noise(rows.state) else None
+        influence = Influence.of(rows) if has_influence(rows.state) else None
         if influence and label is not None:
             influence = influence.labelled(rows, label)
         sections = {
@@ -188,11 +188,13 @@ def _fit_figures(rows: Rows, influence: Influence | None, level: float) -> Itera
         )
     elif rows.state.statistics.df_resid:
         caption += " The shading shows how uncertain the model's mean is."
+    if rows.state.instruments:
+        caption += " With instruments, the line need not run through the middle of the points."
     yield _panel(partial(plot.draw, band="confidence", level=level, residuals=False), caption)
     if influence and influence.has_leverage:  # Otherwise the histogram is among the diagnostics.
         draw = partial(draw_histogram, rows=rows, cloud=influence.residuals, title="Residuals")
         yield _panel(draw, _HISTOGRAM_CAPTION)
-    elif rows.state.unavailable:
+    elif rows.state.unavailable or rows.state.instruments:
         draw = partial(draw_histogram, rows=rows, cloud=residual_cloud(rows), title="Residuals")
         yield _panel(draw, "How far the model misses the rows that it was fitted to.")
 

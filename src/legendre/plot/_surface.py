@@ -130,7 +130,7 @@ class Surface:
     def of(rows: Rows) -> Surface:
         """Solve from the rows, since a fit that stopped short does not know the minimum."""
         fit = rows.fit
-        _require_unpenalized(fit)
+        _require_least_squares(fit)
         if fit.absorbed:
             raise ModelError("an error surface needs two coefficients, and no absorbed effects")
         if len(fit.names) != 2:
@@ -169,7 +169,7 @@ class Surface:
     def _track(self, name: str, path: Path) -> Floats:
         trace = trace_of(path)
         if isinstance(path, Fit):
-            _require_unpenalized(path)
+            _require_least_squares(path)
         if trace.coef.shape[1] != 2:
             count = counted(trace.coef.shape[1], "coefficient")
             raise OptionError(f"the path {name!r} is of another model, with {count}")
@@ -256,12 +256,17 @@ class Surface:
         return level - self.least, significant(level, digits)
 
 
-def _require_unpenalized(fit: Fit) -> None:
+def _require_least_squares(fit: Fit) -> None:
     if state_of(fit).regularization is not None:
         hint = "; lg.plot.convergence draws such a fit's progress" if fit.trace else ""
         raise ModelError(
             "the error surface is that of plain least squares, whose lowest point a penalised or "
             f"non-negative fit does not seek{hint}"
+        )
+    if state_of(fit).instruments:
+        raise ModelError(
+            "the error surface is that of plain least squares, whose lowest point a fit with "
+            "instruments does not seek"
         )
 
 
