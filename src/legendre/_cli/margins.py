@@ -47,7 +47,7 @@ def margins(
     level: float,
     as_json: bool,
 ) -> None:
-    """Print the marginal effects or means that the saved MODEL implies for DATA.
+    """Print the saved MODEL's marginal effects or means in DATA.
 
     Without --slopes, --means or --pairs, it gives the average marginal effect of every column.
 

@@ -85,8 +85,9 @@ def draw_event_study(
     title = "\n".join(lines).replace(" -", " −")
     ax.set_title(title, loc="left", fontsize="small", **PLAIN)
     bottom, top = ax.get_ylim()
-    ax.set_ylim(top=top + 0.1 * (top - bottom))  # The intervals may fill every corner.
-    legend(ax, entries, loc="upper left", ncols=2, borderaxespad=0, columnspacing=1)
+    ax.set_ylim(top=top + 0.14 * (top - bottom))  # The intervals may fill every corner.
+    # Without a frame, the legend's dots would pass for estimates.
+    legend(ax, entries, loc="upper left", ncols=2, frameon=True, columnspacing=1)
     return ax
 
 
