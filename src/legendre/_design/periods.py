@@ -87,14 +87,18 @@ def _numbered(times: DoubleDouble) -> Integers:
     # Times that differ only by the rounding of their arithmetic are one time.
     noise = 4 * np.spacing(np.abs(times.high).max()) if times.low is None else 0.0
     new = np.append(True, np.diff(offsets) > noise)
-    offsets, places = offsets[new], np.cumsum(new) - 1
+    places: Integers = np.cumsum(new) - 1
+    offsets = offsets[new]
     if len(offsets) == 1:
         return places
-    for grid in (offsets / _MONTH, _WITHIN_MONTH), (offsets, _CLOCK_CHANGE):
-        if (found := _on_grid(*grid)) is not None:
-            return found[places]
-    found = _on_grid(offsets * 12, _TWO_DECIMALS)
-    return (_by_common_divisor(np.diff(offsets)) if found is None else found)[places]
+    grids = (
+        (offsets / _MONTH, _WITHIN_MONTH),
+        (offsets, _CLOCK_CHANGE),
+        (offsets * 12, _TWO_DECIMALS),
+    )
+    fitting = (found for grid in grids if (found := _on_grid(*grid)) is not None)
+    numbers = next(fitting, None)
+    return (_by_common_divisor(np.diff(offsets)) if numbers is None else numbers)[places]
 
 
 def _in_steps(offsets: Integers) -> Integers:

@@ -2,20 +2,26 @@
 
 With Bartlett's weights and L lags, the meat is Σ mmᵀ/(L + 1), where m runs over the sums of every
 L + 1 consecutive scores, the series being padded with zeros. So a segment of rows is summarised by
-its own windows and by the L scores at either end.
+its own windows and by the L scores at either end. In a panel, a period without a row has a score of
+zero, and no window reaches from one unit to another.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from operator import add
 
 import numpy as np
 
+from legendre._design.block import Block
 from legendre._inference.covariance_spec import CovarianceSpec
 from legendre._inference.meat import Meat, Scores, outer
+from legendre._inference.panels import Panel
+from legendre._inference.time_order import TimeSpan, order_in_time
 from legendre._inference.whitening import WhitenedRows
-from legendre._kernels.double_double import DoubleDouble, Floats
+from legendre._kernels.double_double import DoubleDouble, Floats, Integers
 from legendre._messages import counted
 
 
@@ -27,28 +33,22 @@ class _Segment:
     windows: DoubleDouble
     head: Floats
     tail: Floats
-    span: DoubleDouble
-    """The first and the last time; empty without rows, or without times."""
-    ordered: bool = True
+    span: TimeSpan
 
     @staticmethod
     def of(scores: Floats, lags: int, time: DoubleDouble | None = None) -> _Segment:
         """`scores` has a column per row."""
-        time = DoubleDouble.zeros(0) if time is None else time
         ends = scores[:, :lags].copy(), _last(scores, lags).copy()
-        return _Segment(lags, _windows(scores, lags), *ends, _span(time), _increasing(time))
+        return _Segment(lags, _windows(scores, lags), *ends, TimeSpan.of(time))
 
     def merge(self, other: _Segment) -> _Segment:
-        times = DoubleDouble.concatenate([self.span, other.span])
         across = _windows(np.hstack([self.tail, other.head]), self.lags)
-        joined = not (len(self.span) and len(other.span)) or _increasing(times[1:3])
         return _Segment(
             self.lags,
             self.windows + other.windows + across,
             np.hstack([self.head, other.head])[:, : self.lags],
             _last(np.hstack([self.tail, other.tail]), self.lags),
-            _span(times),
-            self.ordered and other.ordered and joined,
+            self.span.merge(other.span),
         )
 
     def meat(self) -> DoubleDouble:
@@ -58,14 +58,6 @@ class _Segment:
 
 def _last(scores: Floats, count: int) -> Floats:
     return scores[:, max(scores.shape[1] - count, 0) :]
-
-
-def _span(time: DoubleDouble) -> DoubleDouble:
-    return time[[0, -1]] if len(time) else time
-
-
-def _increasing(time: DoubleDouble) -> bool:
-    return bool(((time[1:] - time[:-1]).high > 0).all())
 
 
 def _windows(scores: Floats, lags: int) -> DoubleDouble:
@@ -79,10 +71,14 @@ def _scores(part: WhitenedRows) -> Floats:
 
 
 def newey_west(scores: Scores, spec: CovarianceSpec) -> Meat:
-    if spec.lags == "auto" or spec.panel:
-        raise NotImplementedError
-    lags = spec.lags or 0
-    matrix, times = _summed(scores, lags)
+    if spec.panel is not None:
+        return _within_units(scores, spec, spec.panel)
+    lags = _chosen_lags(scores) if spec.lags == "auto" else spec.lags or 0
+    return replace(_in_series(scores, lags), lags=lags)
+
+
+def _in_series(scores: Scores, lags: int) -> Meat:
+    (matrix,), times = _summed(scores, _scores, lags)
     rows, warnings = scores.problem.tally.rows, []
     df = times - 1 if times < rows else None
     if times == 1:
@@ -95,28 +91,106 @@ def newey_west(scores: Scores, spec: CovarianceSpec) -> Meat:
             f"{counted(times - 1, 'degree')} of freedom"
         )
     if lags >= times:
-        warnings.append(
-            f"{lags:,} lags reach across all {times:,} times, over which the residuals cancel, so "
-            "the standard errors are too small; use far fewer lags"
-        )
+        warnings.append(_too_many(lags, times))
     return Meat(matrix, None, tuple(warnings), df)
 
 
-def _summed(scores: Scores, lags: int) -> tuple[DoubleDouble, int]:
-    """The matrix of the meat, and the number of different times."""
-    whole = scores.fold(lambda p: _Segment.of(_scores(p), lags, p.block.time), _Segment.merge)
-    if whole.ordered:
-        return whole.meat(), scores.problem.tally.rows
+def _too_many(lags: int, times: int) -> str:
+    return (
+        f"{lags:,} lags reach across all {times:,} times, over which the residuals cancel, so "
+        "the standard errors are too small; use far fewer lags"
+    )
+
+
+def _summed(
+    scores: Scores, series: Callable[[WhitenedRows], Floats], *lags: int
+) -> tuple[list[DoubleDouble], int]:
+    """The meat of a `series` for each number of `lags`, and the number of different times."""
+
+    def summarise(part: WhitenedRows) -> list[_Segment]:
+        values = series(part)
+        return [_Segment.of(values, each, part.block.time) for each in lags]
+
+    wholes = scores.fold(summarise, lambda a, b: list(map(_Segment.merge, a, b)))
+    if wholes[0].span.increasing:
+        return [whole.meat() for whole in wholes], scores.problem.tally.rows
 
     # The rows are out of order or share times, so their scores must be gathered and sorted.
     scores.problem.blocks.require_local(
         "putting rows in order of time for Newey–West errors",
         "sort the frame, with one row for each time",
     )
-    parts = scores.fold(lambda part: [(part.block.time, _scores(part))], add)
-    time = DoubleDouble.concatenate([time for time, _ in parts if time is not None])
-    order = np.lexsort([time.remainder, time.high])
-    time = time[order]
-    starts = np.flatnonzero(np.append(True, (time[1:] - time[:-1]).high > 0))
+    parts = scores.fold(lambda part: [(part.block.time, series(part))], add)
+    order, starts = order_in_time([time for time, _ in parts if time is not None])
     sums = np.add.reduceat(np.hstack([values for _, values in parts])[:, order], starts, axis=1)
-    return _Segment.of(sums, lags).meat(), len(starts)
+    return [_Segment.of(sums, each).meat() for each in lags], len(starts)
+
+
+def _chosen_lags(scores: Scores) -> int:
+    """Newey and West's (1994) bandwidth, rounded down, for the sum of the columns' scores.
+
+    That sum is in the data's units, and leaves out the intercept unless it stands alone.
+    """
+    problem, solution = scores.problem, scores.statistics.solution
+    summed = ~solution.aliased & (problem.gram.centred_norms().high[:-1] > 0)
+    summed = summed if summed.any() else ~solution.aliased
+    multiples = DoubleDouble(summed[None] / solution.norms[summed].max())
+    design, rows = problem.design, problem.tally.rows
+
+    def series(part: WhitenedRows) -> Floats:
+        roots = 1.0 if part.block.weights is None else np.sqrt(part.block.weights)
+        return design.combine(part.block, multiples).high * roots * part.residuals.high
+
+    reach = math.floor(4 * (rows / 100) ** (2 / 9))
+    meats, times = _summed(scores, series, reach, reach - 1)
+    if times < rows:
+        return _panel_lags(times)
+    # With Bartlett's weights, two meats give Σγ(j) and Σ|j|γ(j) over |j| ≤ reach.
+    longer, shorter = meats[0][0, 0], meats[1][0, 0]
+    total = longer * (reach + 1) - shorter * reach
+    moment = (total - longer) * (reach + 1)
+    ratio = float(moment / total) if float(total) else 0.0
+    return math.floor(min(1.1447 * (ratio**2 * rows) ** (1 / 3), rows))
+
+
+def _panel_lags(times: int) -> int:
+    """The fourth root of the number of times, rounded down, which is fixest's default."""
+    return math.isqrt(math.isqrt(times))
+
+
+def _within_units(scores: Scores, spec: CovarianceSpec, unit: str) -> Meat:
+    # The rows before any effects are absorbed cost less to read, and have the same keys.
+    whole = scores.absorption.whole if scores.absorption else scores.problem
+    panel = Panel.read(whole.blocks, whole.tally.rows, unit, whole.moments.plan)
+    lags = _panel_lags(panel.times) if spec.lags == "auto" else spec.lags or 0
+    whitening = scores.whitening
+
+    def pieces(block: Block) -> Iterator[tuple[Block, Floats]]:
+        return ((part.block, _scores(part)) for part in whitening.pieces(block))
+
+    def summarise(values: Floats, positions: Integers) -> tuple[DoubleDouble, bool]:
+        return _gapped_windows(values, positions, lags), bool((np.diff(positions) <= lags).any())
+
+    windows, neighbours = panel.fold(
+        scores.problem.blocks, pieces, lags, summarise, lambda a, b: (a[0] + b[0], a[1] or b[1])
+    )
+    warnings = []
+    if lags and not neighbours:
+        warnings.append(
+            f"no two rows of a unit lie within {counted(lags, 'step')} of each other, so the "
+            "errors allow for no serial correlation; give time a column that numbers the periods"
+        )
+    if panel.units == 1 and lags >= panel.times:
+        warnings.append(_too_many(lags, panel.times))
+    return Meat(windows / (lags + 1), None, tuple(warnings), lags=lags)
+
+
+def _gapped_windows(scores: Floats, positions: Integers, lags: int) -> DoubleDouble:
+    """The sum over all windows, for scores at some increasing `positions` and zeros elsewhere.
+
+    A window's sum changes only where a row enters or leaves it, so gaps cost nothing.
+    """
+    changes = np.union1d(positions, positions + lags + 1)
+    entered, left = (np.searchsorted(positions, changes[:-1] - k, "right") for k in (0, lags + 1))
+    running = np.cumsum(np.pad(scores, ((0, 0), (1, 0))), axis=1)
+    return outer((running[:, entered] - running[:, left]) * np.sqrt(np.diff(changes)))

@@ -1,34 +1,38 @@
-"""Checks of the residuals as a whole, all from one pass over the rows that were fitted."""
+"""Checks of the residuals as a whole: one pass for their spread, and one for their order."""
 
 from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
 from functools import partial
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
+from legendre._data import open_source
 from legendre._design.block import Block, ones
+from legendre._engine.stream import Stream
 from legendre._estimators.fit_state import FitState
 from legendre._inference.distributions import chi_square_p_value
-from legendre._kernels.double_double import DoubleDouble, Floats
+from legendre._inference.panels import Panel
+from legendre._inference.serial_correlation import LaggedResiduals, SerialCorrelation
+from legendre._kernels.double_double import DoubleDouble
 from legendre._kernels.gram import gram
 from legendre._kernels.ldl import inverse_ldl
-from legendre._messages import warn
-from legendre._model.diagnostics import (
-    InfluenceMeasures,
-    affordable_measures,
-    other_rows_error,
-    read_fitted,
-    require_frequency,
-)
+from legendre._messages import listing, warn
+from legendre._model.diagnostics import InfluenceMeasures, affordable_measures
+from legendre._model.fitted_rows import FittedData, FittedRows
 from legendre._model.prediction import Predictor
 from legendre._problem.moments import Moments
-from legendre._problem.problem import fold_same_rows
+from legendre._problem.problem import no_rows
 from legendre._report.grid import Grid
 from legendre._report.numbers import p_value, significant
-from legendre.errors import ModelError
+from legendre.errors import ModelError, OptionError
+
+_MOST_LAGS = 1000
+_MOST_BIAS = 1.0  # With this, a test at 5% of independent noise rejects one time in six.
+_UNKNOWN = SerialCorrelation(math.nan, math.nan, 0, 0.0)
 
 
 @dataclass(frozen=True, repr=False)
@@ -39,17 +43,26 @@ class Checks:
     """Koenker's n·R² of the squared residuals on the columns. Large if their variance differs."""
     breusch_pagan_p: float
     durbin_watson: float
-    """It takes the rows in their order, and is near 2 unless neighbours are correlated."""
+    """It is near 2 unless neighbours are correlated: in the fit's time, and within its units."""
     jarque_bera: float
     """Large if the residuals are skewed or heavy-tailed."""
     jarque_bera_p: float
     leave_one_out: float
     """The root mean square error of predicting each row from all the others."""
+    breusch_godfrey: float = math.nan
+    """n·R² of the residuals on the columns and their own lags. Large if they are correlated."""
+    breusch_godfrey_p: float = math.nan
+    breusch_godfrey_order: int = 1
+    """The number of those lags."""
 
     def __repr__(self) -> str:
+        serial = f"no serial correlation up to lag {self.breusch_godfrey_order:,}"
+        if math.isnan(self.breusch_godfrey_p) and not math.isnan(self.breusch_godfrey):
+            serial = "no p, as the fit itself correlates neighbours"
         rows = [
             ("Breusch–Pagan", self.breusch_pagan, self.breusch_pagan_p, "equal variance"),
             ("Jarque–Bera", self.jarque_bera, self.jarque_bera_p, "normal residuals"),
+            ("Breusch–Godfrey", self.breusch_godfrey, self.breusch_godfrey_p, serial),
             ("Durbin–Watson", self.durbin_watson, math.nan, "2 if neighbours are uncorrelated"),
             ("leave-one-out", self.leave_one_out, math.nan, "root mean square error"),
         ]
@@ -66,24 +79,10 @@ class _Sums:
     powers: DoubleDouble
     """The Gram matrix of 1, u and u²."""
     deleted: float
-    steps: float
-    """Σ(uᵢ − uᵢ₋₁)²."""
-    ends: Floats
 
     def merge(self, other: _Sums) -> _Sums:
-        ends = np.concatenate([self.ends, other.ends])
-        across = (ends[2] - ends[1]) ** 2 if len(ends) == 4 else 0.0
-        return _Sums(
-            self.squares.merge(other.squares),
-            self.powers + other.powers,
-            self.deleted + other.deleted,
-            self.steps + other.steps + across,
-            _ends(ends),
-        )
-
-
-def _ends(values: Floats) -> Floats:
-    return values[[0, -1]] if len(values) else values
+        squares = self.squares.merge(other.squares)
+        return _Sums(squares, self.powers + other.powers, self.deleted + other.deleted)
 
 
 def _summarise(fit: FitState, measures: InfluenceMeasures | None, block: Block) -> _Sums:
@@ -99,23 +98,43 @@ def _summarise(fit: FitState, measures: InfluenceMeasures | None, block: Block) 
         Moments.of(fit.encoder, squared),
         gram([ones(block.rows), DoubleDouble(np.stack([u, u * u]))], squared.root_weights()),
         float((deleted**2 * (1.0 if block.frequency is None else block.frequency)).sum()),
-        float((np.diff(u) ** 2).sum()),
-        _ends(u),
     )
 
 
-def check(fit: FitState, data: Any, y: Any, weights: Any, frequency: Any) -> Checks:
-    fit.require_covariance()
+def check(
+    fit: FitState,
+    data: Any,
+    y: Any,
+    weights: Any,
+    frequency: Any,
+    *,
+    lags: int | None = None,
+    time: Any = None,
+    panel: Any = None,
+) -> Checks:
+    """`lags`, `time` and `panel` are for the serial correlation, and by default the fit's own."""
+    covariance = fit.require_covariance()
+    if fit.instruments:
+        raise ModelError(
+            "these checks are for least squares, and do not hold for a fit with instruments; "
+            "iv_tests() has the tests of such a fit"
+        )
+    if not (lags is None or (isinstance(lags, Integral) and 1 <= lags <= _MOST_LAGS)):
+        raise OptionError(f"lags must be a whole number from 1 to {_MOST_LAGS:,}, not {lags!r:.40}")
+    order = min(covariance.lags or 1, _MOST_LAGS) if lags is None else int(lags)
     if not float(fit.statistics.sigma) > 0:
         raise ModelError("the fit is perfect, so it has no residuals to check")
-    require_frequency(fit, frequency)
-    blocks = read_fitted(fit, data, y, weights, frequency).blocks
+    rows, unordered = _in_time(fit, FittedData(data, y, weights, frequency), time, panel)
+    within, whitening, absorption = rows.within()
+    blocks = absorption.whole.blocks if absorption else within
     measures = affordable_measures(fit, blocks)
     summarise = partial(_summarise, fit, measures)
-    sums = fold_same_rows(blocks, fit.tally.rows, other_rows_error(fit), summarise, _Sums.merge)
+    sums = blocks.map(summarise).fold(_Sums.merge)
+    if sums is None:
+        raise no_rows({})
+    rows.require_count(sums.squares.tally)
     n, (_, m1, m2), (_, m3, m4) = fit.tally.nobs, *(sums.powers.high[[0, 2]] / fit.tally.nobs)
-    if not math.isclose(n * m2, fit.statistics.df_resid, rel_tol=1e-6):
-        raise other_rows_error(fit)
+    rows.require_same_residuals(n * m2)
     if math.isnan(sums.deleted):
         cause = "a row has leverage 1" if measures else "the leverage would cost too much"
         warn(f"there is no leave-one-out error, since {cause}")
@@ -130,11 +149,56 @@ def check(fit: FitState, data: Any, y: Any, weights: Any, frequency: Any) -> Che
     _, left, independent = inverse_ldl(matrix, len(matrix) - 1)
     total, df = matrix[-1, -1] - matrix[-1, 0] ** 2 / matrix[0, 0], int(independent[1:-1].sum())
     spread = n * float(1 - left[-1] / total) if df and float(total) > 1e-20 else math.nan
+    demeaner = absorption.demeaner if absorption else None
+    lagged = LaggedResiduals(whitening, order, float(n * m2), demeaner)
+    serial = _UNKNOWN if unordered else _serial_correlation(rows, lagged, blocks, within)
     return Checks(
         breusch_pagan=spread,
         breusch_pagan_p=chi_square_p_value(spread, df),
-        durbin_watson=float(sums.steps / (n * m2)),
+        durbin_watson=serial.durbin_watson,
         jarque_bera=normality,
         jarque_bera_p=chi_square_p_value(normality, 2),
         leave_one_out=float(fit.statistics.sigma) * math.sqrt(sums.deleted / n),
+        breusch_godfrey=serial.breusch_godfrey,
+        breusch_godfrey_p=chi_square_p_value(serial.breusch_godfrey, serial.df),
+        breusch_godfrey_order=order,
     )
+
+
+def _in_time(fit: FitState, data: FittedData, time: Any, panel: Any) -> tuple[FittedRows, bool]:
+    """The rows with the times and units given, or else the fit's; and whether those are lacking."""
+    own = [name for name in (fit.encoder.time, fit.encoder.panel) if name]
+    if time is not None or panel is not None or not own:
+        return FittedRows.of(fit, data, time=time, panel=panel), False
+    if fit.formula and not isinstance(data.data, np.ndarray):
+        data = data._replace(data=(source := open_source(data.data)))
+        if set(own) <= set(source.names):
+            return FittedRows.of(fit, data, time=fit.encoder.time, panel=fit.encoder.panel), False
+    rows = FittedRows.of(fit, data)
+    remedy = "the data must hold" if fit.formula else "pass"
+    warn(f"serial correlation is not checked; for that, {remedy} the fit's {listing(own)}")
+    return rows, True
+
+
+def _serial_correlation(
+    rows: FittedRows, lagged: LaggedResiduals, blocks: Stream[Block], within: Stream[Block]
+) -> SerialCorrelation:
+    """The statistics, with no degrees of freedom for Breusch and Godfrey's if it has no p-value."""
+    fit, encoder = rows.fit, rows.frame.encoder
+    if encoder.panel:
+        found = lagged.in_panel(within, Panel.read(blocks, fit.tally.rows, encoder.panel, encoder))
+    elif (series := lagged.in_series(within)) is not None:
+        found = series
+    else:
+        warn("serial correlation is not checked, since rows share a time; give their panel too")
+        return _UNKNOWN
+    if fit.tally.nobs > fit.tally.rows:  # A row's repeats would be its own lags.
+        return _UNKNOWN._replace(durbin_watson=found.durbin_watson)
+    if found.bias <= _MOST_BIAS:
+        return found
+    if encoder.time or encoder.panel:
+        warn(
+            "Breusch–Godfrey has no p-value, and Durbin–Watson is too large: effects that each fit "
+            "only a few neighbouring rows make even independent noise look negatively correlated"
+        )
+    return found._replace(df=0)
