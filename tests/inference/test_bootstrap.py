@@ -181,6 +181,12 @@ def test_arrays_take_their_clusters_again():
     fit = lg.fit_arrays(X, TABLE.y, **given)
     result = fit.bootstrap(X, "x1", y=TABLE.y, **given)
     assert result.p == brute_force(TABLE, [], (1, 0), 0, patterns(8), "w")
+    backwards = {name: values[::-1] for name, values in (given | {"y": TABLE.y}).items()}
+    one, other = (
+        fit.bootstrap(rows, "x1", draws=99, **more)
+        for rows, more in ((X, given | {"y": TABLE.y}), (X[::-1], backwards))
+    )
+    assert [one.p, one.lower, one.upper] == numbers(other)
     with pytest.raises(OptionError, match="give cluster= an array"):
         fit.bootstrap(X, "x1", y=TABLE.y, weights=TABLE.w)
 

@@ -140,7 +140,9 @@ def test_rows_without_neighbours_are_warned_of():
     with pytest.warns(LegendreWarning, match="no two rows of a unit lie within 2 steps"):
         fit = lg.fit("y ~ x", table, **PANEL)
     np.testing.assert_allclose(fit.stderr, lg.fit("y ~ x", table, cov="HC0").stderr, rtol=1e-13)
-    assert np.isnan([getattr(fit.checks(table), name) for name in SERIAL]).all()
+    with pytest.warns(LegendreWarning, match="no unit has rows in two adjacent periods"):
+        checks = fit.checks(table)
+    assert np.isnan([getattr(checks, name) for name in SERIAL]).all()
 
 
 @pytest.mark.filterwarnings("ignore:.*Driscoll")
@@ -181,7 +183,8 @@ def test_effects_in_a_short_panel_leave_no_p_value(formula):
         checks = lg.fit(formula, table, **PANEL).checks(table)
     assert checks.breusch_godfrey > 20  # The noise is independent, and yet χ² would reject that.
     assert np.isnan(checks.breusch_godfrey_p)
-    assert "the fit itself correlates neighbours" in str(lg.fit(formula, table).checks(table))
+    assert "the fit itself correlates neighbours" in str(checks)
+    assert np.isnan(lg.fit("y ~ x | firm", table).checks(table).breusch_godfrey_p)
 
 
 def test_checks_take_an_order_and_a_panel_of_their_own():

@@ -217,12 +217,12 @@ def _as_numbers(name: str, values: Any) -> Any:
         {name: "number" if name == "time" else "category"}
     )
     parts = [batch.columns[name] for batch in batches(selection)]
+    if not parts:
+        return np.empty(0)
     if name == "time":
         times = DoubleDouble.concatenate([DoubleDouble(*columns.numbers(part)) for part in parts])
         return times.high if times.low is None else (times - np.nanmin(times.high)).high
-    known: dict[str, int] = {}
-    coded = (
-        np.array([*(known.setdefault(text, len(known)) for text in texts), np.nan])[places]
-        for places, texts in map(columns.labels, parts)
-    )
-    return np.concatenate(list(coded))
+    coded = list(map(columns.labels, parts))
+    labels = sorted({label for _, texts in coded for label in texts})
+    codes = {label: code for code, label in enumerate(labels)}
+    return np.concatenate([np.array([*map(codes.get, t), np.nan])[places] for places, t in coded])

@@ -192,9 +192,12 @@ def _serial_correlation(
     else:
         warn("serial correlation is not checked, since rows share a time; give their panel too")
         return _UNKNOWN
+    if math.isnan(found.durbin_watson) and encoder.panel:
+        warn("serial correlation is not checked, since no unit has rows in two adjacent periods")
+        return _UNKNOWN
     if fit.tally.nobs > fit.tally.rows:  # A row's repeats would be its own lags.
         return _UNKNOWN._replace(durbin_watson=found.durbin_watson)
-    if found.bias <= _MOST_BIAS:
+    if found.bias <= _MOST_BIAS or not (fit.effects or encoder.panel):
         return found
     if encoder.time or encoder.panel:
         warn(
