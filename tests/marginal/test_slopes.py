@@ -165,6 +165,7 @@ def test_new_rows_need_no_response_and_give_the_slope_at_chosen_values():
     fit = lg.fit("y ~ x + I(x^2)", TABLE, cluster="firm")
     table = fit.slopes({"x": [10, 0, 2.5, 1]}, by="x")
     assert table["x"].tolist() == ["0", "1", "2.5", "10"]
+    assert said(table, "The fit itself used 60 rows")
     expected = fit.combine([f"x + {2 * x} * I(x^2)" for x in (0, 1, 2.5, 10)])
     assert_same(table, {"estimate": expected["coef"], "stderr": expected["stderr"]})
 

@@ -186,6 +186,8 @@ def _notes(
     weights = " times ".join(_weight_columns(fit))
     weighted = f", weighted by {weights}" if weights else ""
     yield f"Effects on {fit.response}, averaged over {counted(rows, 'row')}{weighted}."
+    if rows != fit.tally.rows:
+        yield f"The fit itself used {counted(fit.tally.rows, 'row')}."
     if fit.absorbed:
         yield f"The absorbed effects of {listing(fit.absorbed)} are held fixed."
     for effect, count in zip(effects, kinks, strict=True):

@@ -1,0 +1,35 @@
+"""Marginal effects and means of fits with instruments, event studies, lags and other errors."""
+
+import numpy as np
+import pytest
+
+import legendre as lg
+from legendre.errors import LegendreWarning, ModelError
+from tests.marginal.test_slopes import TABLE, assert_same, said
+from tests.samples import e, i, k, z
+
+
+def combined(fit, expressions):
+    table = fit.combine(expressions)
+    return {name: table[name] for name in table} | {"estimate": table["coef"]}
+
+
+def test_an_instrumented_slope_is_over_the_rows_that_have_the_instrument():
+    data = TABLE | {"v": np.where(i < 4, np.nan, k + 3 * e)}
+    fit = lg.fit("y ~ z + g | x + x:z ~ v + v:z", data, cov="HC1")
+    assert fit.slopes(data)["term"].tolist() == ["z", "g", "g", "x"]
+    assert_same(fit.slopes(data, "x"), combined(fit, f"x + {z[4:].mean()} * z:x"))
+    assert_same(fit.pairs(data, "g"), combined(fit, "-g[b], -g[c], g[b] - g[c]"))
+
+
+def test_staggered_adoption_is_left_to_event_study():
+    data = TABLE | {"year": i % 6, "cohort": np.array([np.nan, 0, 2, 3, np.nan])[i // 12]}
+    data["h"] = np.where(z > 0.5, "v", "u")
+    with pytest.warns(LegendreWarning, match="first period"):
+        fit = lg.fit("y ~ sunab(cohort, year) + log(x) + h | firm + year", data)
+    table, used = fit.slopes(data), i // 12 != 1
+    assert_same(table, combined(fit, f"{(1 / k[used]).mean()} * log(x), h[v]"))
+    assert said(table, "Left out: cohort stands in sunab(cohort, year)")
+    assert_same(fit.pairs(data, "h"), combined(fit, "-h[v]"))
+    with pytest.raises(ModelError, match="event_study"):
+        fit.slopes(data, "cohort")
