@@ -8,7 +8,7 @@ import pytest
 
 import legendre as lg
 from legendre._data import typed
-from legendre._inference import jackknife
+from legendre._inference import cluster_effects
 from legendre._problem.absorb import absorption
 from legendre.errors import DataError, FormulaError, ModelError
 from tests import exact
@@ -162,8 +162,8 @@ def test_what_costs_too_much_is_refused_with_its_limit(iterating, monkeypatch):
         lg.fit(formula, TABLE, cov="HC3")
     with pytest.raises(ModelError, match="needs a factorisation"):
         lg.fit(formula, TABLE).diagnostics(TABLE)
-    monkeypatch.setattr(jackknife, "_MOST_EFFECTS", 10)
-    with pytest.raises(ModelError, match=r"18 of them do not leave .* limit of 10; use CR1"):
+    monkeypatch.setattr(cluster_effects, "MOST_EFFECTS", 10)
+    with pytest.raises(ModelError, match=r"for 18 of them, past the limit of 10; use CR1"):
         lg.fit(formula, TABLE, cluster="place", cov="CR3")
 
 
@@ -236,7 +236,7 @@ def test_a_core_of_levels_that_all_meet_is_factored_as_a_dense_matrix(tmp_path):
 def test_cr3_takes_any_number_of_effects_that_are_nested_in_every_clustering(monkeypatch):
     table = TABLE | {"state": TABLE["firm"] // 2}
     by_state = lg.fit("y ~ x | firm", table, cluster="state", cov="CR3")
-    monkeypatch.setattr(jackknife, "_MOST_EFFECTS", 0)
+    monkeypatch.setattr(cluster_effects, "MOST_EFFECTS", 0)
     assert_close(
         lg.fit("y ~ x | firm", table, cluster=["firm", "state"], cov="CR3").cov, by_state.cov
     )

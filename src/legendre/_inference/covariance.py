@@ -7,6 +7,7 @@ import numpy as np
 
 from legendre._engine.stream import same
 from legendre._inference.distributions import t_multiplier, t_p_values
+from legendre._inference.satterthwaite import Satterthwaite
 from legendre._kernels.double_double import DoubleDouble, Floats
 from legendre._kernels.gram import scaled_gram
 from legendre._kernels.norms import row_norms
@@ -39,7 +40,10 @@ class Covariance:
     whitener: DoubleDouble
     sigma: DoubleDouble
     joint_df: int
-    """The denominator degrees of freedom of its F tests."""
+    """The degrees of freedom of all its tests, unless `satterthwaite` gives each its own.
+
+    A t test must therefore ask `df`, and an F test `Restrictions.test`.
+    """
     meat_root: DoubleDouble | None = None
     """None for the identity, which gives the classical covariance."""
     undefined: Floats | None = None
@@ -49,10 +53,14 @@ class Covariance:
     lags: int | None = None
     small_sample: str = "fixest"
     """Whose small-sample factor CR1 errors have."""
+    satterthwaite: Satterthwaite | None = None
 
     def df(self, contrasts: Contrasts = same) -> int | Floats:
-        """The degrees of freedom of each contrast's t test. Each kind so far has one for all."""
-        return self.joint_df
+        """The degrees of freedom of each contrast's t test, or one number for them all."""
+        if self.satterthwaite is None:
+            return self.joint_df
+        found = self.satterthwaite.each(contrasts(self.whitener).high)
+        return np.where(np.isfinite(found), found, self.joint_df)  # as for a contrast that is zero
 
     def p_values(self, t: Floats, contrasts: Contrasts = same) -> Floats:
         return t_p_values(t, self.df(contrasts))

@@ -10,7 +10,7 @@ from typing import Literal
 from legendre._messages import require_choice
 from legendre.errors import OptionError
 
-KINDS = ("classical", "HC0", "HC1", "HC2", "HC3", "CR1", "CR3", "NW")
+KINDS = ("classical", "HC0", "HC1", "HC2", "HC3", "CR1", "CR2", "CR3", "NW")
 SMALL_SAMPLE = ("fixest", "sandwich")
 Lags = int | Literal["auto"]
 _MOST_CLUSTERINGS = 4
@@ -53,11 +53,16 @@ class CovarianceSpec:
         kind = implied if cov is None else spellings.get(str(cov).lower(), cov)
         require_choice("cov", kind, KINDS)
         if clusters and not kind.startswith("CR"):
-            raise OptionError(f"cov={kind!r} takes no cluster; clustered errors are CR1 or CR3")
+            raise OptionError(f"cov={kind!r} takes no cluster; clustered errors are CR1 to CR3")
         if kind.startswith("CR") and not clusters:
             raise OptionError(f"cov={kind!r} needs cluster, to say which rows belong together")
         if len(set(clusters)) < len(clusters) or len(clusters) > _MOST_CLUSTERINGS:
             raise OptionError(f"cluster takes up to {_MOST_CLUSTERINGS} columns, each once")
+        if kind == "CR2" and len(clusters) > 1:
+            raise OptionError(
+                "CR2 takes a single clustering, because its adjustment and degrees of freedom need "
+                "clusters that are independent; use CR1 or CR3 for several"
+            )
         if kind != "CR1" and small_sample != "fixest":
             raise OptionError(
                 f"small_sample chooses the factor of CR1 errors, and {kind} ones have no such "

@@ -4,11 +4,11 @@ Absorbed effects that lie within a cluster leave with it. Any others would chang
 whitened rows as further columns.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
-from legendre._design.block import Block
+from legendre._inference.cluster_effects import EffectColumns, count_clusters
 from legendre._inference.clusters import ClusterSums, crossings, with_clusters
 from legendre._inference.covariance import OVERLAP
 from legendre._inference.covariance_spec import CovarianceSpec
@@ -16,38 +16,28 @@ from legendre._inference.meat import Meat, Scores, outer, stacked
 from legendre._inference.whitening import FULL_LEVERAGE, WhitenedRows
 from legendre._kernels.double_double import Floats
 from legendre._messages import listing
-from legendre._problem.absorb.demeaning import Demeaner
-from legendre._problem.absorb.leverage import EffectsWhitener, completely_factored
 from legendre._problem.totals import Run
 from legendre.errors import ModelError
 
 _MOST_VALUES = 2**27  # in the sums by cluster, which is 2 GB
-_MOST_EFFECTS = 300
 
 
 def jackknife(scores: Scores, spec: CovarianceSpec) -> Meat:
     names, absorption, rank = spec.clusters, scores.absorption, scores.statistics.solution.rank
-    factors = absorption.within.factors if absorption else ()
     width, effects = rank, None
     if absorption or scores.statistics.tally.rows * rank * (rank + 3) // 2 > _MOST_VALUES:
-        # The clusters are counted first, so that a refusal comes before any memory is spent.
-        counted = (absorption.whole if absorption else scores.problem).fold(
-            lambda block: ClusterSums.of(names, factors, block, np.empty((0, block.rows))),
-            ClusterSums.merge,
-        )
-        nested = counted.nested(factors, all)
-        if absorption and len(nested) < len(factors):
-            largest = factors[absorption.demeaner.schur.elimination.largest]
-            count, effects = _effect_columns(absorption.demeaner, largest in nested)
-            width += count
-        if len(counted.totals[-1].result()[1]) * width * (width + 3) // 2 > _MOST_VALUES:
+        clusters, nested, _ = count_clusters(scores, names)
+        if absorption and len(nested) < len(absorption.within.factors):
+            effects = EffectColumns.of(absorption.demeaner, nested, "CR3")
+            width += effects.count
+        if clusters * width * (width + 3) // 2 > _MOST_VALUES:
             raise ModelError("CR3 needs over 2 GB for so many clusters and columns; use CR1")
     i, j = np.tril_indices(width)
 
     def summarise(part: WhitenedRows) -> ClusterSums:
-        rows = (
-            part.rows.high if effects is None else np.vstack([part.rows.high, effects(part.block)])
-        )
+        rows = part.rows.high
+        if effects:
+            rows = np.vstack([rows, effects(part.block).columns])
         products = rows * (part.residuals.high * part.repeats), rows[i] * rows[j] * part.repeats
         return ClusterSums.of(names, (), part.block, np.concatenate(products))
 
@@ -57,31 +47,6 @@ def jackknife(scores: Scores, spec: CovarianceSpec) -> Meat:
     ]
     meats = [_meat(c, run, rank, width) for c, run in zip(crossings(names), runs, strict=True)]
     return with_clusters(names, [len(sums) for _, sums in runs], meats)
-
-
-def _effect_columns(
-    demeaner: Demeaner, largest_is_nested: bool
-) -> tuple[int, Callable[[Block], Floats]]:
-    """How many whitened columns the effects add, and the function that gives them for a block."""
-    elimination = demeaner.schur.elimination
-    count = demeaner.schur.size if largest_is_nested else int(elimination.starts[-1])
-    if count > _MOST_EFFECTS:
-        raise ModelError(
-            f"CR3 must fit the absorbed effects anew without each cluster, and {count:,} of them "
-            f"do not leave with a cluster, past the limit of {_MOST_EFFECTS}; use CR1"
-        )
-    whitener = EffectsWhitener.of(demeaner.schur, completely_factored(demeaner, "CR3", "use CR1"))
-
-    def columns(block: Block) -> Floats:
-        levels, own, others = whitener.coordinates(block)
-        rows = others.high
-        if not largest_is_nested:
-            spread = np.zeros((*elimination.inverse_pivots.shape, block.rows))
-            spread[:, levels, np.arange(block.rows)] = own.high
-            rows = np.vstack([*spread, rows])
-        return rows if block.weights is None else rows * np.sqrt(block.weights)
-
-    return count, columns
 
 
 def _meat(names: Sequence[str], run: Run, rank: int, width: int) -> Meat:

@@ -8,6 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from legendre._design.block import Block
+from legendre._inference.satterthwaite import Satterthwaite
 from legendre._inference.statistics import FitStatistics
 from legendre._inference.whitening import WhitenedRows, Whitening
 from legendre._kernels.double_double import DoubleDouble, Floats
@@ -62,6 +63,8 @@ class Meat:
     clusters: Mapping[str, int] = field(default_factory=dict)
     lags: int | None = None
     """The number of lags, if it was chosen from the data."""
+    satterthwaite: Satterthwaite | None = None
+    """Gives each test its own degrees of freedom, in place of `df`."""
 
     def root(self) -> DoubleDouble:
         """S, such that SᵀS is the matrix."""

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from legendre._inference.bias_reduced import bias_reduced
 from legendre._inference.cancellation import cancellation_notices
 from legendre._inference.clustered import clustered
 from legendre._inference.covariance import Covariance
@@ -22,6 +23,7 @@ from legendre._problem.problem import Problem
 MEATS: Mapping[str, Callable[[Scores, CovarianceSpec], Meat]] = {
     **dict.fromkeys(("HC0", "HC1", "HC2", "HC3"), heteroskedastic),
     "CR1": clustered,
+    "CR2": bias_reduced,
     "CR3": jackknife,
     "NW": newey_west,
 }
@@ -59,6 +61,7 @@ def estimate_covariance(
         clusters=meat.clusters,
         lags=lags if meat.lags is None else meat.lags,
         small_sample=spec.small_sample,
+        satterthwaite=meat.satterthwaite,
     )
     notices += (Notice("inference", text) for text in meat.warnings)
     errors, names = found.standard_errors(), problem.design.names

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,6 +23,17 @@ _SINGULAR = 1e-7  # A robust error under this share of the classical one cannot 
 
 class UntestableError(ModelError):
     """The covariance is singular or undefined along some restriction."""
+
+
+class WaldTest(NamedTuple):
+    """An F statistic, with the degrees of freedom of its numerator and its denominator."""
+
+    f: float
+    df: tuple[int, float]
+
+    @property
+    def p(self) -> float:
+        return f_p_value(self.f, *self.df)
 
 
 @dataclass(frozen=True)
@@ -74,18 +86,30 @@ class Restrictions:
         """The root of the sum of squares that meeting them would add."""
         return row_norms(self.departures[None, self.given :])[0]
 
-    def f(self, covariance: Covariance) -> float:
-        if not (self.count and covariance.joint_df):
-            return math.nan
-        length = self.length if covariance.meat_root is None else self._robust_length(covariance)
+    def test(self, covariance: Covariance) -> WaldTest:
+        """The F test of these restrictions. Under CR2 it is the HTZ test, whose F is scaled."""
+        count, df = self.count, covariance.joint_df
+        if not (count and df):
+            return WaldTest(math.nan, (count, df))
+        length, tested = self.length, self.directions
+        if covariance.meat_root is not None:
+            length, tested = self._robust_length(covariance)
         if not float(covariance.sigma):
-            return math.inf if float(length) else math.nan
-        return float((length / covariance.sigma) ** 2 / self.count)
+            return WaldTest(math.inf if float(length) else math.nan, (count, df))
+        f = float((length / covariance.sigma) ** 2 / count)
+        if covariance.satterthwaite is None:
+            return WaldTest(f, (count, df))
+        hotelling = covariance.satterthwaite.jointly(tested.high.T)
+        left = hotelling - count + 1
+        if not left > 0:
+            raise UntestableError(
+                f"under CR2 its {counted(count, 'restriction')} rest on too few clusters to leave "
+                "any degrees of freedom"
+            )
+        return WaldTest(f * left / hotelling, (count, left))
 
-    def p(self, covariance: Covariance, f: float) -> float:
-        return f_p_value(f, self.count, covariance.joint_df)
-
-    def _robust_length(self, covariance: Covariance) -> DoubleDouble:
+    def _robust_length(self, covariance: Covariance) -> tuple[DoubleDouble, DoubleDouble]:
+        """`length` under a robust covariance, and the directions tested, given the first ones."""
         assert covariance.meat_root is not None
         undefined, size = covariance.undefined, len(self.directions)
         if undefined is not None and (np.abs(undefined @ self.directions.high.T) > OVERLAP).any():
@@ -99,4 +123,5 @@ class Restrictions:
                 f"the {covariance.kind} covariance of its {counted(size, 'restriction')} is "
                 f"singular{cause}"
             )
-        return row_norms(((mix @ self.departures) / squares.sqrt())[None, self.given :])[0]
+        length = row_norms(((mix @ self.departures) / squares.sqrt())[None, self.given :])[0]
+        return length, mix[self.given :] @ self.directions if self.given else self.directions

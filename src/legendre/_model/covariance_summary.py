@@ -1,7 +1,10 @@
 """What a summary says of the kind of standard errors."""
 
+import numpy as np
+
 from legendre._estimators.fit_state import FitState
 from legendre._messages import counted, listing
+from legendre._model.hypotheses import describe_f, df_text, overall_test
 
 
 def describe_errors(fit: FitState) -> str:
@@ -12,7 +15,7 @@ def describe_errors(fit: FitState) -> str:
         return f"Without residuals, standard errors are 0, whether {covariance.kind} or classical"
     if covariance.clusters:
         by = listing(f"{name} ({counted(n, 'cluster')})" for name, n in covariance.clusters.items())
-        freedom = degrees_of_freedom(covariance.joint_df)
+        freedom = _clustered_freedom(fit)
         factor = (
             " with sandwich's small-sample factor" if covariance.small_sample != "fixest" else ""
         )
@@ -22,6 +25,24 @@ def describe_errors(fit: FitState) -> str:
         within = f", within {fit.encoder.panel}" if fit.encoder.panel else ""
         return f"Newey–West standard errors with {counted(covariance.lags, 'lag')}, {order}{within}"
     return f"{covariance.kind} standard errors, robust to unequal variances"
+
+
+def _clustered_freedom(fit: FitState) -> str:
+    covariance = fit.require_covariance()
+    known = np.isfinite(fit.stderr)
+    if covariance.satterthwaite is None or not known.any():
+        return degrees_of_freedom(covariance.joint_df)
+    each = np.asarray(covariance.df())[known]
+    least, most = df_text(each.min()), df_text(each.max())
+    span = least if least == most else f"{least} to {most}"
+    return f"Satterthwaite's {span} degrees of freedom"
+
+
+def overall_f_row(fit: FitState) -> list[str]:
+    """The summary's row for the F test of the whole fit, which must have one."""
+    covariance = fit.require_covariance()
+    robust = "F (HTZ)" if covariance.satterthwaite else "F (Wald)"
+    return ["F" if covariance.meat_root is None else robust, describe_f(overall_test(fit))]
 
 
 def degrees_of_freedom(df: int) -> str:

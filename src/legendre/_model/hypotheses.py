@@ -3,13 +3,14 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Integral
 from typing import NamedTuple
 
 from legendre._estimators.fit_state import FitState
 from legendre._formula.terms import Term
 from legendre._inference.anova import TermTests, marginal, sequential, sum_to_zero
 from legendre._inference.distributions import f_p_value
-from legendre._inference.wald import Restrictions, UntestableError
+from legendre._inference.wald import Restrictions, UntestableError, WaldTest
 from legendre._messages import listing, require_choice, warn
 from legendre._model.combinations import joined, read_contrasts, require_noise
 from legendre._report.numbers import p_value, significant
@@ -24,17 +25,26 @@ class FTest:
 
     hypothesis: str
     f: float
-    df: tuple[int, int]
-    """The degrees of freedom of the numerator and of the denominator."""
+    df: tuple[int, float]
+    """The degrees of freedom of the numerator and of the denominator, a fraction under CR2."""
 
     @property
     def p(self) -> float:
         return f_p_value(self.f, *self.df)
 
     def __repr__(self) -> str:
-        freedom = f"{self.df[0]:,} and {self.df[1]:,} degrees of freedom"
-        result = f"F {significant(self.f, 5)} on {freedom}, p {p_value(self.p)}"
-        return f"{for_stdout(self.hypothesis)}: {result}"
+        return f"{for_stdout(self.hypothesis)}: F {describe_f(WaldTest(self.f, self.df))}"
+
+
+def describe_f(test: WaldTest) -> str:
+    """'3.1416 on 2 and 7.35 degrees of freedom, p 0.104'."""
+    freedom = f"{test.df[0]:,} and {df_text(test.df[1])} degrees of freedom"
+    return f"{significant(test.f, 5)} on {freedom}, p {p_value(test.p)}"
+
+
+def df_text(df: float) -> str:
+    """Degrees of freedom in full if they are a count, and otherwise to two decimals."""
+    return f"{df:,}" if isinstance(df, Integral) else f"{df:,.2f}"
 
 
 class OverallTest(NamedTuple):
@@ -51,24 +61,28 @@ def term_tests(fit: FitState) -> TermTests:
 
 
 def f_test(fit: FitState, hypothesis: str, restrictions: Restrictions) -> FTest:
-    covariance = fit.require_covariance()
     try:
-        f = restrictions.f(covariance)
+        return FTest(hypothesis, *restrictions.test(fit.require_covariance()))
     except UntestableError as error:
         raise ModelError(f"{hypothesis[:200]!r} cannot be tested: {error}") from None
-    return FTest(hypothesis, f, (restrictions.count, covariance.joint_df))
+
+
+def overall_test(fit: FitState) -> WaldTest:
+    """The F test of all coefficients but a constant. It may raise `UntestableError`."""
+    covariance = fit.require_covariance()
+    if covariance.meat_root is None:
+        return WaldTest(fit.statistics.f, (fit.statistics.df_model, covariance.joint_df))
+    return term_tests(fit).overall(intercept=fit.design.intercept).test(covariance)
 
 
 def overall_f(fit: FitState) -> OverallTest:
     if fit.unavailable:
         return OverallTest(math.nan, math.nan)
-    covariance, f = fit.require_covariance(), fit.statistics.f
-    if covariance.meat_root is not None:
-        try:
-            f = term_tests(fit).overall(intercept=fit.design.intercept).f(covariance)
-        except UntestableError as error:
-            return OverallTest(math.nan, math.nan, str(error))
-    return OverallTest(f, f_p_value(f, fit.statistics.df_model, covariance.joint_df))
+    try:
+        test = overall_test(fit)
+    except UntestableError as error:
+        return OverallTest(math.nan, math.nan, str(error))
+    return OverallTest(test.f, test.p)
 
 
 def test_hypotheses(fit: FitState, hypotheses: str | Sequence[str]) -> FTest:
@@ -103,20 +117,25 @@ def anova(fit: FitState, kind: int) -> Table:
         by_term = (sequential if kind == 1 else marginal)(tests, terms)
 
     labels = dict(zip(terms, fit.design.terms, strict=True))
-    rows, notes = [], [_TYPES[kind]]
+    rows, denominators, notes = [], [], [_TYPES[kind]]
     for term, restrictions in by_term:
         if term in labels:
             try:
-                f = restrictions.f(covariance)
+                test = restrictions.test(covariance)
             except UntestableError as error:
-                f = math.nan
+                test = WaldTest(math.nan, (restrictions.count, math.nan))
                 warn(f"{labels[term]} has no F test: {error}")
-            squares, p = float(restrictions.length**2), restrictions.p(covariance, f)
-            rows.append((labels[term], restrictions.count, squares, f, p))
+            squares = float(restrictions.length**2)
+            rows.append((labels[term], restrictions.count, squares, test.f, test.p))
+            denominators.append(float(test.df[1]))
     rows.append(("Residuals", fit.statistics.df_resid, fit.statistics.rss, math.nan, math.nan))
     if fit.absorbed:
         notes.append(f"Every term comes after the absorbed effects of {listing(fit.absorbed)}.")
     if covariance.meat_root is not None:
         notes.append(f"F is Wald's, with {covariance.kind} errors, not a ratio of mean squares.")
-    columns = zip(("term", "df", "sum_sq", "f", "p"), zip(*rows, strict=True), strict=True)
-    return Table(dict(columns), digits={"f": 5}, notes=notes)
+    columns = dict(zip(("term", "df", "sum_sq", "f", "p"), zip(*rows, strict=True), strict=True))
+    if covariance.satterthwaite is None:
+        return Table(columns, digits={"f": 5}, notes=notes)
+    notes.append("Each is an HTZ test, whose denominator has df_denom degrees of freedom.")
+    columns["df_denom"] = (*denominators, math.nan)
+    return Table(columns, digits={"f": 5, "df_denom": 4}, notes=notes)

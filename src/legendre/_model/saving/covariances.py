@@ -4,6 +4,7 @@ from typing import Any
 
 from legendre._inference.covariance import Covariance, Unavailable
 from legendre._inference.covariance_spec import KINDS, SMALL_SAMPLE
+from legendre._inference.satterthwaite import Satterthwaite
 from legendre._inference.statistics import FitStatistics
 from legendre._kernels.double_double import DoubleDouble
 from legendre._model.saving.fields import Field, write_floats, write_precise
@@ -23,12 +24,18 @@ def write_covariance(covariance: Covariance | Unavailable) -> dict[str, Any]:
     }
     if covariance.small_sample != "fixest":
         members["small_sample"] = covariance.small_sample
+    if covariance.satterthwaite:
+        arrays = vars(covariance.satterthwaite).items()
+        members["satterthwaite"] = {name: write_floats(values) for name, values in arrays}
+        members["satterthwaite"]["width"] = len(covariance.satterthwaite.middle)
     return members
 
 
 def read_covariance(field: Field, statistics: FitStatistics) -> Covariance:
     rank = statistics.solution.rank
     small_sample = field.get("small_sample").optional(lambda name: name.choice(SMALL_SAMPLE))
+    if field["kind"].value == "CR2" and field["shape"].value is not None:
+        field.require(field.get("satterthwaite").value, "lacks the degrees of freedom of CR2")
     return Covariance(
         kind=field["kind"].choice(KINDS),
         whitener=statistics.solution.whitener,
@@ -39,4 +46,16 @@ def read_covariance(field: Field, statistics: FitStatistics) -> Covariance:
         clusters={name: count.integer(1) for name, count in field["clusters"].members().items()},
         lags=field["lags"].optional(Field.integer),
         small_sample=small_sample or "fixest",
+        satterthwaite=field.get("satterthwaite").optional(lambda s: _read_satterthwaite(s, rank)),
+    )
+
+
+def _read_satterthwaite(field: Field, rank: int) -> Satterthwaite:
+    width = field["width"].integer(rank)
+    return Satterthwaite(
+        middle=field["middle"].floats(width, width),
+        loadings=field["loadings"].floats(None, width, rank),
+        self_pairs=field["self_pairs"].floats(None, rank, rank),
+        variances=field["variances"].floats(None, rank, rank),
+        mean=field["mean"].floats(rank, rank),
     )
