@@ -57,7 +57,7 @@ def assert_same_test(test, expected):
     assert_close([test.f, *test.df, test.p], [expected["f"], *expected["df"], expected["p"]])
 
 
-@cases("cr2")
+@cases("cr2", "instrumented")
 def test_cr2_errors_and_tests(case):
     fit = fitted(case, cov="CR2")
     assert_same_covariance(fit, case["cov"])
@@ -73,7 +73,7 @@ def test_cr2_errors_and_tests(case):
     )
 
 
-@cases("cr2")
+@cases("cr2", "instrumented")
 def test_a_test_of_one_restriction_is_the_t_test(case):
     fit = fitted(case, cov="CR2")
     known = [name for name, coef in fit.params.items() if not np.isnan(coef)]

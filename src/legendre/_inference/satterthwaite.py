@@ -95,7 +95,8 @@ def _compressed(stack: Floats) -> Floats:
     entries = stack.shape[1] * stack.shape[2]
     if len(stack) <= entries:
         return stack
-    return np.linalg.qr(stack.reshape(-1, entries), mode="r").reshape(-1, *stack.shape[1:])
+    triangle = np.asarray(np.linalg.qr(stack.reshape(-1, entries), mode="r"))
+    return triangle.reshape(-1, *stack.shape[1:])
 
 
 def _applied(tests: Floats, stack: Floats) -> Floats:

@@ -34,8 +34,6 @@ def write_covariance(covariance: Covariance | Unavailable) -> dict[str, Any]:
 def read_covariance(field: Field, statistics: FitStatistics) -> Covariance:
     rank = statistics.solution.rank
     small_sample = field.get("small_sample").optional(lambda name: name.choice(SMALL_SAMPLE))
-    if field["kind"].value == "CR2" and field["shape"].value is not None:
-        field.require(field.get("satterthwaite").value, "lacks the degrees of freedom of CR2")
     return Covariance(
         kind=field["kind"].choice(KINDS),
         whitener=statistics.solution.whitener,
