@@ -52,12 +52,12 @@ def test_expansion(formula, expected):
         ("y ~ my column", "`backticks`"),
         ("y ~ `x", "never closed"),
         ("y ~ y + x", "'y' is the response"),
-        ("y ~ np.log(x)", "did you mean 'log'?"),
-        ("y ~ factor(g)", "did you mean 'C'?"),
+        ("y ~ math.log(x)", "did you mean 'log'?"),
+        ("y ~ Factor(g)", "did you mean 'factor'?"),
         ("y ~ poly(x)", "needs its degree"),
         ("y ~ poly(x, z)", "fixed number, not a column"),
         ("y ~ poly(x, 2.5)", "whole number"),
-        ("y ~ log(x, 2)", "log() takes x"),
+        ("y ~ exp(x, 2)", "exp() takes x"),
         ("y ~ log(poly(x, 2))", "several columns"),
         ("poly(y, 2) ~ x", "several columns"),
         ("y ~ x:offset(z)", "offset can only be added"),
@@ -134,11 +134,20 @@ PIECES += [
         "scale",
         "center",
         "offset",
+        "lag",
+        "diff",
+        "ifelse",
+        "cut",
+        "pmin",
+        "round",
+        "is.na",
+        "factor",
+        "seq",
     ]
 ]
-OPERATORS = st.sampled_from([*"+-*/:^<&|,", "=="])
+OPERATORS = st.sampled_from([*"+-*/:^<&|,,,", "==", "%in%", "%%"])
 WELL_FORMED = st.recursive(
-    st.sampled_from(["x", "z", "g", "0", "1", "2", ".", "1e308", '"a"', "[1, 3]"]),
+    st.sampled_from(["x", "z", "g", "0", "1", "2", ".", "1e308", '"a"', "[1, 3]", "NA", "0:2"]),
     lambda inner: (
         st.tuples(inner, OPERATORS, inner).map("".join)
         | st.tuples(

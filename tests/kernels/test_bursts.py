@@ -7,7 +7,7 @@ import pytest
 
 import legendre as lg
 from legendre._design.block import Block, Origin, ones
-from legendre._design.formula_encoder import transforms_in
+from legendre._design.transforms import transforms_in
 from legendre._engine.stream import Stream
 from legendre._formula.terms import restored
 from legendre._kernels.double_double import DoubleDouble

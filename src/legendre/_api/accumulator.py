@@ -12,9 +12,9 @@ from legendre._api.fit import choose_estimator, warn_and_wrap
 from legendre._data import open_source
 from legendre._data.unify_schemas import EarlierColumn, type_checker
 from legendre._design.block import Levels
-from legendre._design.categories import column_uses
 from legendre._design.formula_encoder import FormulaEncoder
 from legendre._design.screening import Missing
+from legendre._design.uses import by_column
 from legendre._engine.batches import batches
 from legendre._estimators.choice import for_formula
 from legendre._estimators.driver import fit_states
@@ -54,11 +54,13 @@ class Accumulator:
         self,
         formula: str,
         *,
+        where: str | None = None,
         weights: str | None = None,
         frequency: str | None = None,
         missing: Missing = "drop",
     ) -> None:
-        self._state = AccumulatorState(AccumulatorSpec.of(formula, weights, frequency, missing))
+        spec = AccumulatorSpec.of(formula, weights, frequency, missing, where)
+        self._state = AccumulatorState(spec)
 
     @property
     def formula(self) -> str:
@@ -161,7 +163,7 @@ def record_files(accumulator: Accumulator, digests: Iterable[str]) -> None:
 
 
 def _earlier_columns(encoder: FormulaEncoder, levels: Levels) -> dict[str, EarlierColumn]:
-    uses = column_uses(encoder.formula, encoder.types)
+    uses = by_column(encoder.uses())
     seen = dict(zip((c.column for c in encoder.categories.values()), levels, strict=True))
     return {
         name: EarlierColumn(

@@ -19,6 +19,7 @@ from legendre._estimators.ols import LeastSquares
 from legendre._estimators.penalized import Penalized
 from legendre._formula.syntax import Targets
 from legendre._frames.arrays import ArrayFrame, response_names
+from legendre._frames.condition import has_lags
 from legendre._frames.formula import formula_frame
 from legendre._inference.covariance_spec import CLASSICAL, CovarianceSpec, Lags
 from legendre._messages import listing, require_choice, warn
@@ -43,6 +44,7 @@ def fit(
     formula: str,
     data: Any,
     *,
+    where: str | None = None,
     weights: str | None = None,
     frequency: str | None = None,
     cov: str | None = None,
@@ -70,6 +72,8 @@ def fit(
             ``"cbind(y1, y2) ~ x"`` gives a dict with a `Fit` for each response.
         data: A path, a `File`, ``"example:marathon"``, a dict of arrays, a pandas, Polars or
             Arrow table, or any Arrow stream. Files are read in batches, never whole.
+        where: The condition that chooses the rows, such as ``"age >= 25 & region != 'west'"``.
+            Lags are looked up first, and all else is done on the chosen rows alone.
         weights: The column of inverse variances. A row of weight zero is left out.
         frequency: The column that counts how often each row occurred.
         cov: The standard errors: ``"classical"``; ``"HC0"`` to ``"HC3"``; ``"CR1"`` to ``"CR3"``
@@ -80,7 +84,8 @@ def fit(
             of R's ``"sandwich"`` and statsmodels.
         lags: How many rows apart the noise may be correlated, for Newey–West errors, or
             ``"auto"`` to choose that from the data.
-        time: The column that orders the rows for those. Without it, they are taken as they come.
+        time: The column of times, for those errors and for ``lag``, ``lead`` and ``diff``.
+            Without it, the rows are taken as they come.
         panel: The column of the units within which `time` runs.
         solver: A name from `solvers.NAMES`, or a configured value from `solvers`.
         penalty: A `Ridge`, `Lasso` or `ElasticNet`. It never touches the intercept.
@@ -105,7 +110,7 @@ def fit(
         cov,
         clusters,
         lags,
-        timed=time is not None or panel is not None,
+        timed=(time is not None or panel is not None) and not has_lags(formula, where),
         repeated=frequency is not None,
         panel=panel,
         small_sample=small_sample,
@@ -119,6 +124,7 @@ def fit(
         weights=weights,
         frequency=frequency,
         keys=spec.clusters if folds is None else [folds],
+        where=where,
         time=time,
         panel=panel,
         missing=missing,

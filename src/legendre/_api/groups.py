@@ -14,9 +14,12 @@ from legendre._batched.group_keys import sort_order
 from legendre._batched.groups import GroupSummary, GroupTriangles
 from legendre._data import made_by
 from legendre._data.buffers import strings, wrap
+from legendre._data.source import require_names
 from legendre._design.design import Design
+from legendre._design.lags import Calendar
 from legendre._design.screening import Missing
 from legendre._engine.stream import Stream
+from legendre._frames.condition import require_lags
 from legendre._kernels.double_double import Integers
 from legendre._messages import counted, listing, remark, warn
 from legendre._model.output import distinct_headings
@@ -29,6 +32,9 @@ def fit_groups(
     data: Any,
     *,
     by: str | Sequence[str],
+    where: str | None = None,
+    time: str | None = None,
+    panel: str | None = None,
     weights: str | None = None,
     frequency: str | None = None,
     missing: Missing = "drop",
@@ -38,8 +44,9 @@ def fit_groups(
     """Fit the same model to each group of rows, in one pass whose memory grows with the groups.
 
     Args:
-        by: The column, or the columns, whose values tell the groups apart. The other arguments are
-            as for `fit`.
+        by: The column, or the columns, whose values tell the groups apart.
+        panel: The column of the units within which lags are looked up; by default, the groups.
+            The other arguments are as for `fit`.
 
     Returns:
         A table with a row for each group and term, sorted by the keys: the keys, ``term``,
@@ -47,7 +54,10 @@ def fit_groups(
         unless the group is degenerate. It is the kind of frame that `data` is, or else Arrow.
     """
     keys = key_names(by)
-    options = {"weights": weights, "frequency": frequency, "missing": missing}
+    require_names(time=time, panel=panel)
+    require_lags(formula, where, time, panel)
+    options: dict[str, Any] = {"weights": weights, "frequency": frequency, "missing": missing}
+    options |= {"where": where, "calendar": Calendar(time, keys if panel is None else (panel,))}
     frame = bound_without_effects(
         formula, data, keys=keys, threads=threads, progress=progress, **options
     ).learned()

@@ -21,6 +21,7 @@ from legendre._data.buffers import strings, wrap
 from legendre._design.block import Tally
 from legendre._design.design import Design
 from legendre._design.formula_encoder import FormulaEncoder
+from legendre._design.lags import Calendar
 from legendre._design.screening import Missing
 from legendre._engine.stream import Stream
 from legendre._messages import listing, warn
@@ -36,6 +37,7 @@ def fit_rolling(
     on: str | None = None,
     by: str | Sequence[str] | None = None,
     min_nobs: float | None = None,
+    where: str | None = None,
     weights: str | None = None,
     frequency: str | None = None,
     missing: Missing = "drop",
@@ -51,7 +53,9 @@ def fit_rolling(
         on: The column of times, which need not be sorted. Without it, rows are in the order given.
         by: The column, or the columns, of groups that each have their own windows.
         min_nobs: The fewest observations worth a fit. By default any will do, except that a window
-            of rows must have reached its full length. The other arguments are as for `fit`.
+            of rows must have reached its full length.
+        where: The rows that fail this condition are in no window, and count towards none. Lags go
+            by `on` within `by`. The other arguments are as for `fit`.
 
     Returns:
         A table with a row for each row of `data`, in the same order: a column under each term's
@@ -62,12 +66,14 @@ def fit_rolling(
     spans = {option: parse_span(option, span) for option, span in given.items() if span is not None}
     _check(spans, on, min_nobs)
     keys = () if by is None else key_names(by)
-    options = {"weights": weights, "frequency": frequency, "missing": missing}
+    options: dict[str, Any] = {"weights": weights, "frequency": frequency, "missing": missing}
+    options |= {"where": where, "calendar": Calendar(on, keys)}
     frame = bound_without_effects(
         formula, data, keys=keys, time=on, threads=threads, progress=progress, **options
     )
     encoder = frame.encoder
     _refuse_learning(encoder)
+    _refuse_leads(encoder)
     frame.batches.require_local("a rolling fit")
 
     batches = list(frame.batches.map(partial(KeyedBatch.of, encoder)))
@@ -85,6 +91,7 @@ def fit_rolling(
     line = Timeline.of(batches, grouped=bool(keys))
     tasks = [(partial(_stack, design, batch), None) for batch in batches]
     stack = WeightedRows.concatenate(list(Stream(lambda: tasks, threads)))
+    excluded = ~np.concatenate([batch.chosen for batch in batches])
     del batches[:], tasks[:]
     rows = len(stack.counts)
     lengths = {option: length for option, (length, _) in spans.items()}
@@ -108,6 +115,7 @@ def fit_rolling(
         pass
     unplaced = np.flatnonzero(status == STATUSES.index("missing"))
     numbers[:, unplaced], numbers[-2, unplaced] = np.nan, 0
+    status[excluded] = STATUSES.index("excluded")
     table = dict(zip([*names, "nobs", "r2"], map(wrap, numbers), strict=True))
     if halflife is None:
         table["nobs"] = wrap(numbers[-2].astype(np.int64))
@@ -163,6 +171,14 @@ def _refuse_learning(encoder: FormulaEncoder) -> None:
             f"{listing(learners)} would learn from all rows, and so let later ones into earlier "
             "windows; fix the numbers in the formula, as in I((x - 50) / 10), "
             "poly(x, 3, raw=True), bs(x, knots=[2, 5], boundary=[0, 10]) or rbf(x, centers=[0, 5])"
+        )
+
+
+def _refuse_leads(encoder: FormulaEncoder) -> None:
+    for name in (name for name, shift in encoder.uses() if shift < 0):
+        raise ModelError(
+            f"a lead of {name!r} would let later rows into earlier windows; lag the other terms "
+            "instead, as in 'y ~ lag(x)' for 'lead(y) ~ x'"
         )
 
 

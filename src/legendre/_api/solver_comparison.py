@@ -1,14 +1,15 @@
 """`compare_solvers`: one problem, every algorithm, and what each costs in time and digits."""
 
 import math
-import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
+from time import perf_counter
 from typing import Any, NamedTuple, TypeVar
 
 from legendre._design.screening import Missing
 from legendre._frames.arrays import ArrayFrame
+from legendre._frames.condition import require_lags
 from legendre._frames.formula import formula_frame
 from legendre._inference.statistics import FitStatistics
 from legendre._problem.problem import Problem
@@ -24,6 +25,9 @@ def compare_solvers(
     data: Any,
     *,
     solvers: Iterable[str | Solver] = NAMES,
+    where: str | None = None,
+    time: str | None = None,
+    panel: str | None = None,
     weights: str | None = None,
     frequency: str | None = None,
     missing: Missing = "drop",
@@ -42,9 +46,13 @@ def compare_solvers(
     algorithms = [resolve(solver) for solver in solvers]
     if not algorithms:
         raise OptionError("solvers is empty; name at least one, or leave it out for all")
+    require_lags(formula, where, time, panel)
     frame = formula_frame(
         formula,
         data,
+        where=where,
+        time=time,
+        panel=panel,
         weights=weights,
         frequency=frequency,
         missing=missing,
@@ -93,9 +101,9 @@ def _outcome(solver: Solver, problem: Problem) -> _Outcome:
 
 
 def _timed(work: Callable[[], T]) -> tuple[float, T]:
-    start = time.perf_counter()
+    start = perf_counter()
     result = work()
-    return time.perf_counter() - start, result
+    return perf_counter() - start, result
 
 
 def _warm_up(solver: Solver) -> None:

@@ -26,6 +26,7 @@ STATUSES = (
     "empty",
     "incomplete",
     "missing",
+    "excluded",
 )
 """A fit gets the last status that applies. From "out of range" on, there are no estimates."""
 

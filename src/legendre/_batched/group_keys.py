@@ -17,7 +17,6 @@ from legendre._data import columns
 from legendre._data.buffers import Mask, present, view, whole, wrap
 from legendre._data.source import Batch, ColumnType, quoted
 from legendre._design.block import Block, positions
-from legendre._design.categories import column_uses
 from legendre._design.formula_encoder import FormulaEncoder
 from legendre._design.keys import Index, Key
 from legendre._kernels.double_double import Integers
@@ -33,7 +32,9 @@ class KeyedBatch:
     keys: pa.Table
     times: pa.Array | None
     known: Mask
-    """These rows have every key and a time, though they may lack other values."""
+    """These rows are chosen and have every key and a time, though they may lack other values."""
+    chosen: Mask
+    """These rows meet the condition, if there is one."""
 
     @staticmethod
     def of(encoder: FormulaEncoder, batch: Batch) -> KeyedBatch:
@@ -45,16 +46,13 @@ class KeyedBatch:
                 known &= np.isfinite(columns.numbers(array)[0])
             elif array.null_count:
                 known &= present(array)
+        chosen = encoder.screen.chosen(batch)
         if known.all():  # Then the schema has nothing to find in them.
-            used = {
-                *column_uses(encoder.formula, encoder.types),
-                encoder.weights,
-                encoder.frequency,
-            }
+            used = {*(name for name, _ in encoder.uses()), encoder.weights, encoder.frequency}
             batch = replace(batch, columns={n: a for n, a in batch.columns.items() if n in used})
         keys = pa.table([arrays[name] for name in encoder.keys], names=list(encoder.keys))
         times = None if encoder.time is None else arrays[encoder.time]
-        return KeyedBatch(encoder.block(batch), keys, times, known)
+        return KeyedBatch(encoder.block(batch), keys, times, known & chosen, chosen)
 
 
 def _plain(array: pa.Array) -> pa.Array:

@@ -135,7 +135,7 @@ class GroupSummary:
             keys, weighted = keys.filter(wrap(keyed.known)), weighted[np.flatnonzero(keyed.known)]
         rows = weighted.triangles(response=encoder.layout.dense)
         runs = (GroupTriangles.of(encoder.layout, levels, keys, rows),) if len(keys) else ()
-        return GroupSummary(block.tally(), batch.rows - len(keys), runs)
+        return GroupSummary(block.tally(), int(keyed.chosen.sum()) - len(keys), runs)
 
     def merge(self, other: GroupSummary) -> GroupSummary:
         tally, keyless = self.tally.merge(other.tally), self.keyless + other.keyless

@@ -8,7 +8,8 @@ import numpy as np
 
 from legendre._design.expressions import constant
 from legendre._design.transform import flag_option, whole_option
-from legendre._formula.syntax import Call, Vector
+from legendre._formula.lists import items
+from legendre._formula.syntax import Call
 from legendre._formula.terms import MAX_COLUMNS
 from legendre._kernels.double_double import DoubleDouble, Floats
 from legendre._kernels.interrupt import bursts
@@ -64,9 +65,7 @@ def _moved_inside(knots: Floats, lower: float, upper: float) -> Floats:
 def _list_option(call: Call, name: str) -> Floats | None:
     if name not in call.arguments:
         return None
-    node = call.arguments[name]
-    items = node.operands if isinstance(node, Vector) else [node]
-    return np.sort([constant(item) for item in items])
+    return np.sort([constant(item) for item in items(call.arguments[name])])
 
 
 def _positive_option(call: Call, name: str) -> float | None:

@@ -2,29 +2,26 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 
 import numpy as np
 
-from legendre._data.columns import number_label
 from legendre._data.source import ColumnType, typo_hint
-from legendre._design.expressions import Rows, constant
-from legendre._formula.syntax import Call, Chain, Name, Node, Text, Vector, is_call, label
+from legendre._design.expressions import Rows, level_label
+from legendre._design.uses import by_column, shifted_uses, type_of
+from legendre._formula.lists import items
+from legendre._formula.syntax import Call, Name, Node, is_call, label
 from legendre._formula.terms import Formula
 from legendre._kernels.double_double import Integers
 from legendre._messages import listing
 from legendre.errors import ModelError
 
-_NUMBER = ColumnType("number")
-_WHOLE = re.compile(r"-?[0-9]{1,20}")
-
 
 @dataclass(frozen=True)
 class Category:
-    """A text column, or a call of C() or i()."""
+    """A text column, an expression whose values are labels, or a call of C() or i()."""
 
     name: str
     source: Node
@@ -34,15 +31,24 @@ class Category:
     """The reference levels of i(), which have no column whatever the other terms are."""
 
     @staticmethod
-    def of(variable: Node, types: Mapping[str, ColumnType]) -> Category | None:
-        """The category that a variable is, if it is one."""
+    def of(
+        variable: Node,
+        types: Mapping[str, ColumnType],
+        orders: Mapping[str, tuple[str, ...]] | None = None,
+    ) -> Category | None:
+        """The category that a variable is, if it is one. `orders` has the levels of each cut()."""
         called = isinstance(variable, Call) and variable.function in ("C", "i")
         options = variable.arguments if isinstance(variable, Call) and called else {}
         source = options.get("x", variable)
-        column = types.get(source.name, _NUMBER) if isinstance(source, Name) else _NUMBER
+        column = type_of(source, types)
+        for node in source.walk():
+            if orders and column.kind == "text" and is_call(node, "cut"):
+                column = replace(
+                    column, levels=(*(column.levels or ()), *orders.get(node.text, ()))
+                )
         if not options and column.kind != "text":
             return None
-        base = _level(options["base"]) if "base" in options else None
+        base = level_label(options["base"]) if "base" in options else None
         name = label(source if is_call(variable, "i") else variable)
         return Category(name, source, column, base, references(options))
 
@@ -54,6 +60,8 @@ class Category:
     def coded(self, rows: Rows) -> tuple[Integers, tuple[str, ...]]:
         """The category on some rows, with only the levels that occur in them."""
         codes, labels = rows.coded(self.source)
+        if self.column is None:  # A column has been screened already.
+            rows.origin.require_finite(repr(self.source.text), np.where(codes < 0, np.nan, 0.0))
         used = np.bincount(codes, minlength=len(labels)) > 0
         if used.all():
             return codes.astype(np.int64, copy=False), labels
@@ -81,46 +89,16 @@ class Category:
 def references(options: Mapping[str, Node]) -> tuple[str, ...]:
     """The labels of the levels that the option `ref` names: one, or a list."""
     given = options.get("ref")
-    items = () if given is None else given.operands if isinstance(given, Vector) else (given,)
-    return tuple(dict.fromkeys(map(_level, items)))
-
-
-def _level(node: Node) -> str:
-    """The label of the level that an option names."""
-    if isinstance(node, Text):
-        return node.value
-    if _WHOLE.fullmatch(node.text) and abs(int(node.text)) < 2**64:
-        return str(int(node.text))  # Rounded to float64, a long identifier might be another's.
-    return number_label(constant(node))
+    return () if given is None else tuple(dict.fromkeys(map(level_label, items(given))))
 
 
 def column_uses(formula: Formula, columns: Collection[str]) -> dict[str, set[str]]:
     """How a formula uses each column: as a "number", as a "category", or as "any" that it is."""
-    uses = uses_in([formula.response], [], columns)
-    for name, more in uses_in(formula.offsets, formula.variables, columns).items():
-        uses.setdefault(name, set()).update(more)
-    return uses
+    return uses_in([formula.response, *formula.offsets], formula.variables, columns)
 
 
 def uses_in(
     numbers: Iterable[Node], variables: Iterable[Node], columns: Collection[str]
 ) -> dict[str, set[str]]:
     """How each column is used by some expressions that must be `numbers`, and by `variables`."""
-    uses: dict[str, set[str]] = {}
-    pending = [(node, "number") for node in numbers] + [(node, "any") for node in variables]
-    for node, use in pending:
-        match node:
-            case Name(name=name) if name in columns:
-                uses.setdefault(name, set()).add(use)
-            case Call(function="sunab", arguments=arguments):
-                pending += [(arguments["cohort"], "number"), (arguments["period"], "number")]
-            case Call(function=function, arguments=arguments):
-                pending.append((arguments["x"], "category" if function in ("C", "i") else "number"))
-            case Chain(operators=("==" | "!=",), operands=sides):
-                textual = any(isinstance(side, Text) for side in sides)
-                named = all(isinstance(side, Name) for side in sides)
-                use = "category" if textual else "any" if named else "number"
-                pending.extend((side, use) for side in sides)
-            case _:
-                pending.extend((child, "number") for child in node.children)
-    return uses
+    return by_column(shifted_uses(numbers, variables, columns))

@@ -37,10 +37,15 @@ class Coding:
     layout: Layout
     contrasted: Mapping[Term, Collection[int]]
     """For each term, the categories whose baseline it leaves out."""
+    basis_labels: Mapping[int, Sequence[str]]
+    """For each basis whose columns have names of their own, those names."""
 
     @staticmethod
     def of(
-        formula: Formula, widths: Mapping[int, int | None], categories: Mapping[int, Category]
+        formula: Formula,
+        widths: Mapping[int, int | None],
+        categories: Mapping[int, Category],
+        basis_labels: Mapping[int, Sequence[str]],
     ) -> Coding:
         if sum(_width(term, widths) for term in formula.terms) > MAX_COLUMNS:
             raise FormulaError(f"the formula expands past the limit of {MAX_COLUMNS:,} columns")
@@ -59,7 +64,7 @@ class Coding:
             for last in (formula.endogenous, formula.instruments)
             for term, found in _contrasted(formula.exogenous + last, categories).items()
         }
-        return Coding(formula, widths, categories, products, layout, contrasted)
+        return Coding(formula, widths, categories, products, layout, contrasted, basis_labels)
 
     def column_count(self, counts: Sequence[int]) -> int:
         """The number of columns, if the categories have these numbers of levels."""
@@ -145,7 +150,8 @@ class Coding:
         parts = []
         for v, k in chosen:
             name = label(self.formula.variables[v])
-            index = f"[{labels[v][k]}]" if v in labels else f"[{k + 1}]" if self.widths[v] else ""
+            own = labels.get(v) or self.basis_labels.get(v)
+            index = f"[{own[k]}]" if own else f"[{k + 1}]" if self.widths[v] else ""
             if plain and v in labels:
                 parts.append(self.categories[v].column_name(labels[v][k]))
             else:

@@ -83,6 +83,7 @@ class Encoder(DesignPlan, Protocol):
     ) -> NewData:
         """Read `data` as the fitted rows were read, with their response and weights if asked for.
 
+        With both, it gives just the rows that were fitted: the fit's `where` applies again.
         Rows at the unused levels of `singletons` are left out. The last three are the arrays that
         go with a matrix; with a formula, `weights` may name a column in place of the fit's own.
         """

@@ -1,19 +1,29 @@
-"""The values of a formula's expressions on some rows. Arithmetic is double-double."""
+"""The values of a formula's expressions on some rows. Arithmetic is double-double.
 
-import operator
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+While an expression is evaluated, NaN or the code −1 stands for what is missing or undefined. Only
+`Rows.finite` and the categories refuse that, so the branch that ifelse() does not take is free.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from functools import partial, reduce
 
 import numpy as np
-from numpy.typing import NDArray
 
 from legendre._data.columns import number_label
 from legendre._data.dates import time_zone
 from legendre._data.source import ColumnType
 from legendre._design.block import Origin
+from legendre._design.columns import Coded as Coded
+from legendre._design.columns import Columns, Mask
+from legendre._design.functions import choose, combine, elementary, extreme, rounded
 from legendre._design.keys import Key
+from legendre._design.uses import type_of
+from legendre._formula.lists import items, literal
+from legendre._formula.shifts import shifts_of
 from legendre._formula.syntax import (
     COMPARISONS,
     CONSTANTS,
@@ -27,25 +37,13 @@ from legendre._formula.syntax import (
     Parentheses,
     Text,
     Unary,
+    is_call,
     label,
 )
 from legendre._kernels.double_double import DoubleDouble
+from legendre.errors import ModelError
 
-Coded = tuple[NDArray[np.signedinteger[Any]], tuple[str, ...]]
-"""A category on some rows: each row's code, and the labels that the codes count in."""
-
-_ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
-_LOGIC: Mapping[str, Callable[[Any, Any], Any]] = {
-    "==": operator.eq,
-    "!=": operator.ne,
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-    "&": np.logical_and,
-    "|": np.logical_or,
-}
-_LARGEST_EXACT_POWER = 1024
+_MOST_DIGITS = 300
 
 
 @dataclass(frozen=True)
@@ -59,48 +57,82 @@ class Rows:
     """The function behind each call that has options or has learned from the data, by its text."""
     keys: Mapping[str, Key] = field(default_factory=dict)
     types: Mapping[str, ColumnType] = field(default_factory=dict)
+    lagged: Mapping[int, Columns] = field(default_factory=dict)
+    """The columns that were looked up in other rows, by how many periods back those are."""
+    levels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """By its text, the levels that a call of cut() numbers, or that center() has dummies for."""
+    compares_infinity: bool = False
+    """Whether the likes of log(0) can be compared. In a term they cannot, lest they be missed."""
+
+    def shifted(self, shift: int) -> Rows:
+        """These rows as they were so many periods before."""
+        if not shift:
+            return self
+        every = {**self.lagged, 0: Columns(self.numbers, self.labels)}
+        numbers, labels = every.pop(shift, Columns({}, {}))
+        lagged = {own - shift: columns for own, columns in every.items()}
+        return replace(self, numbers=numbers, labels=labels, lagged=lagged)
 
     def finite(self, node: Node) -> DoubleDouble:
         """The value of `node` in every row, which must be finite."""
         value = self.evaluate(node)
         if not value.shape:
             value = value * np.ones(self.origin.rows)
-        if not isinstance(node, Name):  # Columns are checked as they are read.
+        if not (isinstance(node, Name) and node.name in self.numbers):  # Those were screened.
             self.origin.require_finite(repr(label(node)), value.high)
         return value
 
+    def absent(self, node: Node) -> Mask:
+        """The rows in which `node` is missing or undefined."""
+        if self._is_text(node):
+            return self.coded(node)[0] < 0
+        return np.broadcast_to(np.isnan(self.evaluate(node).high), self.origin.rows)
+
     def coded(self, node: Node) -> Coded:
         """The values of `node`, taken as labels."""
-        if isinstance(node, Name) and node.name in self.labels:
-            codes, labels = self.labels[node.name]
-            if given := dict(self.types[node.name].value_labels):
-                labels = tuple(given.get(label, label) for label in labels)
-            return codes, labels
-        distinct, codes = np.unique(self.finite(node).high, return_inverse=True)
-        return codes, tuple(map(number_label, distinct.tolist()))
+        count = self.origin.rows
+        match node:
+            case Name(name=name) if name in self.labels:
+                codes, labels = self.labels[name]
+                if given := dict(self.types[name].value_labels):
+                    labels = tuple(given.get(label, label) for label in labels)
+                return codes, labels
+            case Text():
+                return np.zeros(count, dtype=np.int64), (node.value,)
+            case Call(function="lag" | "lead"):
+                return self.shifted(*shifts_of(node)).coded(node.arguments["x"])
+            case Call(function="cut") if node.text in self.levels:
+                x = np.broadcast_to(self.evaluate(node.arguments["x"]).high, count)
+                numbers = self.transforms[node.text](DoubleDouble(x)).high
+                return np.nan_to_num(numbers).astype(np.int64) - 1, self.levels[node.text]
+            case Call(function="ifelse", arguments=arguments):
+                (yes, no), labels = self._in_common(arguments["yes"], arguments["no"])
+                chosen = choose(self.evaluate(arguments["test"]).high, yes, no)
+                return np.nan_to_num(chosen.high, nan=-1).astype(np.int64), labels
+        values = np.broadcast_to(self.evaluate(node).high, count)
+        distinct, codes = np.unique(values, return_inverse=True)
+        return np.where(np.isfinite(values), codes, -1), tuple(map(number_label, distinct.tolist()))
 
     def evaluate(self, node: Node) -> DoubleDouble:
         match node:
             case Number():
                 return DoubleDouble.of(node.value)
-            case Name(name=name) if name in self.numbers:
-                return self.numbers[name]
-            case Name(name=name) if name in self.labels:
-                node.span.refuse(f"column {name!r} holds text, which cannot be used as a number")
-            case Name(name=name) if name in CONSTANTS:
-                return DoubleDouble.of(CONSTANTS[name])
+            case Name():
+                return self._column(node)
             case Parentheses(operands=(inner,)) | Unary(operator="+", operands=(inner,)):
                 return self.evaluate(inner)
             case Unary(operator="-", operands=(inner,)):
                 return -self.evaluate(inner)
             case Unary(operator="!", operands=(inner,)):
-                return _logical("==", self.evaluate(inner), DoubleDouble.of(0.0))
+                return combine("==", self.evaluate(inner), DoubleDouble.of(0.0))
             case Chain(operators=(symbol,), operands=(left, right)) if symbol in COMPARISONS:
                 return self._compare(symbol, left, right)
+            case Chain(operators=("%in%",), operands=(left, right)):
+                return DoubleDouble.of(self._among(left, items(right)) * 1.0)
             case Chain() if ":" not in node.operators:
                 value = self.evaluate(node.operands[0])
                 for symbol, operand in node.links():
-                    value = _combine(symbol, value, self.evaluate(operand))
+                    value = combine(symbol, value, self.evaluate(operand))
                 return value
             case Call():
                 return self._call(node)
@@ -109,73 +141,118 @@ class Rows:
         node.span.refuse(f"{node.text[:40]} cannot be used as a number here")
         return None
 
+    def _column(self, node: Name) -> DoubleDouble:
+        name = node.name
+        if name in self.numbers:
+            return self.numbers[name]
+        if name in self.labels:
+            node.span.refuse(f"column {name!r} holds text, which cannot be used as a number")
+        if name in self.types or name not in CONSTANTS:
+            raise ModelError(
+                f"this model reads {name!r} from other rows, through lag(), lead() or diff(), "
+                "which this cannot do; make the lag a column of the data"
+            )
+        return DoubleDouble.of(CONSTANTS[name])
+
     def _call(self, call: Call) -> DoubleDouble:
-        if call.text in self.transforms and "x" in call.arguments:
-            return self.transforms[call.text](self.finite(call.arguments["x"]))
-        if call.function not in ("I", *ELEMENTARY):
-            call.span.refuse(f"{call.function}() cannot be used as a number here")
-        value = self.evaluate(call.arguments["x"])
-        match call.function:
-            case "I":
-                return value
-            case "abs":
-                return abs(value)
-            case "sqrt":
-                return value.sqrt()
-        with np.errstate(all="ignore"):
-            return DoubleDouble.of(getattr(np, call.function)(value.high))
+        function, arguments = call.function, call.arguments
+        if function == "center" and call.text in self.levels:
+            return self.transforms[call.text](self._dummies(arguments["x"], self.levels[call.text]))
+        if call.text in self.transforms and function not in ("sunab", "cut"):
+            return self.transforms[call.text](self.finite(arguments["x"]))
+        match function:
+            case "lag" | "lead":
+                return self.shifted(*shifts_of(call)).evaluate(arguments["x"])
+            case "diff":
+                now, before = (self.shifted(k).evaluate(arguments["x"]) for k in shifts_of(call))
+                return now - before
+            case "ifelse":
+                test, yes, no = (self.evaluate(arguments[name]) for name in ("test", "yes", "no"))
+                return choose(test.high, yes, no)
+            case "pmin" | "pmax":
+                return reduce(partial(extreme, function), map(self.evaluate, call.inputs))
+            case "is.na":
+                return DoubleDouble.of(self.absent(arguments["x"]) * 1.0)
+            case "round":
+                digits = literal(arguments["digits"]) if "digits" in arguments else 0
+                if digits != int(digits) or abs(int(digits)) > _MOST_DIGITS:
+                    arguments["digits"].span.refuse("digits must be a whole number of decimals")
+                return rounded(self.evaluate(arguments["x"]).high, int(digits))
+            case _ if function in ("I", "floor", "ceiling", *ELEMENTARY):
+                return elementary(function, self.evaluate(arguments["x"]))
+        return call.span.refuse(f"{call.text[:40]} cannot be used as a number here")
+
+    def _dummies(self, node: Node, levels: Sequence[str]) -> DoubleDouble:
+        """A row for each of some levels of a category, which is 1 where it has that level."""
+        codes, labels = self.coded(node.children[0] if is_call(node, "C") else node)
+        places = {label: code for code, label in enumerate(labels)}
+        wanted = np.array([places.get(level, -2) for level in levels], dtype=np.int64)
+        return DoubleDouble.of(codes == wanted[:, None])
+
+    def _in_common(self, *nodes: Node) -> tuple[list[DoubleDouble], tuple[str, ...]]:
+        """Some categories as numbers that count in the same labels, and those labels."""
+        places: dict[str, int] = {}
+        numbers = []
+        for codes, labels in map(self.coded, nodes):
+            shared = [places.setdefault(text, len(places)) for text in labels]
+            numbers.append(DoubleDouble(np.array([*shared, np.nan])[codes]))
+        return numbers, tuple(places)
 
     def _compare(self, symbol: str, left: Node, right: Node) -> DoubleDouble:
-        names = (node.name for node in (*left.walk(), *right.walk()) if isinstance(node, Name))
-        columns = (self.types[name] for name in names if name in self.types)
-        dated = next((column for column in columns if column.zone or column.counts_years), None)
+        dated = self._dated(left) or self._dated(right)
         if symbol in ("==", "!=") and not dated and (self._is_text(left) or self._is_text(right)):
-            places: dict[str, int] = {}
-            codes = []
-            for side in left, right:
-                code, labels = (0, (side.value,)) if isinstance(side, Text) else self.coded(side)
-                shared = [places.setdefault(text, len(places)) for text in labels]
-                codes.append(DoubleDouble.of(np.array(shared, dtype=np.float64)[code]))
-            return _logical(symbol, *codes)
+            return combine(symbol, *self._in_common(left, right)[0])
         sides = (
-            _time(side, dated) if isinstance(side, Text) else self.evaluate(side)
+            _time(side, dated) if isinstance(side, Text) else self._comparable(side)
             for side in (left, right)
         )
-        return _logical(symbol, *sides)
+        return combine(symbol, *sides)
+
+    def _comparable(self, node: Node) -> DoubleDouble:
+        value = self.evaluate(node)
+        if self.compares_infinity or isinstance(node, Name):
+            return value
+        return DoubleDouble(np.where(np.isinf(value.high), np.nan, value.high))
+
+    def _among(self, node: Node, listed: Sequence[Node]) -> Mask:
+        """Where `node` is one of the `listed` values. As in R, a missing value is none of them."""
+        dated = self._dated(node)
+        if not dated and any(map(self._is_text, [node, *listed])):
+            codes, labels = self.coded(node)
+            wanted = set(map(level_label, listed))
+            return np.array([*(label in wanted for label in labels), False])[codes]
+        values = [float(_time(n, dated)) if isinstance(n, Text) else constant(n) for n in listed]
+        return np.isin(self.evaluate(node).high, values)
+
+    def _dated(self, node: Node) -> ColumnType | None:
+        """The type of a column in `node` whose dates cannot be compared by their labels."""
+        names = (inner.name for inner in node.walk() if isinstance(inner, Name))
+        columns = (self.types[name] for name in names if name in self.types)
+        return next((column for column in columns if column.zone or column.counts_years), None)
 
     def _is_text(self, node: Node) -> bool:
-        return isinstance(node, Text) or (
-            isinstance(node, Name) and node.name not in self.numbers and node.name in self.labels
-        )
+        return type_of(node, self.types).kind == "text"
 
 
-def constant(node: Node) -> float:
+def constant(node: Node, *, finite: bool = True) -> float:
     """The value of an option, such as a degree, which may not depend on the data."""
     for inner in node.walk():
         if isinstance(inner, Name) and inner.name not in CONSTANTS:
             inner.span.refuse("this option must be a fixed number, not a column")
-    value = float(Rows(Origin(1, str), {}, {}, {}).evaluate(node))
-    if not np.isfinite(value):
+    value = Rows(Origin(1, str), {}, {}, {}).evaluate(node).high.item()
+    if np.isnan(value) or (finite and np.isinf(value)):
         node.span.refuse("this option must be a finite number")
-    return value
+    return float(value)
 
 
-def _combine(symbol: str, left: DoubleDouble, right: DoubleDouble) -> DoubleDouble:
-    if symbol in _ARITHMETIC:
-        result: DoubleDouble = _ARITHMETIC[symbol](left, right)
-        return result
-    if symbol != "^":
-        return _logical(symbol, left, right)
-    if not right.shape and abs(float(right)) <= _LARGEST_EXACT_POWER and float(right).is_integer():
-        return left ** int(float(right))
-    with np.errstate(all="ignore"):
-        return DoubleDouble.of(np.power(left.high, right.high))
-
-
-def _logical(symbol: str, left: DoubleDouble, right: DoubleDouble) -> DoubleDouble:
-    """1 or 0, from the rounded operands; undefined where either is, lest that be missed."""
-    defined = np.isfinite(left.high) & np.isfinite(right.high)
-    return DoubleDouble.of(np.where(defined, _LOGIC[symbol](left.high, right.high), np.nan))
+def level_label(node: Node) -> str:
+    """The label of the level that an option names."""
+    if isinstance(node, Text):
+        return node.value
+    digits = node.text.removeprefix("-")
+    if digits.isascii() and digits.isdigit() and len(digits) <= 20 and int(digits) < 2**64:
+        return str(int(node.text))  # Rounded to float64, a long identifier might be another's.
+    return number_label(constant(node))
 
 
 def _time(text: Text, column: ColumnType | None) -> DoubleDouble:

@@ -3,66 +3,39 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, cast
 
 import numpy as np
 
-from legendre._data import columns, open_source
+from legendre._data import open_source
 from legendre._data.source import Batch, ColumnType, require_names
 from legendre._design.absorbed_factor import AbsorbedFactor
-from legendre._design.bases import Fourier, Radial, Spline
 from legendre._design.block import Block, Levels, Origin, ones
-from legendre._design.categories import Category, column_uses, uses_in
+from legendre._design.categories import Category
 from legendre._design.coding import Coding
 from legendre._design.design import Design
 from legendre._design.encoder import NewData
-from legendre._design.expressions import Coded, Rows
-from legendre._design.keys import Key
+from legendre._design.expressions import Rows
+from legendre._design.lags import Calendar, with_lags
 from legendre._design.layout import Layout
-from legendre._design.polynomials import Polynomial, Standardise
-from legendre._design.screening import Missing, without_missing, without_weightless
-from legendre._design.staggered import ALWAYS_TREATED, Adoption, Cohorts
-from legendre._design.transform import Learner, Summary, Transform
+from legendre._design.screen import Screen
+from legendre._design.screening import Missing
+from legendre._design.staggered import Cohorts
+from legendre._design.transform import Summary
+from legendre._design.transforms import Calls, Learning, calls_in, transforms_in
+from legendre._design.uses import Shifted, by_column, needs_of, shifted_uses
 from legendre._engine.batches import batches
-from legendre._formula.syntax import BasisColumn, Call, Name, Node, Targets, is_call
+from legendre._engine.stream import Stream
+from legendre._formula.parser import parse_condition
+from legendre._formula.syntax import Call, Name, Node, Targets, is_call
 from legendre._formula.terms import Formula, restored
 from legendre._kernels.double_double import DoubleDouble, Floats
 from legendre._kernels.interrupt import stop_if_abandoned
 from legendre._locks import cached_property
 from legendre.errors import DataError, OptionError, SourceTypeError
-
-_TRANSFORMS: Mapping[str, Callable[[Call], Transform]] = {
-    "center": Standardise,
-    "scale": Standardise,
-    "poly": Polynomial,
-    "bs": Spline,
-    "ns": Spline,
-    "rbf": Radial,
-    "fourier": Fourier,
-    "sunab": Adoption,
-}
-
-
-def transforms_in(formula: Formula) -> dict[str, tuple[Call, Transform]]:
-    """The formula's calls of functions with options or something to learn, by their text."""
-    found = {}
-    for root in (formula.response, *formula.variables, *formula.offsets):
-        picks = {n.operands[0]: n for n in root.walk() if isinstance(n, BasisColumn)}
-        for node in root.walk():
-            width = None
-            if isinstance(node, Call) and node.function in _TRANSFORMS:
-                transform = _TRANSFORMS[node.function](node)
-                found[node.text], width = (node, transform), transform.width
-            if node in picks and picks[node].index > (width or 0):
-                node.span.refuse(f"{node.text} has no column {picks[node].index}")
-            is_term = node is root and root in formula.variables
-            if width and not (is_term or node in picks):
-                assert isinstance(node, Call)
-                node.span.refuse(f"{node.function}() gives several columns, so it must be a term")
-    return found
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,30 +56,49 @@ class FormulaEncoder:
     """Absorbed factors whose unused levels leave their rows out."""
     panel: str | None = None
     """The column of the units within which `time` runs. It is among the `keys`."""
+    where: str | None = None
+    """The condition that chooses the rows to fit."""
+    calendar: Calendar | None = None
+    """How lags are looked up, if there are any. Other errors may be given another `time`."""
+    dummies: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """For each category that center() has learned from, the levels that have a column."""
+    required: tuple[Node, ...] = ()
+    """Variables outside the formula that a row must have too: the instruments of a fit."""
+
+    # The columns of the design
 
     @cached_property
-    def transforms(self) -> Mapping[str, tuple[Call, Transform]]:
+    def transforms(self) -> Calls:
         return transforms_in(self.formula)
 
     @cached_property
+    def learning(self) -> Learning:
+        return Learning(self.formula, self.types, self.transforms, self.learned, self.dummies)
+
+    @cached_property
     def categories(self) -> Mapping[int, Category]:
-        """The variables that are categories, by their place in the formula."""
-        found = (
-            Cohorts.called(cast(Call, node))
-            if is_call(node, "sunab")
-            else Category.of(node, self.types)
-            for node in self.formula.variables
-        )
-        return {place: category for place, category in enumerate(found) if category}
+        """The variables that are categories, by their place in the formula.
+
+        center(g) is a basis, so in a term it is no category. But g must have known levels like any
+        other, so it is listed here too, by its place counted from the end.
+        """
+        variables, found = self.formula.variables, {}
+        for place, node in enumerate(variables):
+            if node.text in self.learning.centred:
+                found[place - len(variables)] = self.learning.centred[node.text]
+            elif is_call(node, "sunab"):
+                found[place] = Cohorts.called(cast(Call, node))
+            elif category := Category.of(node, self.types, self.learning.levels):
+                found[place] = category
+        return found
 
     @cached_property
     def coding(self) -> Coding:
-        widths = {
-            place: self.transforms[node.text][1].width if node.text in self.transforms else None
-            for place, node in enumerate(self.formula.variables)
-            if place not in self.categories
-        }
-        return Coding.of(self.formula, widths, self.categories)
+        variables = enumerate(self.formula.variables)
+        numeric = {place: node for place, node in variables if place not in self.categories}
+        widths = {place: self.learning.width(node) for place, node in numeric.items()}
+        named = {v: self.dummies[n.text] for v, n in numeric.items() if n.text in self.dummies}
+        return Coding.of(self.formula, widths, self.categories, named)
 
     @property
     def layout(self) -> Layout:
@@ -125,12 +117,9 @@ class FormulaEncoder:
         }
         return self.coding.design(levels, float32)
 
-    @property
-    def model_columns(self) -> tuple[str, ...]:
-        """The columns of the formula and the weights, without those that only errors need."""
-        roles = filter(None, (self.weights, self.frequency))
-        absorbed = *self.formula.absorbed_columns, *self.formula.slope_columns
-        return tuple(dict.fromkeys([*self._uses, *absorbed, *roles]))
+    def _types_in(self, node: Node) -> Iterable[ColumnType]:
+        names = (inner.name for inner in node.walk() if isinstance(inner, Name))
+        return (self.types[name] for name in names if name in self.types)
 
     def with_response(self, target: Node) -> FormulaEncoder:
         """The encoder of one of the responses in a `cbind`."""
@@ -139,139 +128,108 @@ class FormulaEncoder:
 
     def with_formula(self, formula: Formula) -> FormulaEncoder:
         """The encoder of a formula that is made of parts of this one's."""
-        roles = (
-            self.weights,
-            self.frequency,
-            self.time,
-            *self.keys,
-            *formula.absorbed_columns,
-            *formula.slope_columns,
+        encoder = replace(self, formula=formula)
+        used, calls = {*encoder.model_columns, *self.keys, self.time}, encoder.transforms
+        return replace(
+            encoder,
+            types={name: column for name, column in self.types.items() if name in used},
+            learned={text: values for text, values in self.learned.items() if text in calls},
+            dummies={text: levels for text, levels in self.dummies.items() if text in calls},
         )
-        used, calls = {*column_uses(formula, self.types), *roles}, transforms_in(formula)
-        types = {name: column for name, column in self.types.items() if name in used}
-        learned = {text: values for text, values in self.learned.items() if text in calls}
-        return replace(self, formula=formula, types=types, learned=learned)
 
-    def _types_in(self, node: Node) -> Iterable[ColumnType]:
-        names = (inner.name for inner in node.walk() if isinstance(inner, Name))
-        return (self.types[name] for name in names if name in self.types)
-
-    def ready_to_learn(self) -> dict[str, Learner]:
-        """The transforms that have yet to learn, and that no other such lies inside."""
-        pending = {text for text, (_, t) in self.transforms.items() if t.size} - set(self.learned)
-        pending = pending.intersection(self.adoptions) or pending  # Those decide the rows used.
-        return {
-            text: cast(Learner, transform)
-            for text, (call, transform) in self.transforms.items()
-            if text in pending and not any(n.text in pending for n in _learned_from(call).walk())
-        }
-
-    @cached_property
-    def adoptions(self) -> Mapping[str, Adoption]:
-        """The calls of sunab(), by their text."""
-        return {text: t for text, (_, t) in self.transforms.items() if isinstance(t, Adoption)}
-
-    @cached_property
-    def _optional(self) -> set[str]:
-        """The columns that serve only as cohorts, in which a missing value means never treated."""
-        formula = self.formula
-        others = (node for node in formula.variables if node.text not in self.adoptions)
-        needed = {*uses_in([formula.response, *formula.offsets], others, self.types)}
-        needed.update(self.keys, formula.absorbed_columns, formula.slope_columns)
-        return {adoption.cohort for adoption in self.adoptions.values()} - needed
+    # Learning
 
     def transform_summaries(self, batch: Batch) -> tuple[Origin, dict[str, Summary]]:
         """The rows kept of a batch, and their summary for each transform that is ready to learn."""
         rows = self.rows(batch)
-        return rows.origin, {
-            text: learner.summarise(
-                rows.finite(_learned_from(self.transforms[text][0])), _column(rows, self.frequency)
-            )
-            for text, learner in self.ready_to_learn().items()
-        }
+        return rows.origin, self.learning.summaries(rows, self.weights, self.frequency)
 
     def with_transform_state(self, summaries: Mapping[str, Summary]) -> FormulaEncoder:
         """This encoder, after its transforms have learned from the `summaries` of all rows."""
-        learners = self.ready_to_learn()
-        new = {text: learners[text].learn(summary) for text, summary in summaries.items()}
-        return replace(self, learned={**self.learned, **new})
+        learning = self.learning.after(summaries)
+        return replace(self, learned=learning.learned, dummies=learning.dummies)
+
+    # The columns of the data
 
     @cached_property
-    def _uses(self) -> Mapping[str, set[str]]:
-        return column_uses(self.formula, self.types)
+    def condition(self) -> Node | None:
+        return None if self.where is None else parse_condition(self.where)
 
-    @cached_property
-    def _only_keys(self) -> set[str]:
-        """The columns of numbers that serve only as clusters, folds or absorbed factors."""
+    def uses(self, *, response: bool = True) -> dict[Shifted, set[str]]:
+        """How the expressions use each column. Without the `response`, no condition applies."""
         formula = self.formula
-        others = {*self._uses, *formula.slope_columns, self.weights, self.frequency, self.time}
-        keyed = {*self.keys, *formula.absorbed_columns} - others
-        numeric = (name for name, c in self.types.items() if c.kind == "number" and not c.float32)
-        return keyed.intersection(numeric)
+        numbers = [formula.response, *filter(None, [self.condition])] if response else []
+        variables = *formula.variables, *self.required
+        return shifted_uses([*numbers, *formula.offsets], variables, self.types)
 
-    def rows(self, batch: Batch) -> Rows:
+    def expression_columns(self, *, response: bool = True) -> list[str]:
+        """The columns of the formula and the condition, and those that their lags need."""
+        uses, formula = self.uses(response=response), self.formula
+        placing = self.calendar.columns if self.calendar and any(k for _, k in uses) else ()
+        return [*by_column(uses), *placing, *formula.absorbed_columns, *formula.slope_columns]
+
+    @property
+    def model_columns(self) -> tuple[str, ...]:
+        """The columns of the model and the weights, without those that only errors need."""
+        roles = filter(None, (self.weights, self.frequency))
+        return tuple(dict.fromkeys([*self.expression_columns(), *roles]))
+
+    def with_lags(
+        self, stream: Stream[Batch], *, response: bool = True
+    ) -> tuple[FormulaEncoder, Stream[Batch]]:
+        """The batches with the lags that `rows` needs, and this encoder with their step."""
+        if self.calendar is None:
+            return self, stream
+        stream, calendar = with_lags(
+            stream, self.calendar, self.uses(response=response), self.types
+        )
+        return replace(self, calendar=calendar), stream
+
+    # Rows
+
+    @cached_property
+    def screen(self) -> Screen:
+        """The rule for the rows that are fitted."""
+        return self._screen(response=True)
+
+    @cached_property
+    def _predictors_screen(self) -> Screen:
+        return self._screen(response=False)
+
+    def _screen(self, *, response: bool) -> Screen:
+        formula, types = self.formula, self.types
+        roots = [*formula.roots[0 if response else 1 :], *self.required]
+        # A call of cut() can tell which rows it lacks, once it has its breaks.
+        cuts = {text for text in self.learning.levels if text not in self.dummies}
+        early = cuts.difference(self.learned) | cuts.intersection(root.text for root in roots)
+        calls = self.transforms.keys() | calls_in(self.required, self.required).keys()
+        needs = needs_of(roots, types, calls - early)
+        uses = by_column(self.uses(response=response))
+        keyed = {*self.keys, *formula.absorbed_columns}
+        roles = [*formula.slope_columns, *filter(None, (self.weights, self.frequency, self.time))]
+        needs.columns.update(((name, 0), None) for name in (*sorted(keyed), *roles))
+        numeric = (name for name, c in types.items() if c.kind == "number" and not c.float32)
+        return Screen(
+            types,
+            self.learning,
+            self.condition if response else None,
+            needs,
+            self.missing,
+            self.weights,
+            self.frequency,
+            self.singletons,
+            labelled={name for name, ways in uses.items() if "category" in ways},
+            keyed=keyed,
+            only_keyed=keyed.difference(uses, roles).intersection(numeric),
+        )
+
+    def rows(self, batch: Batch, *, response: bool = True) -> Rows:
         """The usable rows of a batch. Only the columns that it holds can make a row unusable."""
-        numbers: dict[str, DoubleDouble] = {}
-        labels: dict[str, Coded] = {}
-        keys: dict[str, Key] = {}
-        absent, infinite = {}, []
-        for name, array in batch.columns.items():
-            if name in self._only_keys and (integers := columns.small_integers(array)) is not None:
-                keys[name] = Key(integers)
-                continue
-            uses = self._uses.get(name, set())
-            keyed = name in self.keys or name in self.formula.absorbed_columns
-            if self.types[name].kind == "text" or "category" in uses:
-                codes, _ = labels[name] = columns.labels(array)
-                if (mask := codes < 0).any():
-                    absent[f"column {name!r}"] = mask
-            if self.types[name].kind != "text":
-                values = numbers[name] = DoubleDouble(*columns.numbers(array))
-                if name not in self._optional and not np.isfinite(values.high).all():
-                    infinite.append(name)
-                    if (mask := np.isnan(values.high)).any():
-                        absent[f"column {name!r}"] = mask
-            if keyed:
-                keys[name] = self._key(name, array, numbers.get(name), labels.get(name))
-
-        origin = without_missing(Origin(batch.rows, batch.place), absent, self.missing)
-        for role, column in ("weight", self.weights), ("frequency", self.frequency):
-            if column in numbers:
-                name, whole = f"the {role} column {column!r}", role == "frequency"
-                origin = without_weightless(origin, name, numbers[column].high, whole=whole)
-        for text, adoption in self.adoptions.items():
-            if text in self.learned:
-                treated = adoption.always_treated(self.learned[text], numbers[adoption.cohort])
-                origin = origin.without(treated, ALWAYS_TREATED)
-        for factor in self.singletons:
-            places = factor.find(keys)
-            origin = origin.without((places >= 0) & (factor.counts[places] == 0), "singleton")
-        numbers = {name: origin.take(values) for name, values in numbers.items()}
-        for name in infinite:
-            origin.require_finite(f"column {name!r}", numbers[name].high)
-        if origin.kept is not None:
-            labels = {name: (codes[origin.kept], texts) for name, (codes, texts) in labels.items()}
-            keys = {name: key[origin.kept] for name, key in keys.items()}
-        functions = {
-            text: partial(transform.apply, self.learned.get(text, DoubleDouble.zeros(0)))
-            for text, (_, transform) in self.transforms.items()
-        }
-        return Rows(origin, numbers, labels, functions, keys, self.types)
-
-    def _key(self, name: str, array: Any, numbers: DoubleDouble | None, coded: Coded | None) -> Key:
-        """A column as a key, with some value or other where it is missing."""
-        column = self.types[name]
-        if numbers is not None and column.kind != "date" and not column.float32:
-            high = numbers.high
-            key = Key.whole(high) or Key.whole(np.where(np.isnan(high), 0.0, high))
-            if key is not None:
-                return key
-        codes, labels = coded or columns.labels(array)
-        return Key(np.maximum(codes, 0, dtype=np.int64), labels or ("",))
+        return (self.screen if response else self._predictors_screen).rows(batch)
 
     def block(self, batch: Batch, *, response: bool = True) -> Block:
         """Evaluate the formula on the usable rows of a batch."""
-        rows = self.rows(batch)
+        rows = self.rows(batch, response=response)
         formula = self.formula
         values = {v: rows.finite(formula.variables[v]) for v in self.coding.widths}
         dense = [ones(rows.origin.rows)]
@@ -301,6 +259,8 @@ class FormulaEncoder:
             time=rows.numbers.get(self.time) if self.time is not None else None,
         )
 
+    # New data
+
     def for_new_data(
         self,
         design: Design,
@@ -310,21 +270,16 @@ class FormulaEncoder:
         weighted: bool = False,
         weights: str | None = None,
     ) -> tuple[FormulaEncoder, dict[str, ColumnType]]:
-        """The encoder of new data with these column `names`, and the columns that it needs."""
+        """The encoder of new data with these column `names`, and the columns that it needs.
+
+        With both `response` and `weighted`, it reads the rows that were fitted, and no others.
+        """
         require_names(weights=weights)
         formula, types = self.formula, dict(self.types)
         for category, levels in zip(self.categories.values(), design.levels, strict=True):
             if category.column and category.type.kind == "text":
                 # A level that is spelled like a missing value must stay a level.
                 types[category.column] = replace(category.type, levels=levels)
-        numbers = (*formula.offsets, *([formula.response] if response else []))
-        used = [
-            *uses_in(numbers, formula.variables, types),
-            *formula.absorbed_columns,
-            *formula.slope_columns,
-        ]
-        wanted = {name: types[name] for name in used}
-
         weights = (weights or self.weights) if weighted else None
         frequency = self.frequency if weighted and response else None
         if weights is not None and weights not in names:
@@ -332,9 +287,35 @@ class FormulaEncoder:
                 f"the noise of a row depends on its weight, but there is no column {weights!r}; "
                 "add it, or name another with weights="
             )
-        for name in filter(None, (weights, frequency)):
-            wanted[name] = types.setdefault(name, ColumnType("number"))
-        return FormulaEncoder(formula, types, weights, frequency, learned=self.learned), wanted
+        roles = [name for name in (weights, frequency) if name is not None]
+        types = dict.fromkeys(roles, ColumnType("number")) | types
+        reader = FormulaEncoder(formula, types, weights, frequency, learned=self.learned)
+        reader = replace(reader, calendar=self.calendar, dummies=self.dummies)
+        if response and weighted:
+            reader = self.choosing_as_fitted(reader, names)
+        used = [*reader.expression_columns(response=response), *roles, *reader.keys, reader.time]
+        return reader, {name: types[name] for name in used if name is not None}
+
+    def choosing_as_fitted(self, reader: FormulaEncoder, names: Sequence[str]) -> FormulaEncoder:
+        """A `reader` of data with these columns, made to leave out the rows that this fit did.
+
+        It has the condition. Clusters, times and instruments leave out the rows that lack them,
+        as far as the data have those columns.
+        """
+        formula, present = self.formula, set(names)
+        whole = restored(formula.text, formula.dot) if formula.endogenous else formula
+        instruments = whole.variables[len(formula.variables) :]
+        required = (
+            n for n in instruments if present >= {*by_column(shifted_uses([], [n], self.types))}
+        )
+        return replace(
+            reader,
+            where=self.where,
+            keys=tuple(name for name in self.keys if name in present),
+            time=self.time if self.time in present else None,
+            panel=self.panel if self.panel in present else None,
+            required=tuple(required),
+        )
 
     def read(
         self,
@@ -353,13 +334,11 @@ class FormulaEncoder:
             raise SourceTypeError("this fit has a formula, so it takes a table with named columns")
         source = open_source(data)
         encoder, wanted = self.for_new_data(design, source.names, response=response, **weighting)
-        encode = partial(replace(encoder, singletons=singletons).block, response=response)
-        selection = source.select(wanted, replay=bool(singletons))
-        return NewData(batches(selection, width=self.layout.dense).map(encode), source.deliver)
-
-
-def _learned_from(call: Call) -> Node:
-    return call.arguments["period" if call.function == "sunab" else "x"]
+        encoder = replace(encoder, singletons=singletons)
+        selection = source.select(wanted, replay=bool(singletons or self.calendar))
+        stream = batches(selection, width=self.layout.dense)
+        encoder, stream = encoder.with_lags(stream, response=response)
+        return NewData(stream.map(partial(encoder.block, response=response)), source.deliver)
 
 
 def _response(rows: Rows, node: Node) -> DoubleDouble:

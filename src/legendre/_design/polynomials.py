@@ -27,16 +27,22 @@ class PowerSums:
 
     @staticmethod
     def of(x: DoubleDouble, frequency: Floats | None, degree: int) -> PowerSums:
-        """The sums up to twice `degree`, taken about the rows' own centre."""
+        """The sums up to twice `degree`, in which a row counts as often as `frequency` says."""
+        return PowerSums.weighted(x, None if frequency is None else DoubleDouble(frequency), degree)
+
+    @staticmethod
+    def weighted(x: DoubleDouble, weights: DoubleDouble | None, degree: int) -> PowerSums:
+        """The weighted sums up to twice `degree`, taken about the rows' own centre."""
         if not len(x):
             return PowerSums((Fraction(0),) * (2 * degree + 1))
         centre = float(np.partition(x.high, len(x) // 2)[len(x) // 2])
         centred = x - centre
         exponent = math.frexp(np.abs(centred.high).max())[1]
-        roots = None if frequency is None else DoubleDouble(frequency).sqrt()
+        roots = None if weights is None else weights.sqrt()
         products = gram([_powers(centred.ldexp(-exponent), degree)], roots)
         sums = [products[k // 2, k - k // 2].fraction() for k in range(2 * degree + 1)]
-        sums[0] = Fraction(round(sums[0]))
+        if weights is None or not (weights.remainder.any() or (weights.high % 1).any()):
+            sums[0] = Fraction(round(sums[0]))
         return PowerSums(tuple(sums)).of_affine(Fraction(2) ** exponent, Fraction(centre))
 
     def merge(self, other: PowerSums) -> PowerSums:
@@ -74,8 +80,16 @@ class Standardise:
     def size(self) -> int:
         return 2 if self.call.function == "scale" else 1
 
+    @property
+    def weighted(self) -> bool:
+        """Whether the mean is taken under the fit's weights. Frequencies always count."""
+        return flag_option(self.call, "weighted")
+
     def summarise(self, x: DoubleDouble, frequency: Floats | None) -> PowerSums:
         return PowerSums.of(x, frequency, 1)
+
+    def summarise_weighted(self, x: DoubleDouble, weights: DoubleDouble | None) -> PowerSums:
+        return PowerSums.weighted(x, weights, 1)
 
     def learn(self, summary: PowerSums) -> DoubleDouble:
         mean = DoubleDouble.nearest([summary.mean])

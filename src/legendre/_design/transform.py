@@ -45,9 +45,9 @@ def whole_option(call: Call, name: str, default: int, least: int, most: int) -> 
     return int(value)
 
 
-def flag_option(call: Call, name: str) -> bool:
-    """An option of `call` that is true or false, and false unless given."""
-    value = constant(call.arguments[name]) if name in call.arguments else 0
+def flag_option(call: Call, name: str, *, default: bool = False) -> bool:
+    """An option of `call` that is true or false."""
+    value = constant(call.arguments[name]) if name in call.arguments else default
     if value not in (0, 1):
         call.arguments[name].span.refuse(f"{name} must be True or False")
     return bool(value)

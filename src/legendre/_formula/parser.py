@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple, NoReturn
 
+from legendre._formula import spellings
 from legendre._formula.syntax import (
     COMPARISONS,
     FUNCTIONS,
@@ -25,7 +26,7 @@ from legendre._formula.syntax import (
     Vector,
 )
 from legendre._messages import listing
-from legendre.errors import FormulaError
+from legendre.errors import FormulaError, OptionError
 
 MAX_LENGTH = 100_000
 MAX_DEPTH = 100
@@ -34,17 +35,16 @@ _MAX_RECURSION = 220  # Operators nest too, in Python's stack if not to the eye.
 _WORD = r"(?:[^\W\d]|\.(?=[^\W\d]))[\w.]*"
 _TOKEN = re.compile(
     rf"""(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
-       | (?P<name>{_WORD}|`(?:[^`]|``)*`)
+       | (?P<name>(?:{_WORD}::)?{_WORD}|`(?:[^`]|``)*`)
        | (?P<text>"[^"]*"|'[^']*')
-       | (?P<symbol>\*\*|[=!<>]=|[-+*/^:~|&!<>=(),.\[\]])
+       | (?P<symbol>\*\*|%(?:in|/)?%|[=!<>]=|[-+*/^:~|&!<>=(),.\[\]])
        | (?P<stray>\S)""",
     re.VERBOSE,
 )
-_INFIX = {"|": 1, "&": 2, **dict.fromkeys(COMPARISONS, 4), "+": 5, "-": 5, "*": 6, "/": 6, ":": 7}
-_INFIX["^"] = 9
-_PREFIX = {"!": 3, "+": 8, "-": 8}
+_INFIX = {"|": 1, "&": 2, **dict.fromkeys(COMPARISONS, 4), "+": 5, "-": 5, "*": 6, "/": 6}
+_INFIX |= {"%%": 7, "%/%": 7, "%in%": 8, ":": 9, "^": 11}
+_PREFIX = {"!": 3, "+": 10, "-": 10}
 _UNSPACED = "^:/"
-_SYNONYMS = {"factor": "C", "as.factor": "C", "ln": "log"}
 
 
 class _Token(NamedTuple):
@@ -61,6 +61,10 @@ def parse(source: str, *, several: bool = False) -> tuple[Node, Node]:
     response = parser.expression()
     if parser.finished:
         parser.refuse("the formula has no '~'; write it as in 'y ~ x'")
+    if isinstance(response, Vector):
+        response.span.refuse("several responses are joined by cbind(), as in 'cbind(y1, y2) ~ x'")
+    if not parser.sees("~") and "~" not in source:
+        parser.refuse("the formula has no '~'; write it as in 'y ~ x + z'")
     parser.expect("~")
     predictors = parser.expression()
     if parser.accept("~"):
@@ -78,6 +82,19 @@ def parse(source: str, *, several: bool = False) -> tuple[Node, Node]:
     return response, predictors
 
 
+def parse_condition(source: str) -> Node:
+    """The condition that chooses the rows, such as "age >= 25 & region != 'west'"."""
+    if not (isinstance(source, str) and source.strip()):
+        raise OptionError(
+            'where must be a condition in text, such as "age >= 25", so that it stays in line '
+            "with the rows"
+        )
+    parser = Parser(source)
+    condition = parser.expression()
+    parser.finish()
+    return condition
+
+
 def quoted(name: str) -> str:
     """A column's name as a formula must spell it."""
     return name if re.fullmatch(_WORD, name) else f"`{name.replace('`', '``')}`"
@@ -89,7 +106,14 @@ def _tokens(source: str) -> Iterator[_Token]:
         if kind == "stray" and text in "`'\"":
             span.refuse(f"this {text} is never closed")
         if kind == "stray":
-            span.refuse(f"{text!r} has no meaning here; put a name that holds it in `backticks`")
+            hint = spellings.symbol_hint(text)
+            span.refuse(
+                f"{text!r} has no meaning here; put a name that holds it in `backticks`{hint}"
+            )
+        if kind == "name" and "::" in text and text[0] != "`":
+            package, _, name = text.partition("::")
+            # The lag() of R's stats moves the dates of a series, and leaves a column as it is.
+            text = name if package in spellings.PACKAGES and text != "stats::lag" else text
         yield _Token(kind, "^" if text == "**" else text, span)
     yield _Token("end", "", Span(source, len(source)))
 
@@ -132,7 +156,9 @@ class Parser:
     def _unexpected(self, wanted: str) -> NoReturn:
         token = self._tokens[-1]
         found = "the formula ends" if self.finished else f"found {token.text[:40]!r}"
-        if token.kind in ("name", "number"):
+        if hint := spellings.symbol_hint(token.text):
+            found += hint
+        elif token.kind in ("name", "number"):
             found += "; put a name with spaces or signs in `backticks`"
         self.refuse(f"expected {wanted}, but {found}")
 
@@ -150,7 +176,7 @@ class Parser:
     def _chain(self, first: Node, precedence: int) -> Chain:
         operands, operators, spelling = [first], list[str](), [first.text]
         while _INFIX.get(operator := self._tokens[-1].text) == precedence:
-            if operators and operator in COMPARISONS:
+            if operators and operator in (*COMPARISONS, "%in%"):
                 self.refuse("comparisons do not chain; join them with '&'")
             self._tokens.pop()
             operators.append(operator)
@@ -188,6 +214,8 @@ class Parser:
         if self.accept("("):
             call = self._call(text, span)
             return self._basis_column(call) if self.accept("[") else call
+        if text == "not" and self._tokens[-1].kind == "name":
+            span.refuse("write ! for 'not', as in !(x > 0)")
         name = text[1:-1].replace("``", "`") if text.startswith("`") else text
         column = Name(quoted(name), span, name)
         if not self.accept("["):
@@ -195,7 +223,7 @@ class Parser:
         items = self._items("]")
         return Slopes(f"{column.text}[{', '.join(i.text for i in items)}]", span, (column, *items))
 
-    def _basis_column(self, call: Call) -> BasisColumn:
+    def _basis_column(self, call: Node) -> BasisColumn:
         index = self.expression()
         if not (isinstance(index, Number) and index.value >= 1 and index.value.is_integer()):
             index.span.refuse("a column of a basis is chosen by its number, as in poly(x, 2)[1]")
@@ -209,35 +237,35 @@ class Parser:
         self.expect(closing)
         return tuple(items)
 
-    def _call(self, function: str, span: Span) -> Call:
-        if function not in FUNCTIONS:
-            span.refuse(f"there is no function {function[:40]!r}{_function_hint(function)}")
-        parameters = [parameter.rstrip("=") for parameter in FUNCTIONS[function]]
+    def _call(self, written: str, span: Span) -> Node:
+        function = spellings.SYNONYMS.get(written, written)
+        signature = FUNCTIONS.get(function) or spellings.REWRITTEN.get(function)
+        if signature is None or written in ("power", "square"):
+            span.refuse(f"there is no function {written[:40]!r}{spellings.function_hint(written)}")
+        parameters = [parameter.rstrip("=") for parameter in signature if parameter != "..."]
         arguments: dict[str, Node] = {}
         spelling = []
-        while not arguments or self.accept(","):
+        while self.accept(",") if arguments else not self.sees(")"):
             unused = [parameter for parameter in parameters if parameter not in arguments]
+            if "..." in signature:
+                unused.append(f"..{len(arguments)}")
             named = self._tokens[-1].kind == "name" and self._tokens[-2].text == "="
-            keyword = self._tokens[-1].text if named else next(iter(unused), None)
+            given = self._tokens[-1].text if named else next(iter(unused), "")
+            keyword = spellings.KEYWORDS.get(function, {}).get(given, given)
             if keyword not in unused:
-                self.refuse(f"{function}() takes {listing(parameters)}; give each only once")
+                hint = spellings.option_hint(function)
+                self.refuse(f"{written}() takes {listing(parameters)}; give each only once{hint}")
             if named:
                 del self._tokens[-2:]
             argument = arguments[keyword] = self.expression()
-            spelling.append(f"{keyword}={argument.text}" if named else argument.text)
+            spelling.append(f"{given}={argument.text}" if named else argument.text)
         self.expect(")")
-        for parameter in FUNCTIONS[function]:
-            if parameter not in arguments and not parameter.endswith("="):
-                span.refuse(f"{function}() needs its {parameter}")
-        return Call(f"{function}({', '.join(spelling)})", span, function, arguments)
-
-
-def _function_hint(function: str) -> str:
-    """Offer only another name of the same function, since a similar name is another model."""
-    name = function.lower().removeprefix("np.").removeprefix("numpy.").removeprefix("math.")
-    if (name := _SYNONYMS.get(name, name)) in FUNCTIONS:
-        return f"; did you mean {name!r}?"
-    return (
-        f"; a formula may call {listing(FUNCTIONS, most=len(FUNCTIONS))}, "
-        "and a name with brackets goes in `backticks`"
-    )
+        for parameter in parameters:
+            if parameter not in arguments and parameter in signature:
+                span.refuse(f"{written}() needs its {parameter}")
+        if function == "Q":
+            if not isinstance(name := arguments["name"], Text):
+                span.refuse('Q() takes the name of a column in quotes, as in Q("body count")')
+            return Name(quoted(name.value), span, name.value)
+        text = f"{written}({', '.join(spelling)})"
+        return spellings.rewritten(Call(text, span, function, arguments))

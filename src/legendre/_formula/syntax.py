@@ -2,16 +2,26 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NoReturn
 
 from legendre.errors import FormulaError
 
-ELEMENTARY = ("log", "log1p", "log2", "log10", "exp", "sqrt", "abs", "sin", "cos")
+ELEMENTARY = ("log", "log1p", "log2", "log10", "exp", "sqrt", "abs", "sin", "cos", "tanh", "asinh")
+SHIFTING = ("lag", "lead", "diff")
 
 FUNCTIONS: Mapping[str, tuple[str, ...]] = {
-    **dict.fromkeys(("I", "offset", "center", "scale", *ELEMENTARY), ("x",)),
+    **dict.fromkeys(("I", "offset", "scale", *ELEMENTARY, "floor", "ceiling", "is.na"), ("x",)),
+    "log": ("x", "base="),
+    "round": ("x", "digits="),
+    **dict.fromkeys(("pmin", "pmax"), ("x", "y", "...")),
+    "ifelse": ("test", "yes", "no"),
+    **dict.fromkeys(SHIFTING, ("x", "k=")),
+    "center": ("x", "weighted="),
+    "cut": ("x", "breaks", "labels=", "include.lowest=", "right=", "dig.lab="),
+    "seq": ("from", "to", "by="),
     "C": ("x", "base="),
     "i": ("x", "var=", "ref="),
     "sunab": ("cohort", "period", "ref="),
@@ -21,12 +31,19 @@ FUNCTIONS: Mapping[str, tuple[str, ...]] = {
     "rbf": ("x", "count=", "centers=", "width="),
     "fourier": ("x", "period", "order="),
 }
-"""Each function's parameters in order; those that end in '=' may be left out."""
+"""Each function's parameters in order. Those that end in '=' may be left out; '...' is any more."""
 
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 
+R_CONSTANTS: Mapping[str, float] = {"T": 1.0, "F": 0.0, "Inf": math.inf, "NA": math.nan}
+"""These could as well be a column that the data lack, so they cannot make a term by themselves."""
+
 CONSTANTS: Mapping[str, float] = {
-    "pi": 3.141592653589793,
+    **R_CONSTANTS,
+    "pi": math.pi,
+    "np.pi": math.pi,
+    "np.inf": math.inf,
+    "np.nan": math.nan,
     **dict.fromkeys(("True", "TRUE", "true"), 1.0),
     **dict.fromkeys(("False", "FALSE", "false"), 0.0),
 }
@@ -108,7 +125,7 @@ class Multiplier(Parentheses):
 
 @dataclass(frozen=True, eq=False)
 class Vector(Compound):
-    """A list of numbers for an option, written [1, 2] or c(1, 2)."""
+    """A list for an option, written [1, 2] or c(1, 2)."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,6 +175,14 @@ class Call(Node):
     @property
     def children(self) -> tuple[Node, ...]:
         return tuple(self.arguments.values())
+
+    @property
+    def inputs(self) -> tuple[Node, ...]:
+        """The arguments that are evaluated on the rows, where the others are fixed options."""
+        if self.function in ("ifelse", "pmin", "pmax"):
+            return self.children
+        names = ("cohort", "period") if self.function == "sunab" else ("x",)
+        return tuple(self.arguments[name] for name in names if name in self.arguments)
 
 
 def is_call(node: Node, function: str) -> bool:

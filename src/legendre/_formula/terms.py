@@ -9,11 +9,15 @@ from itertools import chain
 from operator import or_
 
 from legendre._data.source import typo_hint
+from legendre._formula.lists import is_list
 from legendre._formula.parser import parse, quoted
 from legendre._formula.parts import split
+from legendre._formula.shifts import each_shift, is_shifting
+from legendre._formula.spellings import name_hint
 from legendre._formula.syntax import (
     COMPARISONS,
     CONSTANTS,
+    R_CONSTANTS,
     BasisColumn,
     Call,
     Chain,
@@ -25,6 +29,7 @@ from legendre._formula.syntax import (
     Parentheses,
     Slopes,
     Targets,
+    Text,
     Unary,
     is_call,
     label,
@@ -78,6 +83,11 @@ class Formula:
         return ":".join(label(n) for n in nodes if not isinstance(n, Multiplier)) or "Intercept"
 
     @property
+    def roots(self) -> tuple[Node, ...]:
+        """Every expression that is evaluated on the rows."""
+        return self.response, *self.variables, *self.offsets
+
+    @property
     def exogenous(self) -> tuple[Term, ...]:
         return self.terms[: len(self.terms) - len(self.endogenous) - len(self.instruments)]
 
@@ -95,13 +105,7 @@ def expand(
 ) -> Formula:
     """Expand a parsed formula for data with these `columns`; '.' leaves out the `reserved` ones."""
     response, right = sides
-    known = {*columns, *CONSTANTS}
-    for node in (*response.walk(), *right.walk()):
-        if isinstance(node, Name) and node.name not in known:
-            names = listing(map(repr, columns), most=12) or "no columns"
-            hint = typo_hint(node.name, columns) or f"; the data have {names}"
-            raise FormulaError(f"there is no column {node.name!r}{hint}")
-
+    require_columns(sides, columns)
     predictors, absorbed, instrumented = split(right, columns)
     for node in (inner for part in (response, predictors, *instrumented) for inner in part.walk()):
         if isinstance(node, Slopes):
@@ -119,6 +123,7 @@ def expand(
     bits = (_bits(reduce(or_, part, 0)) for part in (exogenous + endogenous, instruments))
     places = {bit: place for place, bit in enumerate(dict.fromkeys(chain.from_iterable(bits)))}
     variables = tuple(expansion.variables[bit] for bit in places)
+    require_columns([response, *variables, *expansion.offsets.values()], columns)
     responses: set[str] = set()
     for target in response.operands if isinstance(response, Targets) else [response]:
         if target.text in responses:
@@ -148,6 +153,21 @@ def expand(
         endogenous=as_terms(endogenous),
         instruments=as_terms(instruments),
     )
+
+
+def require_columns(roots: Iterable[Node], columns: Sequence[str]) -> None:
+    """Refuse a name that is no column and no constant, or a constant such as T that is alone."""
+    known = set(columns)
+    for root in roots:
+        names = list(names_in(root))
+        alone = known.isdisjoint(names)
+        for name in names:
+            if name not in known and (name not in CONSTANTS or (alone and name in R_CONSTANTS)):
+                have = listing(map(repr, columns), most=12) or "no columns"
+                hint = name_hint(name, known) or typo_hint(name, columns)
+                raise FormulaError(
+                    f"there is no column {name!r}{hint or f'; the data have {have}'}"
+                )
 
 
 def restored(text: str, dot: Sequence[str]) -> Formula:
@@ -229,6 +249,11 @@ class _Expansion:
                 return self._collect(map(self._variable, names))
             case Parentheses(operands=(Chain(operators=(first, *_)),)) if first in COMPARISONS:
                 return {self._variable(node.operands[0]): None}
+            case Chain(operators=("%in%",), operands=(inner, outer)):
+                if is_list(outer) or isinstance(outer, Text):
+                    return {self._variable(node): None}
+                left, within = self.terms(inner, 0), reduce(or_, self.terms(outer, 0), 0)
+                return self._collect(product | within for product in left)
             case Parentheses(operands=(inner,)) | Unary(operator="+", operands=(inner,)):
                 return self.terms(inner, sign)
             case Unary(operator="-", operands=(inner,)):
@@ -246,8 +271,12 @@ class _Expansion:
                 )
             case Call(function="i"):
                 return {self._dummies(node): None}
+            case Call() if is_shifting(node):
+                return self._collect(map(self._variable, each_shift(node)))
             case Name() | Call() | BasisColumn():
                 return {self._variable(node): None}
+            case Chain(operators=(first, *_)) if first in COMPARISONS:
+                node.span.refuse("a comparison goes inside I(), as in I(x > 0)")
         return node.span.refuse("this is not a term; arithmetic goes inside I(), as in I(2 * x)")
 
     def _variable(self, node: Node) -> int:

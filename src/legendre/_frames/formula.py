@@ -5,22 +5,27 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from operator import add, attrgetter
 from typing import Any
 
 from legendre._data import open_source
 from legendre._data.source import Batch, Selection, Source, Want, require_names
 from legendre._data.text import marks
 from legendre._design.bases import Spline
-from legendre._design.categories import column_uses
-from legendre._design.formula_encoder import FormulaEncoder, transforms_in
+from legendre._design.formula_encoder import FormulaEncoder
 from legendre._design.keys import key_columns
+from legendre._design.lags import Calendar
 from legendre._design.screening import Missing
 from legendre._design.transform import Summary
+from legendre._design.transforms import transforms_in
+from legendre._design.uses import by_column, shifted_uses
 from legendre._engine.batches import batches
 from legendre._engine.stream import Stream
 from legendre._formula.parser import parse
-from legendre._formula.syntax import Instrumented, Targets
-from legendre._formula.terms import expand, restored
+from legendre._formula.shifts import first_shifting
+from legendre._formula.syntax import Instrumented, Name, Targets, is_call
+from legendre._formula.terms import Formula, expand, require_columns, restored
+from legendre._frames.condition import checked_condition
 from legendre._frames.frame import Equation, check_options
 from legendre._messages import require_choice
 from legendre._problem.absorb.absorption import Absorption
@@ -30,6 +35,7 @@ from legendre._problem.absorb.schur import SchurComplement
 from legendre._problem.folds import FoldAssignment, Folds
 from legendre._problem.problem import Problem, no_rows
 from legendre._problem.responses import read_responses
+from legendre.errors import DataError
 
 _PRECEDENCE: tuple[Want, ...] = ("number", "any", "category")
 
@@ -51,7 +57,7 @@ class FormulaFrame:
         for text, (_, transform) in encoder.transforms.items():
             if isinstance(transform, Spline) and transform.quantiles:
                 self.batches.require_local(f"placing the knots of {text}", "give knots=[...]")
-        while encoder.ready_to_learn():
+        while encoder.learning.ready():
             encoder = encoder.with_transform_state(_transform_summaries(encoder, self.batches))
         return replace(self, encoder=encoder)
 
@@ -62,7 +68,7 @@ class FormulaFrame:
                 yield Equation(encoder, problem.design, problem.tally, problem)
             return
         encoder = self.encoder
-        if encoder.adoptions.keys() - encoder.learned.keys():
+        if encoder.learning.adoptions.keys() - encoder.learned.keys():
             encoder = encoder.with_transform_state(_transform_summaries(encoder, self.batches))
         cells = Cells.read(encoder, self.batches, keep_singletons=self.keep_singletons)
         singletons = tuple(factor for factor in cells.factors if factor.used < len(factor))
@@ -104,6 +110,8 @@ def formula_frame(
     keys: Sequence[str] = (),
     time: str | None = None,
     panel: str | None = None,
+    where: str | None = None,
+    calendar: Calendar | None = None,
     missing: Missing = "drop",
     threads: int | None = None,
     progress: bool = False,
@@ -115,7 +123,8 @@ def formula_frame(
     """Parse the formula, open the data and settle the types of the columns that it uses.
 
     With `replay`, the batches can be read again whatever the source. `several` allows `cbind`, and
-    `instruments` a second '~'.
+    `instruments` a second '~'. Lags go by `time` within `panel`, unless a `calendar` says
+    otherwise; looking them up takes a pass.
     """
     check_options(missing, threads)
     require_choice("singletons", singletons, ("drop", "keep"))
@@ -123,25 +132,57 @@ def formula_frame(
     sides = parse(formula, several=several)
     if isinstance(sides[1], Instrumented) and not instruments:
         sides[1].operands[1].span.refuse("this takes no instruments; `fit` does")
+    conditions = [] if where is None else [checked_condition(where)]
+    if (lag := first_shifting(*sides, *conditions)) and frequency is not None:
+        lag.span.refuse(
+            f"{lag.function}() needs each observation in a row of its own, so it cannot go with "
+            "frequency=; if those counts are weights, pass them as weights="
+        )
+    calendar = (calendar or Calendar(time, () if panel is None else (panel,))) if lag else None
     source = open_source(data)
     keys = _key_columns(keys, panel, source)
     numbers = [name for name in (weights, frequency, time) if name is not None]
-    expanded = expand(sides, source.names, [*numbers, *keys, *source.index_names])
+    placing = calendar.columns if calendar else ()
+    expanded = expand(sides, source.names, [*numbers, *keys, *placing, *source.index_names])
+    require_columns(conditions, source.names)
 
-    uses = column_uses(expanded, set(source.names))
-    uses = {name: {"category"} for name in (*keys, *expanded.absorbed_columns)} | uses
+    evaluated = [expanded.response, *expanded.offsets, *conditions]
+    uses = by_column(shifted_uses(evaluated, expanded.variables, set(source.names)))
+    uses = {name: {"category"} for name in (*keys, *placing, *expanded.absorbed_columns)} | uses
+    numbers += [calendar.time] if calendar and calendar.time else []
     uses |= {name: {"number"} for name in (*numbers, *expanded.slope_columns)}
     wanted = {name: next(w for w in _PRECEDENCE if w in ways) for name, ways in uses.items()}
     learns = any(transform.size for _, transform in transforms_in(expanded).values())
-    selection = source.select(wanted, replay=replay or learns or bool(expanded.absorbed))
+    replay = replay or learns or bool(expanded.absorbed or calendar)
+    selection = _select(source, wanted, _centred_columns(expanded, wanted), replay=replay)
 
-    types = dict(selection.types)
-    encoder = FormulaEncoder(
-        expanded, types, weights, frequency, missing, keys=keys, time=time, panel=panel
-    )
+    encoder = FormulaEncoder(expanded, dict(selection.types), weights, frequency, missing)
+    encoder = replace(encoder, keys=keys, time=time, panel=panel, where=where, calendar=calendar)
     encoder.require_within_limit([1] * len(encoder.categories))
     stream = batches(selection, threads, progress, encoder.layout.dense)
+    encoder, stream = encoder.with_lags(stream)
     return FormulaFrame(encoder, source, selection, stream, singletons == "keep")
+
+
+def _centred_columns(formula: Formula, wanted: Mapping[str, Want]) -> list[str]:
+    inner = (node.children[0] for node in formula.variables if is_call(node, "center"))
+    return [node.name for node in inner if isinstance(node, Name) and node.name in wanted]
+
+
+def _select(
+    source: Source, wanted: Mapping[str, Want], centred: Sequence[str], *, replay: bool
+) -> Selection:
+    """The `centred` columns are numbers if they can be read so, and else whatever they hold."""
+    try:
+        selection = source.select(wanted, replay=replay)
+        if centred and not batches(selection).local:  # A cluster shows its text only in a pass.
+            probe = source.select(dict.fromkeys(centred, "number"))
+            batches(probe).map(attrgetter("rows")).fold(add)
+    except DataError:
+        if not centred:
+            raise
+        return source.select({**wanted, **dict.fromkeys(centred, "any")}, replay=replay)
+    return selection
 
 
 def reopened_frame(
@@ -170,7 +211,7 @@ def reopened_frame(
     wanted |= {name: known[name] for name in encoder.model_columns}
     selection = source.select(wanted, replay=True)
     encoder = replace(encoder, types=dict(selection.types))
-    stream = batches(selection, width=encoder.layout.dense)
+    encoder, stream = encoder.with_lags(batches(selection, width=encoder.layout.dense))
     return FormulaFrame(encoder, source, selection, stream, keep_singletons)
 
 

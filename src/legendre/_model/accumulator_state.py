@@ -11,11 +11,14 @@ from legendre._data.spelling import merged
 from legendre._data.typed import NOUNS
 from legendre._data.unify_schemas import agree, open_ended
 from legendre._design.block import Tally
-from legendre._design.formula_encoder import FormulaEncoder, transforms_in
+from legendre._design.formula_encoder import FormulaEncoder
 from legendre._design.screening import Missing
+from legendre._design.transforms import transforms_in
 from legendre._formula.parser import parse
-from legendre._formula.syntax import CONSTANTS, Name, Text
+from legendre._formula.shifts import first_shifting
+from legendre._formula.syntax import Name, Text
 from legendre._formula.terms import expand
+from legendre._frames.condition import checked_condition
 from legendre._messages import listing, require_choice
 from legendre._problem.moments import Moments
 from legendre.errors import DataError, ModelError
@@ -27,6 +30,7 @@ _FIXED = {
     "bs": "give its knots and boundary, as in bs({x}, knots=[3, 6], boundary=[0, 10])",
     "ns": "give its knots and boundary, as in ns({x}, knots=[3, 6], boundary=[0, 10])",
     "rbf": "give its centres, as in rbf({x}, centers=[0, 5, 10])",
+    "cut": "give its breaks, as in cut({x}, c(0, 5, 10))",
     "sunab": "fit all rows at once",
 }
 
@@ -40,17 +44,29 @@ class AccumulatorSpec:
     weights: str | None
     frequency: str | None
     missing: Missing
+    where: str | None = None
+    """The condition in its standard spelling."""
 
     @staticmethod
     def of(
-        formula: str, weights: str | None, frequency: str | None, missing: Missing
+        formula: str,
+        weights: str | None,
+        frequency: str | None,
+        missing: Missing,
+        where: str | None,
     ) -> AccumulatorSpec:
         """Check the options, and refuse a model that needs more than one look at each row."""
         require_choice("missing", missing, ("drop", "error"))
         require_names(weights=weights, frequency=frequency)
         sides = parse(formula)
+        conditions = [] if where is None else [checked_condition(where)]
+        if lag := first_shifting(*sides, *conditions):
+            lag.span.refuse(
+                f"{lag.function}() looks at other rows, which may come in another update, and an "
+                "accumulator keeps none; fit all rows at once, or make the lag a column"
+            )
         names = {node.name for side in sides for node in side.walk() if isinstance(node, Name)}
-        expanded = expand(sides, sorted(names.difference(CONSTANTS)))
+        expanded = expand(sides, sorted(names))
         if expanded.absorbed:
             raise ModelError(
                 "absorbing effects takes several passes over the rows, which an accumulator does "
@@ -63,7 +79,8 @@ class AccumulatorSpec:
                     f"{call.function}() must see all rows first, which in an accumulator it never "
                     f"can; {remedy}"
                 )
-        return AccumulatorSpec(expanded.text, weights, frequency, missing)
+        where = conditions[0].text if conditions else None
+        return AccumulatorSpec(expanded.text, weights, frequency, missing, where)
 
     def difference(self, other: AccumulatorSpec) -> str:
         """The first way in which they differ, or nothing."""
@@ -147,7 +164,7 @@ def _read_by_text(encoder: FormulaEncoder) -> set[str]:
     """The columns that a formula compares with text, or whose labels it takes for levels."""
     formula, types = encoder.formula, encoder.types
     names = {c.column for c in encoder.categories.values() if c.type.kind == "number"}
-    for root in (formula.response, *formula.variables, *formula.offsets):
+    for root in (*formula.roots, *filter(None, [encoder.condition])):
         if any(isinstance(node, Text) for node in root.walk()):
             names.update(node.name for node in root.walk() if isinstance(node, Name))
     return {name for name in types if name in names}

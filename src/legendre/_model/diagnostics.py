@@ -24,7 +24,7 @@ from legendre._problem.absorb.leverage import CellLeverage, TooCostlyError
 from legendre._problem.absorb.schur import SchurComplement
 from legendre._problem.problem import Problem
 from legendre._report.table import Table
-from legendre.errors import DataError, OptionError
+from legendre.errors import DataError, ModelError, OptionError
 
 DIAGNOSTICS = ("fitted", "residual", "leverage", "studentized", "cooks_d")
 
@@ -60,7 +60,7 @@ class InfluenceMeasures:
 
 
 def read_fitted(fit: FitState, data: Any, y: Any, weights: Any, frequency: Any = None) -> NewData:
-    """The rows that were fitted, with their weights and without the singletons."""
+    """The rows that were fitted, with their weights: those that `where` chose, but no singleton."""
     arrays = {"y": y, "weights": weights, "frequency": frequency}
     singletons = fit.effects.factors if fit.effects else ()
     return fit.encoder.read(
@@ -80,6 +80,12 @@ def other_rows_error(fit: FitState) -> DataError:
 def influence_measures(fit: FitState, blocks: Stream[Block]) -> InfluenceMeasures:
     """Prepare the measures. With absorbed effects, that takes the passes of a fit."""
     fit.require_covariance()
+    if fit.encoder.formula and fit.encoder.formula.endogenous:
+        raise ModelError(
+            "leverage and influence are those of least squares, and a fit with instruments is "
+            "least squares only on projected rows; look at its residuals(), or at the diagnostics "
+            "of each first_stage"
+        )
     design, predictor = fit.design, Predictor(fit)
     if fit.effects is None:
         return InfluenceMeasures(predictor, Whitening.of(design, fit.statistics), None)

@@ -53,7 +53,9 @@ def prediction_tables(
     # A column that the model uses may be kept too, as it was written, so those are read apart.
     verbatim = source.select(dict.fromkeys(keep, "verbatim"))
     kept = _Rechunker(batches(verbatim, threads) if keep else ())
-    rows = batches(source.select(wanted), threads, progress, encoder.layout.dense)
+    selection = source.select(wanted, replay=encoder.calendar is not None)
+    rows = batches(selection, threads, progress, encoder.layout.dense)
+    encoder, rows = encoder.with_lags(rows, response=False)
     blocks = rows.map(partial(encoder.block, response=False))
     parts = warn_of_inestimable(blocks.map(partial(predictor.evaluate, compute)))
     empty = True

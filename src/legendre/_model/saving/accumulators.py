@@ -18,6 +18,7 @@ from legendre._problem.moments import Moments
 def write_accumulated(state: AccumulatorState) -> dict[str, Any]:
     options = ("formula", "weights", "frequency", "missing")
     content = {name: getattr(state.spec, name) for name in options}
+    content |= {"where": state.spec.where} if state.spec.where else {}
     content |= {"files": sorted(state.files), "tally": write_tally(state.tally)}
     moments, encoder = state.moments, state.encoder
     if moments is None or encoder is None:
@@ -36,7 +37,8 @@ def write_accumulated(state: AccumulatorState) -> dict[str, Any]:
 def read_accumulated(root: Field) -> AccumulatorState:
     weights, frequency = (root[role].optional(Field.text) for role in ("weights", "frequency"))
     missing = root["missing"].choice(get_args(Missing))
-    spec = AccumulatorSpec.of(root["formula"].text(), weights, frequency, missing)
+    where = root.get("where").optional(Field.text)
+    spec = AccumulatorSpec.of(root["formula"].text(), weights, frequency, missing, where)
     files = frozenset(root["files"].texts())
     if root["moments"].value is None:
         root["tally"]["rows"].integer(0, 0)
@@ -45,7 +47,9 @@ def read_accumulated(root: Field) -> AccumulatorState:
     encoder = read_encoder(root["schema"])
     if not isinstance(encoder, FormulaEncoder) or encoder.keys or encoder.time is not None:
         root["schema"].refuse("is not that of an accumulator")
-    own = AccumulatorSpec(encoder.formula.text, encoder.weights, encoder.frequency, encoder.missing)
+    own = AccumulatorSpec(
+        encoder.formula.text, encoder.weights, encoder.frequency, encoder.missing, encoder.where
+    )
     root["schema"].require(own == spec, "does not agree with the formula and the options")
     return AccumulatorState(spec, _read_moments(root, encoder), files=files)
 
@@ -57,7 +61,9 @@ def _read_moments(root: Field, encoder: FormulaEncoder) -> Moments:
     encoder.require_within_limit(list(map(len, levels)))
     try:
         for category, labels in zip(encoder.categories.values(), levels, strict=True):
-            replace(category, base=None).ordered(labels)  # The baseline may be yet to come.
+            replace(category, base=None, omitted=()).ordered(
+                labels
+            )  # The baseline may be yet to come.
     except InvalidOperation:
         field["levels"].refuse("must be numbers where the column is")
     tables = tuple(

@@ -19,10 +19,13 @@ from legendre._design.block import Levels
 from legendre._design.design import Design
 from legendre._design.encoder import Encoder
 from legendre._design.formula_encoder import FormulaEncoder
+from legendre._design.lags import Calendar
 from legendre._design.screening import Missing
 from legendre._design.transform import Transform
+from legendre._formula.shifts import first_shifting
 from legendre._formula.syntax import CONSTANTS, Name
 from legendre._formula.terms import restored
+from legendre._frames.condition import checked_condition
 from legendre._kernels.double_double import DoubleDouble
 from legendre._model.saving.fields import Field, write_precise
 
@@ -51,6 +54,9 @@ def write_encoder(encoder: Encoder, levels: Levels) -> dict[str, Any]:
             for text, values in encoder.learned.items()
             if text in encoder.transforms
         },
+        **({"where": encoder.where} if encoder.where else {}),
+        **({"calendar": _write_calendar(encoder.calendar)} if encoder.calendar else {}),
+        **({"dummies": dict(encoder.dummies)} if encoder.dummies else {}),
     }
 
 
@@ -70,7 +76,9 @@ def read_encoder(field: Field, *, fitted: bool = False) -> Encoder:
     formula = restored(field["formula"].text(), field["dot"].texts())
     formula = formula.structural() if fitted else formula
     types = {name: _read_type(column) for name, column in field["types"].members().items()}
-    for root in (formula.response, *formula.variables, *formula.offsets):
+    where = field.get("where").optional(Field.text)
+    roots = [*formula.roots, *([] if where is None else [checked_condition(where)])]
+    for root in roots:
         for name in (node.name for node in root.walk() if isinstance(node, Name)):
             field["types"].require(name in types or name in CONSTANTS, f"lacks {name!r:.80}")
     numeric = {None, *(name for name, column in types.items() if column.kind != "text")}
@@ -82,12 +90,37 @@ def read_encoder(field: Field, *, fitted: bool = False) -> Encoder:
     field["types"].require({*keys, *formula.absorbed_columns} <= set(types), "lacks a factor")
     field["keys"].require(panel in (None, *keys), "lack the panel")
     missing = field["missing"].choice(get_args(Missing))
-    encoder = FormulaEncoder(
-        formula, types, weights, frequency, missing, keys=keys, time=time, panel=panel
+    calendar = field.get("calendar").optional(_read_calendar)
+    field.require(calendar or not first_shifting(*roots), "lacks the calendar of its lags")
+    encoder = FormulaEncoder(formula, types, weights, frequency, missing)
+    encoder = replace(encoder, keys=keys, time=time, panel=panel, where=where, calendar=calendar)
+    field["types"].require(set(encoder.model_columns) <= set(types), "lacks a time or a unit")
+    field["types"].require(
+        not calendar or calendar.time not in types.keys() - numeric, "has times in text"
     )
-    learners = {text: t for text, (_, t) in encoder.transforms.items() if t.size}
-    learned = {text: _read_learned(field["learned"][text], t) for text, t in learners.items()}
-    return replace(encoder, learned=learned)
+    learned, dummies = {}, {}
+    for text, (_, transform) in encoder.transforms.items():
+        if text in encoder.learning.centred:
+            dummies[text] = field["dummies"][text].texts(distinct=True)
+            field["dummies"].require(dummies[text], "must not be empty")
+            learned[text] = field["learned"][text].precise(len(dummies[text]))
+        elif transform.size:
+            learned[text] = _read_learned(field["learned"][text], transform)
+    return replace(encoder, learned=learned, dummies=dummies)
+
+
+def _write_calendar(calendar: Calendar) -> dict[str, Any]:
+    anchors = None if calendar.anchors is None else write_precise(calendar.anchors)
+    return {"time": calendar.time, "units": calendar.units, "anchors": anchors}
+
+
+def _read_calendar(field: Field) -> Calendar:
+    anchors = field["anchors"].optional(lambda times: times.precise(None))
+    in_order = anchors is None or (len(anchors) and ((anchors[1:] - anchors[:-1]).high > 0).all())
+    field["anchors"].require(in_order, "must be times in order")
+    return Calendar(
+        field["time"].optional(Field.text), field["units"].texts(distinct=True), anchors
+    )
 
 
 def write_design(design: Design) -> dict[str, Any]:

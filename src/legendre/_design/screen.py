@@ -1,0 +1,176 @@
+"""From a batch to the rows of it that a formula uses.
+
+The steps come in this order, and a row is counted under the first that leaves it out: the condition
+`where`, missing values, weights of zero, units that are always treated, and singletons.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from legendre._data.columns import small_integers
+from legendre._data.source import Batch, ColumnType
+from legendre._design.absorbed_factor import AbsorbedFactor
+from legendre._design.block import Origin
+from legendre._design.columns import Columns, Mask
+from legendre._design.expressions import Rows
+from legendre._design.keys import Key
+from legendre._design.lags import LaggedBatch
+from legendre._design.screening import Missing, without_missing, without_weightless
+from legendre._design.staggered import ALWAYS_TREATED
+from legendre._design.transforms import Learning
+from legendre._design.uses import Needs, Shifted, columns_in, spells_missing
+from legendre._formula.shifts import shifted_walk
+from legendre._formula.syntax import Call, Node
+from legendre.errors import DataError
+
+WHERE = "where"
+OUTSIDE = "outside the breaks"
+"""The reasons under which rows are counted, if they fail the condition or are in no interval."""
+
+
+@dataclass(frozen=True, eq=False)
+class Screen:
+    """All that decides which rows take part. A column that a batch lacks leaves none out."""
+
+    types: Mapping[str, ColumnType]
+    learning: Learning
+    condition: Node | None
+    needs: Needs
+    missing: Missing
+    weights: str | None
+    frequency: str | None
+    singletons: Sequence[AbsorbedFactor]
+    labelled: Collection[str]
+    """The columns whose labels are used, whatever they hold."""
+    keyed: Collection[str]
+    """The columns that are clusters, groups or absorbed factors."""
+    only_keyed: Collection[str]
+    """Those of them that hold numbers, and serve no other end."""
+
+    def rows(self, batch: Batch) -> Rows:
+        given = self._given(batch)
+        origin, chosen = given.origin, None
+        absent = dict(self._absent_columns(given))
+        infinite = [shifted for shifted in self.needs.columns if _has_infinity(given, shifted)]
+        gaps, outside = self._absent_expressions(given)
+        absent |= gaps
+        if self.condition is not None:
+            chosen, unknown = self._chosen(given, self.condition)
+            origin = origin.without(~chosen & ~unknown, WHERE)
+            absent = {name: mask & chosen for name, mask in absent.items()}
+            absent[f"the condition {self.condition.text!r}"] = unknown
+            outside = {text: mask & chosen for text, mask in outside.items()}
+
+        origin = without_missing(origin, {n: m for n, m in absent.items() if m.any()}, self.missing)
+        for text, mask in outside.items():
+            if self.missing == "error" and mask.any():
+                raise DataError(
+                    f"{origin.locate(int(mask.argmax()))} lies outside the breaks of {text}; widen "
+                    'them, as with -Inf and Inf, or pass missing="drop" to leave such rows out'
+                )
+            origin = origin.without(mask, OUTSIDE)
+        origin = self._without_idle(origin, given, chosen)
+
+        rows = _kept(given, origin)
+        for name, shift in infinite:
+            origin.require_finite(_described(name, shift), rows.shifted(shift).numbers[name].high)
+        return rows
+
+    def chosen(self, batch: Batch) -> Mask:
+        """The rows of a batch in which the condition holds."""
+        if self.condition is None:
+            return np.ones(batch.rows, dtype=np.bool_)
+        return self._chosen(self._given(batch), self.condition)[0]
+
+    def _given(self, batch: Batch) -> Rows:
+        """All rows of a batch, whatever they lack."""
+        arrays, keys = dict(batch.columns), {}
+        for name in self.only_keyed:
+            if name in arrays and (integers := small_integers(arrays[name])) is not None:
+                keys[name] = Key(integers)
+                del arrays[name]
+        columns = Columns.of(arrays, self.types, self.labelled)
+        for name in arrays:
+            if name in self.keyed:
+                keys[name] = columns.key(name, arrays[name], self.types[name])
+        lagged = batch.lagged if isinstance(batch, LaggedBatch) else {}
+        origin, learning = Origin(batch.rows, batch.place), self.learning
+        return Rows(origin, *columns, learning.functions, keys, self.types, lagged, learning.levels)
+
+    def _absent_columns(self, given: Rows) -> Iterator[tuple[str, Mask]]:
+        for name, shift in self.needs.columns:
+            if (columns := _at(given, shift)).holds(name) and (mask := columns.absent(name)).any():
+                yield _described(name, shift), mask
+
+    def _absent_expressions(self, given: Rows) -> tuple[dict[str, Mask], dict[str, Mask]]:
+        """Where expressions are missing, and where each cut() makes one so, by their names."""
+        absent: dict[str, Mask] = {}
+        outside: dict[str, Mask] = {}
+        for node, shift in self.needs.expressions:
+            if all(_at(given, k).holds(name) for name, k in columns_in(node, shift, self.types)):
+                lacking = given.shifted(shift).absent(node)
+                absent[repr(node.text)] = lacking & self._has_gap(given, node, shift)
+                for cut, own in shifted_walk(node, shift):
+                    if isinstance(cut, Call) and cut.function == "cut":
+                        rows = given.shifted(own)
+                        beyond = lacking & rows.absent(cut) & ~rows.absent(cut.inputs[0])
+                        outside[cut.text] = outside.get(cut.text, False) | beyond
+        return absent, outside
+
+    def _has_gap(self, given: Rows, node: Node, shift: int) -> Mask:
+        """The rows in which an expression without a value is missing, rather than undefined."""
+        gaps = np.full(given.origin.rows, spells_missing(node, self.types))
+        for name, own in columns_in(node, shift, self.types):
+            gaps |= _at(given, own).absent(name)
+        return gaps
+
+    def _chosen(self, given: Rows, condition: Node) -> tuple[Mask, Mask]:
+        """The rows in which the condition holds, and those in which it has no value."""
+        value = replace(given, compares_infinity=True).evaluate(condition)
+        values = np.broadcast_to(value.high, given.origin.rows)
+        return np.abs(values) > 0, np.isnan(values)
+
+    def _without_idle(self, origin: Origin, given: Rows, chosen: Mask | None) -> Origin:
+        """Leave out the rows that have every value, and yet could have no effect on the fit."""
+        numbers, learning = given.numbers, self.learning
+        for role, column in ("weight", self.weights), ("frequency", self.frequency):
+            if column is not None and column in numbers:
+                name, values = f"the {role} column {column!r}", numbers[column].high
+                values = values if chosen is None else np.where(chosen, values, 1.0)
+                origin = without_weightless(origin, name, values, whole=role == "frequency")
+        for text, adoption in learning.adoptions.items():
+            if text in learning.learned:
+                treated = adoption.always_treated(learning.learned[text], numbers[adoption.cohort])
+                origin = origin.without(treated, ALWAYS_TREATED)
+        for factor in self.singletons:
+            places = factor.find(given.keys)
+            origin = origin.without((places >= 0) & (factor.counts[places] == 0), "singleton")
+        return origin
+
+
+def _at(rows: Rows, shift: int) -> Columns:
+    return rows.lagged.get(shift, Columns({}, {})) if shift else Columns(rows.numbers, rows.labels)
+
+
+def _has_infinity(rows: Rows, shifted: Shifted) -> bool:
+    values = _at(rows, shifted[1]).numbers.get(shifted[0])
+    return values is not None and bool(np.isinf(values.high).any())
+
+
+def _kept(given: Rows, origin: Origin) -> Rows:
+    if origin.kept is None:
+        return given
+    numbers, labels = _at(given, 0).take(origin.kept)
+    keys = {name: key[origin.kept] for name, key in given.keys.items()}
+    lagged = {shift: columns.take(origin.kept) for shift, columns in given.lagged.items()}
+    return replace(given, origin=origin, numbers=numbers, labels=labels, keys=keys, lagged=lagged)
+
+
+def _described(name: str, shift: int) -> str:
+    if not shift:
+        return f"column {name!r}"
+    return f"{'lag' if shift > 0 else 'lead'} {abs(shift)} of column {name!r}"
