@@ -137,7 +137,8 @@ results <- list(
   ), clustered),
   event_studies = lapply(c(
     across(formulas("castle", "l_homicide ~ sunab(cohort, year) | sid + year",
-                    "log(robbery) ~ poverty + sunab(cohort, year, ref.p = c(-2, -1)) | sid + year"),
+                    "log(robbery) ~ poverty + sunab(cohort, year, ref.p = c(-2, -1)) | sid + year",
+                    "l_homicide ~ sunab(cohort, year, 2009) | sid + year"),
            list(list(), list(cluster = "sid"), list(cluster = "sid", weights = "popwt"))),
     across(formulas("castle", "l_homicide ~ i(since, ref = c(-1, -1000)) | sid + year"),
            list(list(cluster = "sid", weights = "popwt", reference = -1))),

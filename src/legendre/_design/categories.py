@@ -86,9 +86,9 @@ class Category:
         return f"{self.name}[{level}]"
 
 
-def references(options: Mapping[str, Node]) -> tuple[str, ...]:
-    """The labels of the levels that the option `ref` names: one, or a list."""
-    given = options.get("ref")
+def references(options: Mapping[str, Node], option: str = "ref") -> tuple[str, ...]:
+    """The labels of the levels that an option names: one, or a list."""
+    given = options.get(option)
     return () if given is None else tuple(dict.fromkeys(map(level_label, items(given))))
 
 

@@ -82,6 +82,8 @@ class Cohorts(Category):
     period: Node
     references: tuple[str, ...]
     """The relative periods that the others are compared with."""
+    controls: tuple[str, ...] = ()
+    """The cohorts that count as never treated."""
 
     @staticmethod
     def called(call: Call) -> Cohorts:
@@ -93,6 +95,7 @@ class Cohorts(Category):
             cohort=call.arguments["cohort"],
             period=call.arguments["period"],
             references=references(call.arguments) or ("-1",),
+            controls=references(call.arguments, "ref.c"),
         )
 
     def coded(self, rows: Rows) -> tuple[Integers, tuple[str, ...]]:
@@ -105,7 +108,9 @@ class Cohorts(Category):
         return np.array(shared, dtype=np.int64)[cells.codes], tuple(places)
 
     def _level(self, relative: float, cohort: float) -> str:
-        if np.isnan(cohort) or number_label(relative + 0.0) in self.references:
+        if np.isnan(cohort) or number_label(cohort) in self.controls:
+            return _UNTREATED
+        if number_label(relative + 0.0) in self.references:
             return _UNTREATED
         return f"{number_label(relative + 0.0)}:{number_label(cohort)}"
 

@@ -24,7 +24,7 @@ FUNCTIONS: Mapping[str, tuple[str, ...]] = {
     "seq": ("from", "to", "by="),
     "C": ("x", "base="),
     "i": ("x", "var=", "ref="),
-    "sunab": ("cohort", "period", "ref="),
+    "sunab": ("cohort", "period", "ref.c=", "ref="),
     "poly": ("x", "degree", "raw="),
     "bs": ("x", "df=", "knots=", "degree=", "intercept=", "boundary="),
     "ns": ("x", "df=", "knots=", "intercept=", "boundary="),

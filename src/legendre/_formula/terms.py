@@ -140,7 +140,13 @@ def expand(
     def as_terms(products: Iterable[int]) -> tuple[Term, ...]:
         return tuple(tuple(places[bit] for bit in _bits(product)) for product in products)
 
-    terms = as_terms(exogenous + endogenous + instruments)
+    # An endogenous product keeps the order in which it was written, so that d:x is not named x:d.
+    written = [node.text for node in instrumented[0].walk()] if instrumented else []
+    order = [written.index(v.text) if v.text in written else len(written) for v in variables]
+    instrumented_terms = tuple(
+        tuple(sorted(t, key=order.__getitem__)) for t in as_terms(endogenous)
+    )
+    terms = as_terms(exogenous) + instrumented_terms + as_terms(instruments)
     return Formula(
         text=f"{response.text} ~ {right.text}",
         response=response,
@@ -150,7 +156,7 @@ def expand(
         dot=tuple(expansion.dot),
         absorbed=tuple(absorbed),
         slopes=tuple(absorbed.values()),
-        endogenous=as_terms(endogenous),
+        endogenous=instrumented_terms,
         instruments=as_terms(instruments),
     )
 
