@@ -69,7 +69,7 @@ def test_two_stage_least_squares(case, study):
     assert fit.nobs == case["nobs"]
     assert_close(fit.coef, case["coef"])
     assert_close(fit.stderr, case["stderr"])
-    assert_close([fit.sigma, fit.r2], [case["sigma"], case["r2"]])  # XXF
+    assert_close([fit.sigma, fit.r2, fit.f], [case["sigma"], case["r2"], case["f"]])
     assert_close(fit.iv_tests()["statistic"], case["tests"])
 
 

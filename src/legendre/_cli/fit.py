@@ -12,6 +12,7 @@ from legendre._cli.answers import Questions, print_answers, question_options
 from legendre._cli.fit_by import fit_by
 from legendre._cli.options import (
     MODEL_OPTIONS,
+    TIME_OPTIONS,
     data_argument,
     error_options,
     json_option,
@@ -19,6 +20,7 @@ from legendre._cli.options import (
     model_options,
     reads_data,
     refuse_unless_default,
+    time_options,
 )
 from legendre._cli.outputs import Outputs, output_options
 from legendre._cli.penalties import penalty_options
@@ -39,6 +41,7 @@ _FOR_SOLVING = ("solver", "penalty", "nonnegative")
 @click.argument("formula")
 @model_options
 @error_options
+@time_options
 @click.option("--solver", default="default", metavar="NAME", help="The algorithm; see 'solvers'.")
 @penalty_options
 @click.option("--test", multiple=True, metavar="TEXT", help='Test hypotheses: "x = 0, z = w".')
@@ -83,7 +86,8 @@ def fit(
     shared = {name: options[name] for name in MODEL_OPTIONS}
     if by:
         others = {*options, *vars(outputs), *vars(questions), "test", "level", "state"}
-        refuse_unless_default(others - {*MODEL_OPTIONS}, "cannot go with --by")
+        shared |= {name: options[name] for name in TIME_OPTIONS}
+        refuse_unless_default(others - shared.keys(), "cannot go with --by")
         fit_by(formula, data, by=by, output=output or "-", as_json=as_json, **shared)
         return
     refuse_unless_default({"output"}, "needs --by; --save writes the model")

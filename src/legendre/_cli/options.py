@@ -81,8 +81,9 @@ threads_option = click.option(
     "--threads", type=click.IntRange(1), metavar="N", help="By default, all that are allowed."
 )
 
-MODEL_OPTIONS = ("weights", "frequency", "missing", "threads")
+MODEL_OPTIONS = ("where", "weights", "frequency", "missing", "threads")
 model_options = together(
+    click.option("--where", metavar="CONDITION", help='The rows to use: "age >= 25".'),
     click.option("--weights", metavar="COLUMN", help="The rows' inverse variances."),
     click.option("--frequency", metavar="COLUMN", help="How often each row occurred."),
     click.option(
@@ -131,7 +132,11 @@ error_options = together(
         help="Whose small-sample factor CR1 has; by default, fixest's.",
     ),
     click.option("--lags", callback=_lags, metavar="N", help="For Newey–West errors; or 'auto'."),
-    click.option("--time", metavar="COLUMN", help="What orders the rows for those, and for lag()."),
+)
+
+TIME_OPTIONS = ("time", "panel")
+time_options = together(
+    click.option("--time", metavar="COLUMN", help="What orders the rows, for lag() and --lags."),
     click.option("--panel", metavar="COLUMN", help="The units within which time runs."),
 )
 

@@ -6,13 +6,20 @@ import click
 
 from legendre._cli.answers import print_answers
 from legendre._cli.console import tell
-from legendre._cli.options import data_argument, json_option, model_options, reads_data
+from legendre._cli.options import (
+    data_argument,
+    json_option,
+    model_options,
+    reads_data,
+    time_options,
+)
 
 
 @click.command()
 @data_argument
 @click.argument("formula")
 @model_options
+@time_options
 @click.option("--solver", "chosen", multiple=True, metavar="NAME", help="Only these; repeatable.")
 @json_option
 @reads_data

@@ -128,7 +128,7 @@ class Rows:
             case Chain(operators=(symbol,), operands=(left, right)) if symbol in COMPARISONS:
                 return self._compare(symbol, left, right)
             case Chain(operators=("%in%",), operands=(left, right)):
-                return DoubleDouble.of(self._among(left, items(right)) * 1.0)
+                return DoubleDouble.of(self._among(left, items(right)).astype(np.float64))
             case Chain() if ":" not in node.operators:
                 value = self.evaluate(node.operands[0])
                 for symbol, operand in node.links():
@@ -172,7 +172,7 @@ class Rows:
             case "pmin" | "pmax":
                 return reduce(partial(extreme, function), map(self.evaluate, call.inputs))
             case "is.na":
-                return DoubleDouble.of(self.absent(arguments["x"]) * 1.0)
+                return DoubleDouble.of(self.absent(arguments["x"]).astype(np.float64))
             case "round":
                 digits = literal(arguments["digits"]) if "digits" in arguments else 0
                 if digits != int(digits) or abs(int(digits)) > _MOST_DIGITS:

@@ -125,6 +125,11 @@ class FitState:
             raise ModelError(f"this fit has no {wanted}: {self.covariance.reason}")
         return self.covariance
 
+    def require_least_squares(self, wanted: str, remedy: str) -> None:
+        """Refuse what rests on the least sum of squares, if this fit was estimated otherwise."""
+        if self.instruments:
+            raise ModelError(f"{wanted} for least squares, but this fit has instruments; {remedy}")
+
     def whitened_gram(self) -> Gram:
         """The Gram matrix of the columns that the whitener makes orthonormal."""
         return self.instruments.projected if self.instruments else self.require_gram()

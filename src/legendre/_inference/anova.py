@@ -127,13 +127,15 @@ def sum_to_zero(
     """Type III: each term after all others, had the categories been coded to sum to zero.
 
     Such a coefficient is a contrast among the term's own levels, averaged evenly over the levels
-    of the other categories, where the other numeric variables are zero.
+    of the other categories, where the other numeric variables are zero. Dummies with reference
+    levels of their own, as from i(), count as numeric.
     """
     columns = [chosen for _, chosen, _ in coding.columns(levels)]
-    counts = dict(zip(coding.categories, map(len, levels), strict=True))
+    categories = zip(coding.categories.items(), levels, strict=True)
+    counts = {v: len(labels) for (v, category), labels in categories if not category.omitted}
     for term, contrasted in coding.contrasted.items():
         if term:
-            choices = (range(v in contrasted, counts.get(v) or coding.widths[v] or 1) for v in term)
+            choices = coding.choices(term, levels)
             targets = [dict(zip(term, choice, strict=True)) for choice in product(*choices)]
             weights = [_weight(c, t, contrasted, counts) for t in targets for c in columns]
             flat, shape = DoubleDouble.nearest(weights), (len(targets), len(columns))

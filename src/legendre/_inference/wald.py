@@ -108,12 +108,6 @@ class Restrictions:
             )
         return WaldTest(f * left / hotelling, (count, left))
 
-    def f(self, covariance: Covariance) -> float:
-        return self.test(covariance).f
-
-    def p(self, covariance: Covariance, f: float) -> float:
-        return math.nan if math.isnan(f) else f_p_value(f, *self.test(covariance).df)
-
     def _robust_length(self, covariance: Covariance) -> tuple[DoubleDouble, DoubleDouble]:
         """`length` under a robust covariance, and the directions tested, given the first ones."""
         assert covariance.meat_root is not None

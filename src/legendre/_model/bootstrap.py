@@ -127,12 +127,10 @@ def bootstrap(
 
 def _require_least_squares(fit: FitState) -> None:
     fit.require_covariance("bootstrap")
-    if fit.instruments:
-        raise ModelError(
-            "the bootstrap is for least squares: with instruments, each draw would need new first "
-            "stages too; to test for no effect, bootstrap the regression of the response on the "
-            "instrument"
-        )
+    fit.require_least_squares(
+        "the bootstrap is",
+        "to test for no effect, bootstrap the regression of the response on the instrument",
+    )
     if fit.statistics.perfect:
         raise ModelError("the fit is perfect, so it has no residuals to draw from")
 

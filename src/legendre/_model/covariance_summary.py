@@ -4,7 +4,7 @@ import numpy as np
 
 from legendre._estimators.fit_state import FitState
 from legendre._messages import counted, listing
-from legendre._model.hypotheses import describe_f, df_text, overall_test
+from legendre._model.hypotheses import describe_f, df_text, needs_wald_test, overall_test
 
 
 def describe_errors(fit: FitState) -> str:
@@ -40,9 +40,8 @@ def _clustered_freedom(fit: FitState) -> str:
 
 def overall_f_row(fit: FitState) -> list[str]:
     """The summary's row for the F test of the whole fit, which must have one."""
-    covariance = fit.require_covariance()
-    robust = "F (HTZ)" if covariance.satterthwaite else "F (Wald)"
-    return ["F" if covariance.meat_root is None else robust, describe_f(overall_test(fit))]
+    wald = "F (HTZ)" if fit.require_covariance().satterthwaite else "F (Wald)"
+    return [wald if needs_wald_test(fit) else "F", describe_f(overall_test(fit))]
 
 
 def degrees_of_freedom(df: int) -> str:

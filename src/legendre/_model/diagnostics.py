@@ -24,7 +24,7 @@ from legendre._problem.absorb.leverage import CellLeverage, TooCostlyError
 from legendre._problem.absorb.schur import SchurComplement
 from legendre._problem.problem import Problem
 from legendre._report.table import Table
-from legendre.errors import DataError, ModelError, OptionError
+from legendre.errors import DataError, OptionError
 
 DIAGNOSTICS = ("fitted", "residual", "leverage", "studentized", "cooks_d")
 
@@ -80,12 +80,10 @@ def other_rows_error(fit: FitState) -> DataError:
 def influence_measures(fit: FitState, blocks: Stream[Block]) -> InfluenceMeasures:
     """Prepare the measures. With absorbed effects, that takes the passes of a fit."""
     fit.require_covariance()
-    if fit.encoder.formula and fit.encoder.formula.endogenous:
-        raise ModelError(
-            "leverage and influence are those of least squares, and a fit with instruments is "
-            "least squares only on projected rows; look at its residuals(), or at the diagnostics "
-            "of each first_stage"
-        )
+    fit.require_least_squares(
+        "leverage and influence are",
+        "look at its residuals(), or at the diagnostics of each first_stage",
+    )
     design, predictor = fit.design, Predictor(fit)
     if fit.effects is None:
         return InfluenceMeasures(predictor, Whitening.of(design, fit.statistics), None)

@@ -57,7 +57,7 @@ class OverallTest(NamedTuple):
 
 
 def term_tests(fit: FitState) -> TermTests:
-    return TermTests(fit.require_gram(), fit.solution, fit.require_covariance(), fit.tally.rows)
+    return TermTests(fit.whitened_gram(), fit.solution, fit.require_covariance(), fit.tally.rows)
 
 
 def f_test(fit: FitState, hypothesis: str, restrictions: Restrictions) -> FTest:
@@ -67,10 +67,15 @@ def f_test(fit: FitState, hypothesis: str, restrictions: Restrictions) -> FTest:
         raise ModelError(f"{hypothesis[:200]!r} cannot be tested: {error}") from None
 
 
+def needs_wald_test(fit: FitState) -> bool:
+    """Whether the F test of the whole fit is Wald's, and not a ratio of mean squares."""
+    return bool(fit.instruments) or fit.require_covariance().meat_root is not None
+
+
 def overall_test(fit: FitState) -> WaldTest:
     """The F test of all coefficients but a constant. It may raise `UntestableError`."""
     covariance = fit.require_covariance()
-    if covariance.meat_root is None:
+    if not needs_wald_test(fit):
         return WaldTest(fit.statistics.f, (fit.statistics.df_model, covariance.joint_df))
     return term_tests(fit).overall(intercept=fit.design.intercept).test(covariance)
 
@@ -108,6 +113,7 @@ _TYPES = {
 def anova(fit: FitState, kind: int) -> Table:
     require_choice("type", kind, tuple(_TYPES))
     covariance = require_noise(fit)
+    fit.require_least_squares("an analysis of variance is", "test the coefficients by name")
     tests, terms = term_tests(fit), column_terms(fit)
     if kind == 3 and fit.solution.unidentified.any():
         raise ModelError("type III needs every coefficient, but some are aliased; use type=2")

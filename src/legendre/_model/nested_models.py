@@ -22,6 +22,7 @@ _REMEDY = "fit both to the same rows, leaving out of each those that the other l
 def test_nested(one: FitState, other: FitState) -> FTest:
     for fit in one, other:
         fit.require_covariance()
+        fit.require_least_squares("a test of nested models is", "test the coefficients by name")
     larger, smaller = sorted((one, other), key=lambda fit: fit.statistics.df_resid)
     _require_same_rows(larger, smaller)
     same_effects = larger.absorbed_terms.keys() == smaller.absorbed_terms.keys()

@@ -114,11 +114,7 @@ def check(
 ) -> Checks:
     """`lags`, `time` and `panel` are for the serial correlation, and by default the fit's own."""
     covariance = fit.require_covariance()
-    if fit.instruments:
-        raise ModelError(
-            "these checks are for least squares, and do not hold for a fit with instruments; "
-            "iv_tests() has the tests of such a fit"
-        )
+    fit.require_least_squares("these checks are", "iv_tests() has the tests of such a fit")
     if not (lags is None or (isinstance(lags, Integral) and 1 <= lags <= _MOST_LAGS)):
         raise OptionError(f"lags must be a whole number from 1 to {_MOST_LAGS:,}, not {lags!r:.40}")
     order = min(covariance.lags or 1, _MOST_LAGS) if lags is None else int(lags)

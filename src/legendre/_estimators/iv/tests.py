@@ -15,7 +15,7 @@ from legendre._inference.covariance_spec import CovarianceSpec
 from legendre._inference.distributions import f_p_value
 from legendre._inference.sandwich import estimate_covariance
 from legendre._inference.statistics import FitStatistics
-from legendre._inference.wald import UntestableError
+from legendre._inference.wald import UntestableError, WaldTest
 from legendre._messages import Notice
 from legendre._problem.problem import Problem
 from legendre.solvers import Default
@@ -80,12 +80,11 @@ def _last_columns(
 def _f_test(tests: TermTests, tested: np.ndarray) -> tuple[float, int, float, float]:
     """F, its two degrees of freedom and p, for whether the `tested` columns add to the others."""
     restrictions = tests.adding(np.flatnonzero(tested).tolist(), np.flatnonzero(~tested).tolist())
-    covariance = tests.covariance
     try:
-        f = restrictions.f(covariance)
+        test = restrictions.test(tests.covariance)
     except UntestableError:
-        f = math.nan
-    return f, restrictions.count, covariance.joint_df, restrictions.p(covariance, f)
+        test = WaldTest(math.nan, (restrictions.count, tests.covariance.joint_df))
+    return test.f, *test.df, test.p
 
 
 def _warnings(tests: list[InstrumentTest]) -> Iterator[Notice]:

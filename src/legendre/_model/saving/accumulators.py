@@ -61,9 +61,8 @@ def _read_moments(root: Field, encoder: FormulaEncoder) -> Moments:
     encoder.require_within_limit(list(map(len, levels)))
     try:
         for category, labels in zip(encoder.categories.values(), levels, strict=True):
-            replace(category, base=None, omitted=()).ordered(
-                labels
-            )  # The baseline may be yet to come.
+            # The baseline may be yet to come.
+            replace(category, base=None, omitted=()).ordered(labels)
     except InvalidOperation:
         field["levels"].refuse("must be numbers where the column is")
     tables = tuple(

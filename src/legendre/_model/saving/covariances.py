@@ -25,9 +25,7 @@ def write_covariance(covariance: Covariance | Unavailable) -> dict[str, Any]:
     if covariance.small_sample != "fixest":
         members["small_sample"] = covariance.small_sample
     if covariance.satterthwaite:
-        arrays = vars(covariance.satterthwaite).items()
-        members["satterthwaite"] = {name: write_floats(values) for name, values in arrays}
-        members["satterthwaite"]["width"] = len(covariance.satterthwaite.middle)
+        members["satterthwaite"] = _write_satterthwaite(covariance.satterthwaite)
     return members
 
 
@@ -46,6 +44,17 @@ def read_covariance(field: Field, statistics: FitStatistics) -> Covariance:
         small_sample=small_sample or "fixest",
         satterthwaite=field.get("satterthwaite").optional(lambda s: _read_satterthwaite(s, rank)),
     )
+
+
+def _write_satterthwaite(moments: Satterthwaite) -> dict[str, Any]:
+    return {
+        "width": len(moments.middle),
+        "middle": write_floats(moments.middle),
+        "loadings": write_floats(moments.loadings),
+        "self_pairs": write_floats(moments.self_pairs),
+        "variances": write_floats(moments.variances),
+        "mean": write_floats(moments.mean),
+    }
 
 
 def _read_satterthwaite(field: Field, rank: int) -> Satterthwaite:
