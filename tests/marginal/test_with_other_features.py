@@ -33,3 +33,26 @@ def test_staggered_adoption_is_left_to_event_study():
     assert_same(fit.pairs(data, "h"), combined(fit, "-h[v]"))
     with pytest.raises(ModelError, match="event_study"):
         fit.slopes(data, "cohort")
+
+
+def test_effects_and_means_are_over_the_rows_that_where_chose():
+    chosen = {name: np.asarray(values)[z > 0.3] for name, values in TABLE.items()}
+    formula = "y ~ g * log(x)"
+    fit, expected = lg.fit(formula, TABLE, where="z > 0.3"), lg.fit(formula, chosen)
+    assert_same(fit.slopes(TABLE), expected.slopes(chosen))
+    assert_same(fit.means(TABLE, "g"), expected.means(chosen, "g"))
+    others = {"g": TABLE["g"], "x": TABLE["x"]}  # These cannot tell where the condition holds.
+    assert_same(fit.slopes(others), expected.slopes(others))
+
+
+def test_a_slope_beside_lags_is_over_the_rows_that_have_them():
+    fit = lg.fit("y ~ x * lag(z, 2)", TABLE)
+    table = fit.slopes(TABLE)
+    assert_same(table, combined(fit, f"x + {z[:-2].mean()} * x:lag(z, 2)"))
+    assert said(table, "Left out: z stands in lag(z, 2)")
+
+
+def test_centring_a_category_changes_no_effect():
+    centred, plain = (lg.fit(f"y ~ x * {g}", TABLE) for g in ("center(g)", "g"))
+    assert_same(centred.slopes(TABLE), plain.slopes(TABLE))
+    assert_same(centred.means(TABLE, "g"), plain.means(TABLE, "g"))

@@ -1,4 +1,4 @@
-"""Errors within units, the checks of order and the bootstrap are folds on a Dask cluster."""
+"""Instruments, lags, errors within units and the bootstrap are folds on a Dask cluster."""
 
 from pathlib import Path
 
@@ -47,3 +47,26 @@ def test_other_errors_and_the_bootstrap(formula):
     ours, theirs = (fit.bootstrap(data, "x = 1", draws=199) for data in (frame, TABLE))
     assert ours.p == theirs.p
     assert [ours.lower, ours.upper] == pytest.approx([theirs.lower, theirs.upper], rel=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        ("y ~ x | firm + year | d ~ z + t", {"cluster": "firm", "weights": "w"}),
+        ("y ~ x + g | firm", {"cluster": "firm", "cov": "CR2", "where": "year > 1985"}),
+        ("y ~ i(g, x, ref='a') + center(g):z | firm", {"cluster": "firm:g"}),
+        ("y ~ sunab(cohort, era) | firm + era", {"cov": "HC1"}),
+        ("diff(y) ~ lag(x, 0:1) + lead(g)", {"time": "year", "panel": "firm"}),
+    ],
+)
+def test_the_models_of_a_study(formula, options):
+    table = TABLE.assign(era=TABLE.year // 10, cohort=TABLE.firm.map({"f1": 200, "f2": 201}))
+    ours, theirs = (lg.fit(formula, data, **options) for data in (scattered(table), table))
+    assert (ours.names, ours.dropped) == (theirs.names, theirs.dropped)
+    np.testing.assert_allclose(ours.coef, theirs.coef, rtol=1e-14)
+    np.testing.assert_allclose(ours.p, theirs.p, rtol=1e-9)
+
+
+def test_lags_by_row_need_an_order():
+    with pytest.raises(ModelError, match="name a column of times"):
+        lg.fit("y ~ lag(x)", scattered(TABLE))

@@ -51,6 +51,7 @@ class ArrayEncoder:
     headings: tuple[str, ...] | None = None
     """The columns' own names, if the matrix was a frame. New rows are held to them."""
     panel: str | None = None
+    where = None
 
     @property
     def layout(self) -> Layout:

@@ -150,7 +150,7 @@ class Rows:
         if name in self.types or name not in CONSTANTS:
             raise ModelError(
                 f"this model reads {name!r} from other rows, through lag(), lead() or diff(), "
-                "which this cannot do; make the lag a column of the data"
+                "which cannot be done here; make the lag a column of the data"
             )
         return DoubleDouble.of(CONSTANTS[name])
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, cast
@@ -175,14 +175,23 @@ class FormulaEncoder:
         return tuple(dict.fromkeys([*self.expression_columns(), *roles]))
 
     def with_lags(
-        self, stream: Stream[Batch], *, response: bool = True
+        self,
+        stream: Stream[Batch],
+        *,
+        response: bool = True,
+        present: Collection[str] | None = None,
     ) -> tuple[FormulaEncoder, Stream[Batch]]:
-        """The batches with the lags that `rows` needs, and this encoder with their step."""
-        if self.calendar is None:
+        """The batches with the lags that `rows` needs, and this encoder with their step.
+
+        If the batches may lack some of the columns, name those that are `present`.
+        """
+        present = self.types if present is None else present
+        if self.calendar is None or not all(name in present for name in self.calendar.columns):
             return self, stream
-        stream, calendar = with_lags(
-            stream, self.calendar, self.uses(response=response), self.types
-        )
+        uses = {
+            use: ways for use, ways in self.uses(response=response).items() if use[0] in present
+        }
+        stream, calendar = with_lags(stream, self.calendar, uses, self.types)
         return replace(self, calendar=calendar), stream
 
     # Rows

@@ -71,7 +71,7 @@ PACKAGES = ("base", "stats", "splines", "dplyr", "fixest", "plm", "data.table")
 
 _CODINGS = re.compile(r"Sum|Helmert|Poly|Diff|contr\.\w+")
 _ONLY_TREATMENT = (
-    "categories have treatment coding only, as in C(g, base='b'); anova(kind=3) and means() "
+    "categories have treatment coding only, as in C(g, base='b'); anova(type=3) and means() "
     "give what sum coding is used for"
 )
 _SPLINE = "for a smooth curve, write a spline such as ns(x, df=4)"

@@ -68,13 +68,18 @@ class CovarianceSpec:
                 f"small_sample chooses the factor of CR1 errors, and {kind} ones have no such "
                 "choice; leave it out"
             )
+        unused = (
+            ", and the model has no lag(), lead() or diff() to use time or panel" if timed else ""
+        )
         if kind != "NW" and (timed or lags is not None):
-            raise OptionError(f"lags, time and panel are for Newey–West errors, not {kind} ones")
+            raise OptionError(
+                f"lags, time and panel are for Newey–West errors, not {kind} ones{unused}"
+            )
         counts = isinstance(lags, Integral) and 0 <= lags <= _MOST_LAGS
         if kind == "NW" and not (counts or (isinstance(lags, str) and lags == "auto")):
             raise OptionError(
                 f'Newey–West errors need lags, from 0 to {_MOST_LAGS:,} rows or "auto", '
-                f"not {lags!r:.40}"
+                f"not {lags!r:.40}{unused if lags is None else ''}"
             )
         if kind == "NW" and repeated:
             raise OptionError("Newey–West errors need each observation in a row of its own")

@@ -112,6 +112,7 @@ class Footer:
         estimator = "2SLS" if fit.instruments else "" if regularization else "OLS"
         yield "estimator", estimator if instrumented else None
         yield "instruments", listing(map(self.labels, _excluded(fit)), most=3)
+        yield "sample", encoder.where
         yield "weights", encoder.weights and self.labels(encoder.weights)
         yield "frequency", encoder.frequency and self.labels(encoder.frequency)
         penalty = regularization.penalty if regularization else None

@@ -78,6 +78,8 @@ def summarise(fit: FitState, level: float) -> Summary:
 def _rows_used(fit: FitState) -> str:
     encoder = fit.encoder
     text = counted(fit.tally.rows, "row")
+    if encoder.where:
+        text += f" where {encoder.where}"
     if encoder.frequency:
         text += f", repeated by {encoder.frequency} to {counted(fit.tally.nobs, 'observation')}"
     if encoder.weights:

@@ -99,7 +99,7 @@ class Curve:
         encoder = fit.encoder
         if not isinstance(encoder, FormulaEncoder):
             return Curve(fit, "x1") if encoder.layout.dense == 2 else None
-        if fit.absorbed:
+        if fit.absorbed or any(shift for _, shift in encoder.uses(response=False)):
             return None
         uses = uses_in(encoder.formula.offsets, encoder.formula.variables, encoder.types)
         labelled = [n for n in uses if encoder.types[n].kind == "text" or "category" in uses[n]]

@@ -85,8 +85,10 @@ class Rows:
             block = reader.block(batch)
             return block, block.origin.take(DoubleDouble(numbers(batch.columns[column])[0])).high
 
-        stream = batches(source.select(wanted), progress=True, width=reader.layout.dense)
+        selection = source.select(wanted, replay=reader.calendar is not None)
+        stream = batches(selection, progress=True, width=reader.layout.dense)
         stream.require_local("drawing")
+        reader, stream = reader.with_lags(stream)
         return stream.map(read)
 
     def per_row(self, compute: Callable[[Predictor, Block], Floats], block: Block) -> Floats:

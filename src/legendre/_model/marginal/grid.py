@@ -87,7 +87,7 @@ class ReferenceGrid:
         width = len(self.predictors.fit.design) + 1
         require_room(size(self.asked), width, "means")
         cells, total = _cells(self.asked), DoubleDouble.zeros(size(self.asked), width)
-        empty = self.predictors.encoder.rows(Batch({}, 0, str))
+        empty = self.predictors.encoder.rows(Batch({}, 0, str), response=False)
         for part in self.predictors.parts:
             asked, averaged = _within(self.asked, part), _within(self.averaged, part)
             count = size([*asked, *averaged])

@@ -17,6 +17,7 @@ from legendre._engine.batches import batches
 from legendre._engine.stream import Stream
 from legendre._estimators.fit_state import FitState
 from legendre._formula.syntax import Name, Span
+from legendre._formula.terms import names_in
 from legendre.errors import DataError, SourceTypeError
 
 
@@ -50,17 +51,28 @@ class Sample:
         wanted: dict[str, Want] = dict.fromkeys(by, "category")
         wanted |= {name: kind for name, kind in reader.types.items() if name in source.names}
         selection = source.select(wanted | needed, replay=True)
+        reader = encoder.choosing_as_fitted(reader, source.names)
         reader = replace(
             reader,
             types={**selection.types, **reader.types},
             weights=encoder.weights,
             frequency=encoder.frequency,
-            keys=tuple(dict.fromkeys([*encoder.keys, *by])),
+            keys=tuple(dict.fromkeys([*reader.keys, *by])),
+            where=encoder.where if _has_condition(encoder, source.names) else None,
             singletons=fit.effects.factors if fit.effects else (),
         )
-        return Sample(reader, batches(selection, width=encoder.layout.dense).map(reader.rows))
+        stream = batches(selection, width=encoder.layout.dense)
+        reader, stream = reader.with_lags(stream, present=selection.types)
+        return Sample(reader, stream.map(reader.rows))
 
     def ordered(self, column: str, labels: Sequence[str]) -> tuple[str, ...]:
         """Some labels of a column, in the order that they would have as a category."""
         node = Name(column, Span(column, 0), column)
         return Category(column, node, self.encoder.types[column]).ordered(labels)
+
+
+def _has_condition(encoder: FormulaEncoder, names: Sequence[str]) -> bool:
+    """Whether data with these column `names` can tell where the fit's condition holds."""
+    used = names_in(encoder.condition) if encoder.condition else ()
+    placing = encoder.calendar.columns if encoder.calendar else ()
+    return all(name in names for name in (*used, *placing) if name in encoder.types)
