@@ -18,7 +18,7 @@ def test_an_instrumented_slope_is_over_the_rows_that_have_the_instrument():
     data = TABLE | {"v": np.where(i < 4, np.nan, k + 3 * e)}
     fit = lg.fit("y ~ z + g | x + x:z ~ v + v:z", data, cov="HC1")
     assert fit.slopes(data)["term"].tolist() == ["z", "g", "g", "x"]
-    assert_same(fit.slopes(data, "x"), combined(fit, f"x + {z[4:].mean()} * z:x"))
+    assert_same(fit.slopes(data, "x"), combined(fit, f"x + {z[4:].mean()} * x:z"))
     assert_same(fit.pairs(data, "g"), combined(fit, "-g[b], -g[c], g[b] - g[c]"))
 
 

@@ -143,7 +143,7 @@ class Screen:
                 values = values if chosen is None else np.where(chosen, values, 1.0)
                 origin = without_weightless(origin, name, values, whole=role == "frequency")
         for text, adoption in learning.adoptions.items():
-            if text in learning.learned:
+            if text in learning.learned and adoption.cohort in numbers:
                 treated = adoption.always_treated(learning.learned[text], numbers[adoption.cohort])
                 origin = origin.without(treated, ALWAYS_TREATED)
         for factor in self.singletons:
