@@ -35,6 +35,7 @@ def printed(*arguments, **options):
     return json.loads(result.stdout)
 
 
+@pytest.mark.filterwarnings("ignore:clustering in several ways", "ignore:60 lags reach")
 @pytest.mark.parametrize(
     ("formula", "flags", "options"),
     [

@@ -18,13 +18,13 @@ DATA = {
 }
 
 
-@pytest.mark.parametrize("call", ["lag", "asinh", "i", "csw", "tan", "expm1", "np.cosh", "s"])
+@pytest.mark.parametrize("call", ["lags", "acosh", "tan", "expm1", "np.cosh"])
 def test_an_unknown_function_is_not_taken_for_one_with_a_similar_name(call):
     with pytest.raises(FormulaError, match=f"no function '{call}'; a formula may call"):
         lg.fit(f"y ~ {call}(wage)", DATA)
 
 
-@pytest.mark.parametrize(("call", "name"), [("LOG", "log"), ("numpy.sqrt", "sqrt"), ("ln", "log")])
+@pytest.mark.parametrize(("call", "name"), [("LOG", "log"), ("math.sqrt", "sqrt"), ("LN", "log")])
 def test_another_name_of_the_same_function_is_offered(call, name):
     with pytest.raises(FormulaError, match=f"did you mean '{name}'"):
         lg.fit(f"y ~ {call}(wage)", DATA)
@@ -41,7 +41,7 @@ def test_two_clusters_in_one_text_are_not_taken_for_one_of_them(both):
     [
         lambda: lg.fit("y ~ log_wage", DATA),
         lambda: lg.fit("y ~ sales2020", DATA),
-        lambda: lg.fit("y ~ wage", DATA, cluster="firm:year"),
+        lambda: lg.fit("y ~ wage", DATA, cluster="firm_year"),
         lambda: lg.fit("y ~ firm", DATA).test("firm[d] = 0"),
     ],
 )

@@ -241,7 +241,7 @@ def test_many_clusters_need_little_memory():
         ("y ~ x", {}, {}, OptionError, "give cluster= the name"),
         ("y ~ x", {"cluster": ["state", "job"]}, {}, OptionError, "not by state and job"),
         ("y ~ x", {"penalty": lg.Ridge(1)}, {"cluster": "state"}, ModelError, "has no bootstrap"),
-        ("y ~ x | z ~ twice", {"cluster": "state"}, {}, ModelError, "with instruments"),
+        ("y ~ x | z ~ twice", {"cluster": "state"}, {}, ModelError, "has instruments"),
         ("y ~ x + z", {"cluster": "state"}, {"hypothesis": "x, z"}, OptionError, "makes 2"),
         (
             "y ~ x",

@@ -18,7 +18,7 @@ def test_the_choice_is_shown_and_saved(tmp_path):
     fit = lg.fit("y ~ x", TABLE, **BOTH)
     fit.save(tmp_path / "fit.json")
     for each in fit, lg.load(tmp_path / "fit.json"), pickle.loads(pickle.dumps(fit)):
-        assert "with the small-sample factor of R's sandwich" in " ".join(str(each).split())
+        assert "with sandwich's small-sample factor" in " ".join(str(each).split())
         assert each.stderr.tolist() == fit.stderr.tolist()
     assert "sandwich" not in str(lg.fit("y ~ x", TABLE, cluster=BOTH["cluster"]))
 

@@ -98,6 +98,7 @@ def _text(name: str, answer: Any) -> str:
 
 def plain(value: Any) -> Any:
     """Results as JSON's own types, with null for what is not finite."""
+    from legendre._model.bootstrap import Bootstrap
     from legendre._model.event_study import EventStudy
     from legendre._model.hypotheses import FTest
     from legendre._model.residual_checks import Checks
@@ -113,7 +114,7 @@ def plain(value: Any) -> Any:
             return plain(value.rows())
         case FTest():
             return plain(asdict(value) | {"p": value.p})
-        case Checks():
+        case Checks() | Bootstrap():
             return plain(asdict(value))
         case Mapping():
             return {name: plain(item) for name, item in value.items()}

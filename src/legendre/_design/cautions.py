@@ -72,7 +72,8 @@ def _unused_baselines(coding: Coding, design: Design, aliased: NDArray[np.bool_]
         for term, contrasted in coding.contrasted.items():
             if v not in term or v in contrasted or len(term) == 1:
                 continue
-            if term in losing or not left_out:
+            # Without an intercept, a column for every level is what the writer asks for.
+            if term in losing or (not left_out and () in formula.terms):
                 others = [formula.variables[other].text for other in term if other != v]
                 multiplier = others[0] if len(others) == 1 else " * ".join(others)
                 level = f'"{category.base}"' if category.type.kind == "text" else category.base
