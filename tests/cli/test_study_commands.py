@@ -54,6 +54,7 @@ def printed(*arguments, **options):
         ),
         ("y ~ lag(x)", "--time year --panel firm", {"time": "year", "panel": "firm"}),
         ("y ~ x", "--where year>2", {"where": "year>2"}),
+        ("y ~ x", "--where year>2|h>1 --where x>0", {"where": "(year>2|h>1) & (x>0)"}),
     ],
 )
 def test_a_flag_is_its_option(formula, flags, options):

@@ -123,3 +123,10 @@ def test_what_cannot_look_up_lags_says_so():
         lg.fit_rolling("y ~ lead(x)", SERIES, window=10)
     with pytest.raises(OptionError, match="time"):
         lg.fit("y ~ x", SERIES, **PANEL)
+
+
+@pytest.mark.parametrize(("rest", "options"), [("| firm", {}), ("", {"cluster": "firm"})])
+def test_lags_by_row_in_what_looks_like_a_panel_get_a_warning(rest, options):
+    with pytest.warns(lg.LegendreWarning, match="even if that row is another unit's"):
+        assert "go by row." in str(lg.fit(f"y ~ l(x) {rest}", SERIES, **options))
+    assert "go by year, within firm." in str(lg.fit(f"y ~ l(x) {rest}", SERIES, **options, **PANEL))

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 
 from legendre._data.columns import numbers
-from legendre._design.periods import periods_of
+from legendre._design.periods import Periods
 from legendre._kernels.double_double import DoubleDouble
 from legendre.errors import DataError
 
@@ -60,3 +60,7 @@ def test_few_times(times, periods):
 def test_times_without_a_step_are_refused():
     with pytest.raises(DataError, match="no common step"):
         periods_of(DoubleDouble(np.random.default_rng(0).uniform(0, 10, 50)))
+
+
+def periods_of(times):
+    return Periods.of(times).find(times)

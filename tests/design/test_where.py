@@ -105,3 +105,31 @@ def test_a_table_says_which_rows_each_fit_used():
     fits = [lg.fit("y ~ x", SERIES), lg.fit("y ~ x", SERIES, where="year < 2000")]
     (row,) = (line for line in str(lg.compare(fits)).splitlines() if line.startswith("sample"))
     assert row.split() == ["sample", "year", "<", "2000"]
+
+
+@pytest.mark.parametrize(
+    ("where", "message"),
+    [
+        ("year >= 2001-03-01", "a date goes in quotes"),
+        ("year < '2005-01-01'", "holds numbers"),
+        ("late != 'True'", "write late or !late"),
+        ("code > 1", "is a category in this model"),
+        ("code %in% c(1, 2)", "is a category in this model"),
+    ],
+)
+def test_a_comparison_that_would_not_mean_what_it_says_is_refused(where, message):
+    table = SERIES.assign(late=SERIES.year > 2000, code=(SERIES.t % 4).astype(str))
+    with pytest.raises(FormulaError, match=message):
+        lg.fit("y ~ code", table, where=where)
+
+
+def test_a_condition_that_no_row_fails_gets_a_warning():
+    with pytest.warns(lg.LegendreWarning, match="no row fails the condition g != 'A'"):
+        lg.fit("y ~ x", SERIES, where="g != 'A'")
+
+
+def test_a_list_of_numbers_matches_the_codes_of_labelled_or_padded_values(tmp_path):
+    table = SERIES[["y", "x"]].assign(k=SERIES.t % 4)
+    table.to_stata(tmp_path / "t.dta", value_labels={"k": dict(enumerate("abcd"))})
+    for data in tmp_path / "t.dta", table.assign(k="0" + table.k.astype(str)):
+        assert lg.fit("y ~ x", data, where="!(k %in% c(1, 2))").nobs == table.k.isin([0, 3]).sum()

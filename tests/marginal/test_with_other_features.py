@@ -56,3 +56,24 @@ def test_centring_a_category_changes_no_effect():
     centred, plain = (lg.fit(f"y ~ x * {g}", TABLE) for g in ("center(g)", "g"))
     assert_same(centred.slopes(TABLE), plain.slopes(TABLE))
     assert_same(centred.means(TABLE, "g"), plain.means(TABLE, "g"))
+
+
+def test_a_column_that_may_be_missing_is_held_at_the_mean_of_its_values():
+    data = TABLE | {"m": np.where(i % 5, z, np.nan)}
+    fit = lg.fit("y ~ ifelse(is.na(m), 0, m) + is.na(m) + g", data)
+    first = f"Intercept + {np.nanmean(data['m'])} * ifelse(is.na(m), 0, m)"
+    assert_same(fit.means(data, "g"), combined(fit, f"{first}, {first} + g[b], {first} + g[c]"))
+    assert_same(fit.slopes(data, "m"), combined(fit, "0.8 * ifelse(is.na(m), 0, m)"))
+
+
+def test_a_remainder_has_a_slope_between_its_steps():
+    fit = lg.fit("y ~ I(z %% 0.3) + I(z %% 0.4 %/% 0.2) + z", TABLE)
+    table = fit.slopes(TABLE, "z")
+    assert_same(table, combined(fit, "I(z %% 0.3) + z"))
+    assert said(table, "leaves out any jump")
+
+
+def test_means_hold_a_lagged_column_at_its_mean_in_every_period():
+    fit = lg.fit("y ~ lag(z) + diff(x) + g", TABLE)
+    first = f"Intercept + {z[1:].mean()} * lag(z)"
+    assert_same(fit.means(TABLE, "g"), combined(fit, f"{first}, {first} + g[b], {first} + g[c]"))

@@ -37,6 +37,7 @@ pasted <- list(
   case("y ~ cut(x, seq(0, 10, by = 2.5), labels = c('d', 'c', 'b', 'a')) * z"),
   case("y ~ poly(x, 2, raw = T) + splines::ns(u, df = 3)"),
   case("y ~ splines::bs(x, knots = c(3, 7), Boundary.knots = c(0, 11))"),
+  case("y ~ I(time %% 4 %in% c(0, 1)) + x", where = "time %/% 10 %in% 2:11"),
   case("y ~ x + g", where = "z > 0 & g != 'a'"),
   case("y ~ x * h", where = "gappy > -2 | k %in% c(2, 10)", weights = "w"),
   case("y ~ log(z) + scale(x) + poly(u, 2) + cut(x, 3)", where = "z > 0")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
@@ -81,9 +81,22 @@ threads_option = click.option(
     "--threads", type=click.IntRange(1), metavar="N", help="By default, all that are allowed."
 )
 
+
+def _all_conditions(
+    context: click.Context, option: click.Parameter, given: Sequence[str]
+) -> str | None:
+    return " & ".join(f"({text})" for text in given) if len(given) > 1 else next(iter(given), None)
+
+
 MODEL_OPTIONS = ("where", "weights", "frequency", "missing", "threads")
 model_options = together(
-    click.option("--where", metavar="CONDITION", help='The rows to use: "age >= 25".'),
+    click.option(
+        "--where",
+        multiple=True,
+        callback=_all_conditions,
+        metavar="CONDITION",
+        help='The rows to use: "age >= 25"; repeatable.',
+    ),
     click.option("--weights", metavar="COLUMN", help="The rows' inverse variances."),
     click.option("--frequency", metavar="COLUMN", help="How often each row occurred."),
     click.option(

@@ -52,6 +52,7 @@ class ArrayEncoder:
     """The columns' own names, if the matrix was a frame. New rows are held to them."""
     panel: str | None = None
     where = None
+    calendar = None
 
     @property
     def layout(self) -> Layout:

@@ -13,7 +13,6 @@ from legendre._design.expressions import Rows, level_label
 from legendre._design.uses import by_column, shifted_uses, type_of
 from legendre._formula.lists import items
 from legendre._formula.syntax import Call, Name, Node, is_call, label
-from legendre._formula.terms import Formula
 from legendre._kernels.double_double import Integers
 from legendre._messages import listing
 from legendre.errors import ModelError
@@ -90,11 +89,6 @@ def references(options: Mapping[str, Node], option: str = "ref") -> tuple[str, .
     """The labels of the levels that an option names: one, or a list."""
     given = options.get(option)
     return () if given is None else tuple(dict.fromkeys(map(level_label, items(given))))
-
-
-def column_uses(formula: Formula, columns: Collection[str]) -> dict[str, set[str]]:
-    """How a formula uses each column: as a "number", as a "category", or as "any" that it is."""
-    return uses_in([formula.response, *formula.offsets], formula.variables, columns)
 
 
 def uses_in(

@@ -9,6 +9,8 @@ from legendre._design.block import Tally
 from legendre._design.coding import Coding
 from legendre._design.design import Design
 from legendre._design.encoder import Encoder
+from legendre._design.formula_encoder import FormulaEncoder
+from legendre._design.screen import WHERE
 from legendre._design.staggered import ALWAYS_TREATED
 from legendre._formula.parser import quoted
 from legendre._formula.syntax import Call, Name, Node
@@ -30,12 +32,28 @@ def design_notices(
         texts += _unused_baselines(coding, design, aliased)
         texts += _exogenous_uses(coding.formula)
         texts += filter(None, [misread_instruments(coding.formula)])
+    if isinstance(encoder, FormulaEncoder) and _may_lag_across_units(encoder):
+        texts.append(
+            "each lag is taken from the row before, even if that row is another unit's; for a "
+            "panel, name its periods and units with time= and panel="
+        )
+    if encoder.where and not tally.dropped.get(WHERE):
+        texts.append(
+            f"no row fails the condition {encoder.where}; if some should, check how its values "
+            "are spelled"
+        )
     if rows := tally.dropped.get(ALWAYS_TREATED):
         texts.append(
             f"sunab() left out {counted(rows, 'row')} of units that were treated in or before the "
             "first period; if those units were never treated, leave their cohort missing"
         )
     return [Notice("design", text) for text in texts]
+
+
+def _may_lag_across_units(encoder: FormulaEncoder) -> bool:
+    """Whether lags go by row alone, although effects or clusters suggest a panel."""
+    by_row = encoder.calendar is not None and not encoder.calendar.columns
+    return by_row and bool(encoder.formula.absorbed or encoder.keys)
 
 
 def misread_instruments(formula: Formula) -> str:

@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from legendre._design.basis_derivatives import transform_derivative
 from legendre._design.expressions import Rows
 from legendre._design.formula_encoder import FormulaEncoder
+from legendre._design.functions import combine
 from legendre._formula.syntax import BasisColumn, Call, Chain, Name, Node, Parentheses, Unary
 from legendre._kernels.double_double import DoubleDouble, Operand
 
@@ -40,7 +41,7 @@ _SMOOTH: Mapping[str, Callable[[DoubleDouble], Operand]] = {
 _PASSAGES: Mapping[str, Passage] = {
     **dict.fromkeys((*_SMOOTH, "center", "scale", "poly", "ns", "rbf", "fourier"), "smooth"),
     **dict.fromkeys(("abs", "pmin", "pmax", "bs"), "kink"),
-    **dict.fromkeys(("C", "i", "cut", "floor", "ceiling", "round"), "step"),
+    **dict.fromkeys(("C", "i", "cut", "floor", "ceiling", "round", "is.na"), "step"),
 }
 _ARITHMETIC = {"+", "-", "*", "/", "^"}
 _LARGEST_EXACT_POWER = 1024
@@ -69,7 +70,17 @@ def routes(node: Node, column: str) -> Iterator[frozenset[Passage]]:
     if isinstance(node, Call) and node.function == "i":
         children = (node.arguments["x"],)  # Its multiplier is a variable of its own.
     for child in children:
-        yield from (route | {_passage(node, child)} for route in routes(child, column))
+        for route in routes(child, column):
+            yield route | {_passage(node, child)}
+            if _is_remainder(node, child):  # Between its steps, a remainder has a slope.
+                yield route | {"smooth"}
+
+
+def _is_remainder(node: Node, child: Node) -> bool:
+    """Whether `node` takes a remainder of `child`, or by it, and no whole quotient after that."""
+    if not isinstance(node, Chain):
+        return False
+    return set(node.operators[max(node.operands.index(child) - 1, 0) :]) == {"%%"}
 
 
 def has_slope(node: Node, column: str) -> bool:
@@ -131,6 +142,10 @@ class _Direction:
             elif symbol == "/":
                 value = value / other
                 rate = (rate - value * its_rate) / other
+            elif symbol in ("%%", "%/%"):
+                quotient = combine("%/%", value, other)
+                rate = rate - quotient * its_rate if symbol == "%%" else DoubleDouble.of(0.0)
+                value = combine(symbol, value, other)
             elif symbol == "+":
                 value, rate = value + other, rate + its_rate
             else:

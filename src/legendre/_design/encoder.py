@@ -9,6 +9,7 @@ from legendre._design.block import Block, Levels
 from legendre._design.categories import Category
 from legendre._design.coding import Coding
 from legendre._design.design import Design
+from legendre._design.lags import Calendar
 from legendre._design.layout import Layout
 from legendre._engine.stream import Stream, same
 from legendre._formula.terms import Formula
@@ -67,6 +68,8 @@ class Encoder(DesignPlan, Protocol):
     def panel(self) -> str | None: ...
     @property
     def where(self) -> str | None: ...
+    @property
+    def calendar(self) -> Calendar | None: ...
 
     def require_within_limit(self, counts: Sequence[int], /) -> None:
         """Refuse categories with these numbers of levels if they make too many columns."""

@@ -17,8 +17,7 @@ from legendre._data.columns import number_label
 from legendre._data.dates import time_zone
 from legendre._data.source import ColumnType
 from legendre._design.block import Origin
-from legendre._design.columns import Coded as Coded
-from legendre._design.columns import Columns, Mask
+from legendre._design.columns import Coded, Columns, Mask
 from legendre._design.functions import choose, combine, elementary, extreme, rounded
 from legendre._design.keys import Key
 from legendre._design.uses import type_of
@@ -41,7 +40,6 @@ from legendre._formula.syntax import (
     label,
 )
 from legendre._kernels.double_double import DoubleDouble
-from legendre.errors import ModelError
 
 _MOST_DIGITS = 300
 
@@ -147,11 +145,7 @@ class Rows:
             return self.numbers[name]
         if name in self.labels:
             node.span.refuse(f"column {name!r} holds text, which cannot be used as a number")
-        if name in self.types or name not in CONSTANTS:
-            raise ModelError(
-                f"this model reads {name!r} from other rows, through lag(), lead() or diff(), "
-                "which cannot be done here; make the lag a column of the data"
-            )
+        assert name not in self.types, "a column was not read, or its lag not looked up"
         return DoubleDouble.of(CONSTANTS[name])
 
     def _call(self, call: Call) -> DoubleDouble:

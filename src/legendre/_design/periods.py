@@ -50,11 +50,6 @@ class Periods:
         return self.numbers[np.searchsorted(_sortable(self.times), _sortable(times))]
 
 
-def periods_of(times: DoubleDouble) -> Integers:
-    """Each row's period, counted from 0 at the earliest time."""
-    return Periods.of(times).find(times)
-
-
 def distinct(times: DoubleDouble) -> DoubleDouble:
     """The different times in order. They are all that a partition adds to `Periods.of`."""
     if times.low is None or not times.low.any():

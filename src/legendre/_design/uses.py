@@ -53,7 +53,7 @@ def _operands(node: Node, use: str) -> list[tuple[Node, str]]:
         case Call(function="is.na"):
             use = "any"
         case Chain(operators=("%in%",), operands=(inner, listed)):
-            return [(inner, "category" if any(map(_spells_text, items(listed))) else "any")]
+            return [(inner, "category" if any(map(_spells_text, items(listed))) else "number")]
         case Chain(operators=("==" | "!=",), operands=sides):
             named = all(isinstance(_unshifted(side), Name) for side in sides)
             use = "category" if any(map(_spells_text, sides)) else "any" if named else "number"

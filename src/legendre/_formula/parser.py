@@ -42,8 +42,8 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 _INFIX = {"|": 1, "&": 2, **dict.fromkeys(COMPARISONS, 4), "+": 5, "-": 5, "*": 6, "/": 6}
-_INFIX |= {"%%": 7, "%/%": 7, "%in%": 8, ":": 9, "^": 11}
-_PREFIX = {"!": 3, "+": 10, "-": 10}
+_INFIX |= {"%%": 7, "%/%": 7, "%in%": 7, ":": 8, "^": 10}
+_PREFIX = {"!": 3, "+": 9, "-": 9}
 _UNSPACED = "^:/"
 
 
@@ -176,7 +176,9 @@ class Parser:
     def _chain(self, first: Node, precedence: int) -> Chain:
         operands, operators, spelling = [first], list[str](), [first.text]
         while _INFIX.get(operator := self._tokens[-1].text) == precedence:
-            if operators and operator in (*COMPARISONS, "%in%"):
+            if operators and "%in%" in (operator, operators[0]):
+                break  # It gives a condition, so it makes a node of its own.
+            if operators and operator in COMPARISONS:
                 self.refuse("comparisons do not chain; join them with '&'")
             self._tokens.pop()
             operators.append(operator)

@@ -116,6 +116,7 @@ _METHOD_HINTS = {
 _OPTION_HINTS = {
     "factor": "the baseline is chosen as in C(g, base='b')",
     "scale": "to subtract the mean alone, write center(x)",
+    **dict.fromkeys(("pmin", "pmax"), "to fill in a missing x, write ifelse(is.na(x), 0, x)"),
     "diff": "for a second difference write diff(diff(x))",
     "i": "leave levels out with ref=, or rows with the fit's where=",
 }

@@ -25,7 +25,7 @@ from legendre._formula.parser import parse
 from legendre._formula.shifts import first_shifting
 from legendre._formula.syntax import Instrumented, Name, Targets, is_call
 from legendre._formula.terms import Formula, expand, require_columns, restored
-from legendre._frames.condition import checked_condition
+from legendre._frames.condition import checked_condition, require_comparable
 from legendre._frames.frame import Equation, check_options
 from legendre._messages import require_choice
 from legendre._problem.absorb.absorption import Absorption
@@ -146,8 +146,11 @@ def formula_frame(
     expanded = expand(sides, source.names, [*numbers, *keys, *placing, *source.index_names])
     require_columns(conditions, source.names)
 
-    evaluated = [expanded.response, *expanded.offsets, *conditions]
-    uses = by_column(shifted_uses(evaluated, expanded.variables, set(source.names)))
+    evaluated, present = [expanded.response, *expanded.offsets], set(source.names)
+    own = by_column(shifted_uses(evaluated, expanded.variables, present))
+    uses = by_column(shifted_uses([*evaluated, *conditions], expanded.variables, present))
+    # A condition must not turn a term that is a category into a number.
+    uses |= {name: ways for name, ways in own.items() if "any" in ways}
     uses = {name: {"category"} for name in (*keys, *placing, *expanded.absorbed_columns)} | uses
     numbers += [calendar.time] if calendar and calendar.time else []
     uses |= {name: {"number"} for name in (*numbers, *expanded.slope_columns)}
@@ -156,6 +159,8 @@ def formula_frame(
     replay = replay or learns or bool(expanded.absorbed or calendar)
     selection = _select(source, wanted, _centred_columns(expanded, wanted), replay=replay)
 
+    for condition in conditions:
+        require_comparable(condition, selection.types)
     encoder = FormulaEncoder(expanded, dict(selection.types), weights, frequency, missing)
     encoder = replace(encoder, keys=keys, time=time, panel=panel, where=where, calendar=calendar)
     encoder.require_within_limit([1] * len(encoder.categories))

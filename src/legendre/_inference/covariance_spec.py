@@ -75,11 +75,13 @@ class CovarianceSpec:
             raise OptionError(
                 f"lags, time and panel are for Newey–West errors, not {kind} ones{unused}"
             )
+        if kind == "NW" and lags is None:
+            raise OptionError(f'Newey–West errors need lags, as a number or "auto"{unused}')
         counts = isinstance(lags, Integral) and 0 <= lags <= _MOST_LAGS
         if kind == "NW" and not (counts or (isinstance(lags, str) and lags == "auto")):
             raise OptionError(
                 f'Newey–West errors need lags, from 0 to {_MOST_LAGS:,} rows or "auto", '
-                f"not {lags!r:.40}{unused if lags is None else ''}"
+                f"not {lags!r:.40}"
             )
         if kind == "NW" and repeated:
             raise OptionError("Newey–West errors need each observation in a row of its own")

@@ -10,7 +10,7 @@ from legendre._inference.covariance import Covariance
 from legendre._messages import counted, listing, require_level
 from legendre._model.coefficients import errors_or_nan
 from legendre._model.collinearity import condition_number
-from legendre._model.covariance_summary import degrees_of_freedom, describe_errors
+from legendre._model.covariance_summary import degrees_of_freedom, describe_errors, overall_f_row
 from legendre._model.hypotheses import overall_f
 from legendre._model.instruments import instrument_notes, instrument_rows, instrument_values
 from legendre._model.penalty_summary import penalty_notes, penalty_rows, penalty_values
@@ -149,12 +149,8 @@ def _measures(fit: FitState) -> Grid:
     if fit.absorbed:
         levels = (f"{name} ({counted(count, 'level')})" for name, count in fit.absorbed.items())
         rows.insert(0, ["absorbed", listing(levels)])
-    f, f_p, _ = overall_f(fit)
-    if not math.isnan(f):
-        covariance = fit.require_covariance()
-        freedom = f"{statistics.df_model:,} and {covariance.joint_df:,} degrees of freedom"
-        name = "F" if covariance.meat_root is None else "F (Wald)"
-        rows.append([name, f"{significant(f, 5)} on {freedom}, p {p_value(f_p)}"])
+    if not math.isnan(overall_f(fit).f):
+        rows.append(overall_f_row(fit))
     rows += instrument_rows(fit)
     if math.isfinite(statistics.loglik):
         criteria = f"AIC {significant(statistics.aic)}, BIC {significant(statistics.bic)}"
@@ -188,6 +184,9 @@ def _notes(fit: FitState) -> list[str]:
             "The absorbed factors do not connect all levels, so the degrees of freedom are "
             "counted on the safe side, as by R's fixest."
         )
+    if calendar := fit.encoder.calendar:
+        within = f", within {listing(calendar.units)}" if calendar.units else ""
+        notes.append(f"Lags in the model go by {calendar.time or 'row'}{within}.")
     notes += _coding_notes(fit)
     if freedom and fit.statistics.perfect:
         notes.append(

@@ -22,32 +22,35 @@ MOST_LEVELS = 100
 
 @dataclass(frozen=True)
 class _Values:
-    """What some rows hold of one column."""
+    """What some rows hold of one column. It may be missing, if ifelse() or the like allows that."""
 
     total: DoubleDouble | None
     """None for text."""
     levels: frozenset[str] | None
+    nobs: float = 0.0
+    """The observations that are in the `total`."""
 
     @staticmethod
     def of(rows: Rows, node: Node, repeats: Floats) -> _Values:
         if isinstance(node, Name) and rows.types[node.name].kind == "text":
             codes, labels = rows.coded(node)
-            return _Values(None, frozenset(labels[code] for code in np.unique(codes)))
-        values = rows.finite(node)
+            return _Values(None, frozenset(labels[code] for code in np.unique(codes[codes >= 0])))
+        present = np.flatnonzero(~rows.absent(node))
+        values, repeats = rows.finite(node)[present], repeats[present]
         total = sums_by_code((values * repeats)[None], np.zeros(len(values), np.int64), 1)[0, 0]
         # Most columns show in their first rows that they have too many values, and need no sort.
         few = len(np.unique(values.high[: 4 * MOST_LEVELS])) <= MOST_LEVELS
+        levels = None
         if few and len(distinct := np.unique(values.high)) <= MOST_LEVELS:
-            return _Values(total, frozenset(map(number_label, distinct.tolist())))
-        return _Values(total, None)
+            levels = frozenset(map(number_label, distinct.tolist()))
+        return _Values(total, levels, float(repeats.sum()))
 
     def merge(self, other: _Values) -> _Values:
         levels = None if self.levels is None or other.levels is None else self.levels | other.levels
         if self.total is None or other.total is None:
             return _Values(None, levels)
-        return _Values(
-            self.total + other.total, None if len(levels or ()) > MOST_LEVELS else levels
-        )
+        levels = None if len(levels or ()) > MOST_LEVELS else levels
+        return _Values(self.total + other.total, levels, self.nobs + other.nobs)
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,6 @@ class Census:
     """The rows of a sample, and the levels and means of some columns, by their text."""
 
     rows: int
-    nobs: float
     values: Mapping[str, _Values]
 
     @staticmethod
@@ -68,7 +70,7 @@ class Census:
 
     def merge(self, other: Census) -> Census:
         values = {text: found.merge(other.values[text]) for text, found in self.values.items()}
-        return Census(self.rows + other.rows, self.nobs + other.nobs, values)
+        return Census(self.rows + other.rows, values)
 
     def levels(self, node: Node) -> frozenset[str] | None:
         """The labels of the distinct values; None if they are over `MOST_LEVELS` numbers."""
@@ -76,11 +78,11 @@ class Census:
 
     def mean(self, node: Node) -> DoubleDouble | None:
         """The mean, in which a row counts as often as its frequency says; None for text."""
-        total = self.values[node.text].total
-        return None if total is None else total / self.nobs
+        found = self.values[node.text]
+        return None if found.total is None else found.total / found.nobs
 
 
 def _census(nodes: Sequence[Node], frequency: str | None, rows: Rows) -> Census:
     repeats = rows.numbers[frequency].high if frequency else np.ones(rows.origin.rows)
     values = {node.text: _Values.of(rows, node, repeats) for node in nodes}
-    return Census(rows.origin.rows, float(repeats.sum()), values)
+    return Census(rows.origin.rows, values)

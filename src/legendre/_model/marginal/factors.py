@@ -8,7 +8,8 @@ from dataclasses import dataclass, field, fields, replace
 import numpy as np
 
 from legendre._data.source import ColumnType
-from legendre._design.expressions import Coded, Rows
+from legendre._design.columns import Coded
+from legendre._design.expressions import Rows
 from legendre._formula.syntax import Name, Node, label
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from legendre._data.source import Batch
 from legendre._design.block import Origin
+from legendre._design.columns import Columns
 from legendre._formula.syntax import Name, Node, is_call, label
 from legendre._kernels.double_double import DoubleDouble, Integers
 from legendre._messages import listing
@@ -88,6 +89,7 @@ class ReferenceGrid:
         require_room(size(self.asked), width, "means")
         cells, total = _cells(self.asked), DoubleDouble.zeros(size(self.asked), width)
         empty = self.predictors.encoder.rows(Batch({}, 0, str), response=False)
+        shifts = {shift for _, shift in self.predictors.encoder.uses(response=False) if shift}
         for part in self.predictors.parts:
             asked, averaged = _within(self.asked, part), _within(self.averaged, part)
             count = size([*asked, *averaged])
@@ -99,6 +101,8 @@ class ReferenceGrid:
                 numbers={n: self.held[n] * np.ones(count) for n in columns if n in self.held},
             )
             rows = with_levels(rows, _cells([*asked, *averaged]))
+            # A column has the same value in every period.
+            rows = replace(rows, lagged=dict.fromkeys(shifts, Columns(rows.numbers, rows.labels)))
             sums = part.sums(rows, part.values(rows), np.arange(count) % size(asked), size(asked))
             places = np.zeros(len(total), dtype=np.int64)
             for factor in reversed(asked):

@@ -156,7 +156,7 @@ def _unwrapped(node: Node) -> Node:
 def _is_condition(node: Node) -> bool:
     if isinstance(node, Chain):
         return _LOGICAL.issuperset(node.operators)
-    return isinstance(node, Unary) and node.operator == "!"
+    return is_call(node, "is.na") or (isinstance(node, Unary) and node.operator == "!")
 
 
 def _squeezed(text: str) -> str:

@@ -60,6 +60,8 @@ def slopes(fit: FitState, data: Any, variables: Any, *, by: Any, level: float) -
         **{heading(name): [texts[k] for k in group] for name, texts in group_labels.items()},
     }
     notes = [*_notes(predictors, census.rows, effects, summary.kinks), *omissions]
+    if fit.encoder.where and not sample.encoder.where:
+        notes.append(f"These data lack a column of {fit.encoder.where}, so that was not applied.")
     return labelled_table(fit, labels, estimated(fit, rows, level), notes)
 
 
