@@ -130,3 +130,8 @@ def test_lags_by_row_in_what_looks_like_a_panel_get_a_warning(rest, options):
     with pytest.warns(lg.LegendreWarning, match="even if that row is another unit's"):
         assert "go by row." in str(lg.fit(f"y ~ l(x) {rest}", SERIES, **options))
     assert "go by year, within firm." in str(lg.fit(f"y ~ l(x) {rest}", SERIES, **options, **PANEL))
+
+
+def test_other_errors_within_the_same_panel_keep_the_fit_s_times():
+    fit = lg.fit("y ~ x", SERIES, lags=1, **PANEL).with_cov(SERIES, lags=3, panel="firm")
+    np.testing.assert_allclose(fit.cov, lg.fit("y ~ x", SERIES, lags=3, **PANEL).cov, rtol=1e-12)

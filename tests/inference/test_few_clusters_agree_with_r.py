@@ -106,3 +106,9 @@ def test_petersen_by_firm_and_year(shared):
     path, both = shared / "studies" / "petersen.csv", ["firm", "year"]
     fit = lg.fit("y ~ x", path, cluster=both, small_sample="sandwich")
     assert fit.stderr[1] == pytest.approx(0.053558022945, abs=5e-13)
+
+
+@cases("whole")
+def test_the_summary_states_the_degrees_of_freedom_of_its_f_test(case):
+    count, left = case["overall"]["df"]
+    assert f"on {count} and {left:,.2f} degrees" in str(fitted(case, cov="CR2"))

@@ -114,10 +114,14 @@ def test_one_of_several_terms_is_chosen_by_name():
     ("formula", "rows", "error", "message"),
     [
         ("y ~ treated", PANEL, ModelError, "an event study needs a term such as"),
-        ("y ~ i(year, treated) | unit + year", PANEL, ModelError, "name the reference with ref="),
+        ("y ~ i(year, treated) | unit + year", PANEL, ModelError, "a reference, named with ref="),
         (ONCE.replace("2002", "1999"), PANEL, ModelError, "year has no level '1999'"),
         (SUNAB, PANEL.dropna(), ModelError, "never treated"),
-        (SUNAB, PANEL[PANEL.year % 2 == 0], ModelError, "needs rows in a reference period"),
+        (SUNAB, PANEL[PANEL.year % 2 == 0], ModelError, "period -1; name one .* such as -2"),
+        ("y ~ sunab(cohort, year, ref=[-1, -20])", PANEL, ModelError, "reference period -20"),
+        ("y ~ sunab(cohort, year, 2003)", PANEL, ModelError, "no cohort 2003"),
+        (SUNAB, PANEL.assign(year=PANEL.year * 100 + 1), ModelError, "for dates does not count"),
+        (SUNAB, PANEL.assign(year=year.astype("M8[Y]")), ModelError, "for dates does not count"),
         (SUNAB, PANEL.assign(cohort=3000), ModelError, "no unit of .* is treated"),
         ("y ~ sunab(cohort + 1, year)", PANEL, FormulaError, "must be a column"),
     ],
@@ -136,3 +140,20 @@ def test_a_baseline_that_is_not_the_reference_points_to_i(rest):
 
 def test_a_baseline_that_is_the_reference_gets_no_warning():
     assert lg.fit("once ~ treated * C(year, base=2002)", PANEL).warnings == ()
+
+
+def test_periods_in_text_have_no_before_or_after_until_they_are_ordered():
+    names = np.array(["Jan", "Feb", "Mar", "Apr", "May", "Jun"])
+    formula = ONCE.replace("2002", "'Mar'")
+    study = lg.fit(formula, PANEL.assign(year=names[year])).event_study()
+    assert (study.pretrend, study.average) == (None, None)
+    assert any("order in time is not known" in note for note in study.notes)
+    ordered = PANEL.assign(year=pd.Categorical(names[year], names, ordered=True))
+    assert lg.fit(formula, ordered).event_study().average["estimate"] == 6
+
+
+@pytest.mark.filterwarnings("ignore:aliased")
+def test_a_period_without_treated_rows_is_left_out():
+    study = lg.fit(ONCE, PANEL[~(PANEL.treated & (year == 4))]).event_study()
+    assert study["period"].tolist() == [2000, 2001, 2002, 2003, 2005]
+    assert (study.reference, study.average["estimate"]) == ((2002,), 6.5)

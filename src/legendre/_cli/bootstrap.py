@@ -18,7 +18,9 @@ from legendre._cli.options import (
 @click.argument("model")
 @data_argument
 @click.argument("hypothesis")
-@click.option("--cluster", metavar="COLUMN", help="The clusters; by default, the model's own.")
+@click.option(
+    "--cluster", multiple=True, metavar="COLUMN", help="The clusters; by default, the model's own."
+)
 @click.option(
     "--draws", type=click.IntRange(1), default=9999, metavar="N", help="How many; 9999 by default."
 )
@@ -40,4 +42,5 @@ def bootstrap(model: str, data: Any, hypothesis: str, as_json: bool, **options: 
       legendre bootstrap model.json laws.csv "law = 0"
     """
     fit, source = model_and_data(model, data)
+    options["cluster"] = options["cluster"] or None
     print_answers({"bootstrap": fit.bootstrap(source, hypothesis, **options)}, as_json=as_json)

@@ -72,7 +72,7 @@ def _sortable(times: DoubleDouble) -> np.ndarray:
 
 
 def _numbered(times: DoubleDouble) -> Integers:
-    elapsed = times - times[0] if (days := _coded_dates(times.high)) is None else days - days[0]
+    elapsed = times - times[0] if (days := coded_dates(times.high)) is None else days - days[0]
     offsets, rest = elapsed.high, elapsed.remainder
     if (offsets == np.rint(offsets)).all() and (rest == np.rint(rest)).all() and offsets[-1] < 9e18:
         steps = _in_steps(offsets.astype(np.int64) + rest.astype(np.int64))
@@ -120,7 +120,7 @@ def _by_common_divisor(gaps: Floats) -> Integers:
     )
 
 
-def _coded_dates(numbers: Floats) -> DoubleDouble | None:
+def coded_dates(numbers: Floats) -> DoubleDouble | None:
     """Days since 1970, if all these sorted numbers spell dates as 199012 or 19901231 does."""
     if not (numbers[0] > 1e5 and numbers[-1] < 1e8 and (numbers == np.rint(numbers)).all()):
         return None

@@ -18,6 +18,8 @@ from legendre._data.source import ColumnType
 from legendre._design.categories import Category, references
 from legendre._design.expressions import Rows
 from legendre._design.keys import Index, as_keys
+from legendre._design.periods import coded_dates
+from legendre._design.uses import type_of
 from legendre._formula.syntax import Call, Name, Node, is_call, label
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
 from legendre._messages import listing
@@ -26,7 +28,11 @@ from legendre.errors import ModelError
 ALWAYS_TREATED = "always treated"
 """The reason under which such rows are counted among those left out."""
 
-_UNTREATED = "reference"  # The level of the reference periods, and of units never treated.
+_NEVER, _REFERENCE, _CONTROL = "never treated", "period {}", "cohort {}"  # Levels without a column
+_NUMBERED = (
+    "sunab() subtracts the cohort from the period, which for dates does not count periods; "
+    "number both 1, 2, 3 and so on, as 12 * year + month does"
+)
 _DECIMALS = 9  # Differences of decimal years, such as 1990.3 − 1990.1, are rounded to these.
 
 
@@ -64,6 +70,8 @@ class Adoption:
         return _Range(x.high.min(initial=np.inf), x.high.max(initial=-np.inf))
 
     def learn(self, summary: _Range) -> DoubleDouble:
+        if coded_dates(np.array(summary)) is not None:
+            raise ModelError(_NUMBERED)
         return DoubleDouble(np.array(summary))
 
     def apply(self, learned: DoubleDouble, x: DoubleDouble) -> DoubleDouble:
@@ -87,18 +95,24 @@ class Cohorts(Category):
 
     @staticmethod
     def called(call: Call) -> Cohorts:
+        periods, controls = (
+            references(call.arguments) or ("-1",),
+            references(call.arguments, "ref.c"),
+        )
         return Cohorts(
             call.text,
             call,
             ColumnType("number"),
-            omitted=(_UNTREATED,),
+            omitted=(*map(_REFERENCE.format, periods), *map(_CONTROL.format, controls), _NEVER),
             cohort=call.arguments["cohort"],
             period=call.arguments["period"],
-            references=references(call.arguments) or ("-1",),
-            controls=references(call.arguments, "ref.c"),
+            references=periods,
+            controls=controls,
         )
 
     def coded(self, rows: Rows) -> tuple[Integers, tuple[str, ...]]:
+        if type_of(self.period, rows.types).kind == "date":
+            raise ModelError(_NUMBERED)
         cohorts = rows.transforms[self.source.text](rows.evaluate(self.cohort)).high
         relative = np.round(rows.finite(self.period).high - cohorts, _DECIMALS)
         cells = Index(as_keys(map(DoubleDouble, (relative, cohorts))))
@@ -108,25 +122,35 @@ class Cohorts(Category):
         return np.array(shared, dtype=np.int64)[cells.codes], tuple(places)
 
     def _level(self, relative: float, cohort: float) -> str:
-        if np.isnan(cohort) or number_label(cohort) in self.controls:
-            return _UNTREATED
-        if number_label(relative + 0.0) in self.references:
-            return _UNTREATED
-        return f"{number_label(relative + 0.0)}:{number_label(cohort)}"
+        if np.isnan(cohort):
+            return _NEVER
+        period, first = number_label(relative + 0.0), number_label(cohort)
+        if first in self.controls:
+            return _CONTROL.format(first)
+        return _REFERENCE.format(period) if period in self.references else f"{period}:{first}"
 
     def ordered(self, seen: Sequence[str]) -> tuple[str, ...]:
-        cells = sorted(set(seen) - {_UNTREATED}, key=lambda s: tuple(map(Decimal, s.split(":"))))
+        cells = sorted(set(seen) - set(self.omitted), key=lambda s: [*map(Decimal, s.split(":"))])
         if not cells:
             raise ModelError(
                 f"no unit of {self.name} is treated after the first period and by the last; "
-                "the cohort must be the period in which a unit is first treated"
+                "the cohort must be the period in which a unit is first treated, and the period "
+                "must be on the same scale, not relative to it"
             )
-        if len(cells) == len(seen):
-            raise ModelError(
-                f"{self.name} has no row in the relative period {listing(self.references)}, and no "
-                "unit that is never treated; name a period that occurs, as in ref=-2"
-            )
-        return _UNTREATED, *cells
+        periods = dict.fromkeys(cell.split(":")[0] for cell in cells)
+        for period in self.references:
+            if _REFERENCE.format(period) not in seen:
+                before = [other for other in periods if float(other) < 0]
+                raise ModelError(
+                    f"{self.name} has no row in the reference period {period}; name one that "
+                    f"occurs with ref=, such as {listing(before[::-1] or periods)}"
+                )
+        for cohort in self.controls:
+            if _CONTROL.format(cohort) not in seen:
+                raise ModelError(
+                    f"{self.name} has no cohort {cohort} that is treated in these rows"
+                )
+        return *(level for level in self.omitted if level in seen), *cells
 
     def column_name(self, level: str) -> str:
         relative, cohort = level.split(":")

@@ -256,7 +256,12 @@ class Parser:
             keyword = spellings.KEYWORDS.get(function, {}).get(given, given)
             if keyword not in unused:
                 hint = spellings.option_hint(function)
-                self.refuse(f"{written}() takes {listing(parameters)}; give each only once{hint}")
+                fault = (
+                    f", not {given}"
+                    if named and keyword not in parameters
+                    else "; give each only once"
+                )
+                self.refuse(f"{written}() takes {listing(parameters)}{fault}{hint}")
             if named:
                 del self._tokens[-2:]
             argument = arguments[keyword] = self.expression()

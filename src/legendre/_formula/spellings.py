@@ -118,6 +118,7 @@ _OPTION_HINTS = {
     "scale": "to subtract the mean alone, write center(x)",
     **dict.fromkeys(("pmin", "pmax"), "to fill in a missing x, write ifelse(is.na(x), 0, x)"),
     "diff": "for a second difference write diff(diff(x))",
+    "sunab": "event_study() gives the effects by period and their average",
     "i": "leave levels out with ref=, or rows with the fit's where=",
 }
 _SYMBOL_HINTS = {

@@ -131,7 +131,9 @@ def formula_frame(
     require_names(weights=weights, frequency=frequency, time=time, panel=panel)
     sides = parse(formula, several=several)
     if isinstance(sides[1], Instrumented) and not instruments:
-        sides[1].operands[1].span.refuse("this takes no instruments; `fit` does")
+        sides[1].operands[1].span.refuse(
+            "a fit by group, by window or by several solvers takes no instruments"
+        )
     conditions = [] if where is None else [checked_condition(where)]
     if (lag := first_shifting(*sides, *conditions)) and frequency is not None:
         lag.span.refuse(

@@ -20,6 +20,11 @@ _SMALL = 0.7  # Only an error under this share of the classical one is looked in
 _FEW_GROUPS = 4
 
 
+def too_few_groups(count: int) -> float:
+    """The effective number, among `count` groups, under which an estimate rests on too few."""
+    return min(_FEW_GROUPS, 0.6 * count)
+
+
 def cancellation_notices(scores: Scores, spec: CovarianceSpec, ratios: Floats) -> list[Notice]:
     """Warn of such errors, given the `ratios` of all errors to the classical ones."""
     suspects = np.flatnonzero((ratios < _SMALL) & ~scores.statistics.solution.unidentified)
@@ -56,5 +61,5 @@ def _rest_on_few_groups(scores: Scores, spec: CovarianceSpec, columns: Integers)
     for totals in scores.fold(summarise, lambda a, b: list(map(Totals.merge, a, b))):
         sums = totals.result()[1].high
         effective = sums.sum(axis=0) ** 2 / (sums**2).sum(axis=0)
-        few |= effective < min(_FEW_GROUPS, 0.6 * len(sums))
+        few |= effective < too_few_groups(len(sums))
     return np.flatnonzero(few)

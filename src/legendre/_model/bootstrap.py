@@ -14,6 +14,7 @@ from legendre._design.block import Block, Tally
 from legendre._design.keys import Index
 from legendre._estimators.fit_state import FitState
 from legendre._formula.hypotheses import CONSTANT, Statement
+from legendre._inference.cancellation import too_few_groups
 from legendre._inference.clusters import cluster_keys
 from legendre._inference.covariance import VANISHING
 from legendre._inference.crossing_effects import CrossingEffects, sums_by_level
@@ -31,7 +32,6 @@ from legendre._terminal import for_stdout
 from legendre.errors import ModelError, OptionError
 
 _MOST_DRAWS = 10**7
-_FEW_CLUSTERS = 4
 _ORTHOGONAL = 1e-6
 
 
@@ -229,7 +229,7 @@ def _warn_if_too_few(result: Bootstrap, least: float, effective: float) -> None:
             f"{few} are too few for the level {result.level:g}, so the interval is infinite; "
             + remedy
         )
-    elif effective < min(_FEW_CLUSTERS, 0.6 * count):
+    elif effective < too_few_groups(count):
         warn(
             f"{result.term} rests on about {effective:.1f} of the {count:,} clusters, as when very "
             "few are treated; the bootstrap then rejects far too seldom"

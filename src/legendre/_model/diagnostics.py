@@ -73,8 +73,15 @@ def require_frequency(fit: FitState, frequency: Any) -> None:
         raise OptionError("this fit counted its rows more than once; pass its frequency=")
 
 
-def other_rows_error(fit: FitState) -> DataError:
-    return DataError(f"this needs the very {counted(fit.tally.rows, 'row')} that were fitted")
+def other_rows_error(fit: FitState, cause: str = "") -> DataError:
+    text = f"this needs the very {counted(fit.tally.rows, 'row')} that were fitted"
+    text += f", but {cause}" if cause else ""
+    if fit.formula and "missing" in fit.tally.dropped:
+        text += (
+            "; for a first stage or one response of cbind(), leave out the rows that lack a value "
+            "of the whole model"
+        )
+    return DataError(text)
 
 
 def influence_measures(fit: FitState, blocks: Stream[Block]) -> InfluenceMeasures:

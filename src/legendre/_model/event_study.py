@@ -7,18 +7,24 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from legendre._design.categories import Category
-from legendre._design.staggered import Cohorts, is_event_term
+from legendre._design.staggered import Cohorts
 from legendre._estimators.fit_state import FitState
-from legendre._formula.syntax import Multiplier
 from legendre._formula.terms import Term
 from legendre._inference.wald import Restrictions
 from legendre._kernels.double_double import DoubleDouble
 from legendre._messages import listing
 from legendre._model.combinations import DIGITS, estimates
+from legendre._model.event_terms import event_terms
 from legendre._model.hypotheses import FTest, f_test
 from legendre._report.numbers import p_value, significant
 from legendre._report.table import Table
 from legendre.errors import ModelError, OptionError
+
+_UNORDERED = (
+    "The periods are text, whose order in time is not known, so there is no test of those before "
+    "the reference and no average of those after it. For those, give the periods as numbers, dates "
+    "or an ordered category."
+)
 
 
 class EventStudy(Table):
@@ -46,6 +52,7 @@ class _Periods(NamedTuple):
 
 
 def event_study(fit: FitState, term: str | None, level: float) -> EventStudy:
+    fit.require_covariance("event study")
     periods = _periods(fit, _term(fit, term))
     used = [j for columns in periods.columns.values() for j in columns]
     if lost := [fit.design.names[j] for j in used if fit.solution.unidentified[j]]:
@@ -68,6 +75,7 @@ def event_study(fit: FitState, term: str | None, level: float) -> EventStudy:
     labels = _labels(periods)
     reference = tuple(label for label, known in zip(labels, estimated, strict=True) if not known)
     notes = [f"The reference is {listing(map(str, reference))}."] if reference else []
+    notes += [_UNORDERED] if _is_unordered(periods.category) else []
     notes += [repr(pretrend) + "."] if pretrend else untestable
     notes += [_describe(periods, average, level)] if average else []
     table = EventStudy({"period": labels, **columns}, digits=DIGITS, notes=notes)
@@ -77,16 +85,7 @@ def event_study(fit: FitState, term: str | None, level: float) -> EventStudy:
 
 def _term(fit: FitState, name: str | None) -> Term:
     """The term of i() or sunab() that has this name, or else the only one."""
-    formula, terms = fit.encoder.formula, {}
-    for term in formula.terms if formula else ():
-        assert formula
-        nodes = [formula.variables[v] for v in term]
-        own = [node for node in nodes if not isinstance(node, Multiplier)]
-        categories = [v for v in term if v in fit.encoder.categories]
-        assert fit.encoder.coding
-        bases = any(fit.encoder.coding.widths.get(v) for v in term)
-        if any(map(is_event_term, own)) and len(categories) == 1 and not bases:
-            terms[formula.term_label(term)] = term
+    terms = {found.name: found.term for found in event_terms(fit)}
     if not terms:
         raise ModelError(
             "an event study needs a term such as i(year, treated, ref=2005), or sunab(cohort, year)"
@@ -114,6 +113,11 @@ def _periods(fit: FitState, term: Term) -> _Periods:
         for j, (other, chosen, _) in enumerate(coding.columns(fit.design.levels))
         if other == term
     }
+    # A column that is zero in every row says nothing of its period, and disturbs no other.
+    assert fit.column_weights is not None
+    empty = {level for level, column in own.items() if not fit.column_weights[column]}
+    own = {level: column for level, column in own.items() if level not in empty}
+    levels = tuple(level for level in levels if level not in empty)
     if isinstance(category, Cohorts):
         cells: dict[str, list[int]] = {period: [] for period in category.references}
         for level, column in own.items():
@@ -127,11 +131,15 @@ def _periods(fit: FitState, term: Term) -> _Periods:
     # Of several references, the outer ones only bin the far periods or mark the never treated.
     places = [k for k, level in enumerate(levels) if level not in own]
     inner = [k for k in places if any(level in own for level in levels[k:])]
-    if not places:
+    if not places or _is_unordered(category):
         return _Periods(category, columns, [], [])
     last = (inner or places)[-1]
     sides = ([level for level in side if level in own] for side in (levels[:last], levels[last:]))
     return _Periods(category, columns, *sides)
+
+
+def _is_unordered(category: Category) -> bool:
+    return category.type.kind == "text" and not category.type.levels
 
 
 def _averages(fit: FitState, groups: Sequence[Sequence[int]]) -> DoubleDouble:
@@ -180,9 +188,9 @@ def _unidentified(category: Category, lost: Sequence[str]) -> str:
         "every cohort needs rows in a reference period, and without units that are never treated "
         "there must be two references, as in ref=[-5, -1]"
         if isinstance(category, Cohorts)
-        else "name the reference with ref=, or a second one if all units are treated at some time"
+        else "i() needs a reference, named with ref=, and a second one if all units are treated"
     )
     return (
-        f"the data do not determine {listing(lost)}, so the other periods would be measured "
+        f"the data do not determine {listing(lost)}, so the other periods may be measured "
         f"against that and not against the reference; {remedy}"
     )

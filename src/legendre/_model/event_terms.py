@@ -5,6 +5,7 @@ from typing import NamedTuple
 from legendre._design.staggered import Cohorts, is_event_term
 from legendre._estimators.fit_state import FitState
 from legendre._formula.syntax import label
+from legendre._formula.terms import Term
 
 
 class EventTerm(NamedTuple):
@@ -12,6 +13,7 @@ class EventTerm(NamedTuple):
 
     name: str
     """The term as `event_study` takes it."""
+    term: Term
     variable: str
     """The variable that holds the periods."""
     staggered: bool
@@ -33,11 +35,13 @@ def event_terms(fit: FitState) -> list[EventTerm]:
             continue
         name, category = formula.term_label(term), fit.encoder.categories[categories[0]]
         if isinstance(category, Cohorts):
-            found.append(EventTerm(name, label(category.period), staggered=True, evident=True))
+            found.append(
+                EventTerm(name, term, label(category.period), staggered=True, evident=True)
+            )
         elif is_event_term(formula.variables[categories[0]]):
             timed = category.type.kind in ("number", "date") and not category.type.value_labels
             evident = bool(timed and category.omitted and (len(term) > 1 or fit.effects))
-            found.append(EventTerm(name, category.name, staggered=False, evident=evident))
+            found.append(EventTerm(name, term, category.name, staggered=False, evident=evident))
     return found
 
 

@@ -25,8 +25,8 @@ from legendre._frames.formula import FormulaFrame, reopened_frame
 from legendre._frames.frame import Equation
 from legendre._inference.whitening import Whitening
 from legendre._kernels.double_double import DoubleDouble
-from legendre._messages import counted, listing
-from legendre._model.diagnostics import require_frequency
+from legendre._messages import listing
+from legendre._model.diagnostics import other_rows_error, require_frequency
 from legendre._problem.absorb.absorption import Absorption
 from legendre._problem.gram import Gram
 from legendre.errors import DataError, OptionError, SourceTypeError
@@ -122,10 +122,7 @@ class FittedRows:
             raise self.other_rows()
 
     def other_rows(self, cause: str = "") -> DataError:
-        return DataError(
-            f"this needs the very {counted(self.fit.tally.rows, 'row')} that were fitted, but "
-            f"{cause or 'these data have other values or weights'}"
-        )
+        return other_rows_error(self.fit, cause or "these data have other values or weights")
 
 
 def _in_known_levels(design: Design, otherwise: DataError, block: Block) -> Block:

@@ -20,6 +20,8 @@ def require_instruments(fit: FitState) -> Instruments:
 
 def iv_tests(fit: FitState) -> Table:
     tests = require_instruments(fit).tests
+    if not tests:
+        raise ModelError("every endogenous column is aliased, so there is nothing to test")
     columns: dict[str, Any] = {
         "test": [_name(fit, test) for test in tests],
         "statistic": [test.statistic for test in tests],
@@ -74,5 +76,5 @@ def instrument_values(fit: FitState) -> dict[str, Any]:
     def plain(value: Any) -> Any:
         return None if isinstance(value, float) and not math.isfinite(value) else value
 
-    rows = iv_tests(fit).rows() if fit.instruments else None
+    rows = iv_tests(fit).rows() if fit.instruments and fit.instruments.tests else None
     return {} if rows is None else {"iv_tests": [{k: plain(v) for k, v in r.items()} for r in rows]}

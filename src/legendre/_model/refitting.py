@@ -13,8 +13,6 @@ from legendre._messages import warn
 from legendre._model.fitted_rows import FittedData, FittedRows, cluster_names, same_sums
 from legendre.errors import OptionError
 
-__all__ = ["FittedData", "with_covariance"]
-
 
 @dataclass(frozen=True)
 class _Fitted:
@@ -49,10 +47,10 @@ def with_covariance(
     """The fit with the errors that these options ask for. It issues the warnings about those."""
     fit.require_covariance()
     timed = time is not None or panel is not None
-    if lags is not None and not timed:
-        if not fit.formula and (fit.encoder.time or fit.encoder.panel):
+    if lags is not None and time is None:
+        if not fit.formula and (fit.encoder.time or (fit.encoder.panel and panel is None)):
             raise OptionError("this fit had a time or a panel; pass those arrays again")
-        time, panel = fit.encoder.time, fit.encoder.panel
+        time, panel = fit.encoder.time, fit.encoder.panel if panel is None else panel
     spec = CovarianceSpec.of(
         cov,
         cluster_names(fit, cluster),

@@ -22,6 +22,7 @@ from legendre._model.combinations import combinations
 from legendre._model.diagnostics import DIAGNOSTICS, diagnose_rows, warn_unless_fitted
 from legendre._model.effect_tables import effects_table
 from legendre._model.event_study import EventStudy, event_study
+from legendre._model.fitted_rows import FittedData
 from legendre._model.hypotheses import FTest, anova, overall_f, test_hypotheses
 from legendre._model.instruments import iv_tests
 from legendre._model.marginal.means import means, pairs
@@ -29,7 +30,7 @@ from legendre._model.marginal.slopes import slopes
 from legendre._model.nested_models import test_nested
 from legendre._model.output import as_table, as_vector
 from legendre._model.prediction import INTERVAL_COLUMNS, Interval, Predictor, Unseen
-from legendre._model.refitting import FittedData, with_covariance
+from legendre._model.refitting import with_covariance
 from legendre._model.residual_checks import Checks, check
 from legendre._model.saving import document
 from legendre._model.saving.fits import read_fit, write_fit

@@ -103,6 +103,6 @@ def _warnings(tests: list[InstrumentTest]) -> Iterator[Notice]:
         if math.isnan(test.statistic):
             text = (
                 f"the instruments of {test.column} may be weak: there is no {name} with these "
-                "standard errors, as happens with more instruments than clusters"
+                "standard errors, as happens with too few rows or clusters for the instruments"
             )
         yield Notice("inference", text)
