@@ -179,7 +179,7 @@ class Block:
         """A block of some of these rows. It counts no row as dropped."""
         places = range(self.rows)[rows] if isinstance(rows, slice) else rows
         return Block(
-            dense=tuple(part[:, rows] for part in self.dense),
+            dense=tuple(_columns_at(part, rows) for part in self.dense),
             response=None if self.response is None else self.response[..., rows],
             origin=Origin(len(places), lambda row: self.origin.place(places[row])),
             codes=tuple(codes[rows] for codes in self.codes),
@@ -193,6 +193,15 @@ class Block:
             explain=self.explain,
             sparse=None if self.sparse is None else self.sparse[rows],
         )
+
+
+def _columns_at(part: DoubleDouble, rows: slice | Integers) -> DoubleDouble:
+    if isinstance(rows, slice) or not part.high.flags.c_contiguous:
+        return part[:, rows]
+    # For a matrix in this order, `take` is several times as fast as indexing.
+    return DoubleDouble(
+        part.high.take(rows, 1), None if part.low is None else part.low.take(rows, 1)
+    )
 
 
 def ones(rows: int) -> DoubleDouble:

@@ -14,7 +14,7 @@ import numpy as np
 
 from legendre._design.absorbed_factor import AbsorbedFactor
 from legendre._design.block import Block
-from legendre._design.keys import Key
+from legendre._design.keys import Index, Key
 from legendre._inference.clusters import ClusterSums, cluster_keys
 from legendre._inference.meat import Scores
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
@@ -87,14 +87,30 @@ class EffectColumns:
         return EffectColumns(EffectsWhitener.of(demeaner.schur, formed), largest_is_nested, count)
 
     def __call__(self, block: Block) -> EffectRows:
+        if block.slopes:
+            levels, own, rows = self._unweighted(block)
+        else:  # Then the rows of a cell are alike, so each cell is whitened once.
+            factors = self.whitener.elimination.factors
+            cells = Index([block.keys[name] for factor in factors for name in factor.columns])
+            levels, own, rows = self._unweighted(block.take(cells.firsts))
+            levels, own, rows = (
+                levels[cells.codes],
+                own.take(cells.codes, 1),
+                rows.take(cells.codes, 1),
+            )
+        if block.weights is not None:
+            roots = np.sqrt(block.weights)
+            own, rows = own * roots, rows * roots
+        return EffectRows(rows, levels, own)
+
+    def _unweighted(self, block: Block) -> tuple[Integers, Floats, Floats]:
         levels, own, others = self.whitener.coordinates(block)
-        roots = 1.0 if block.weights is None else np.sqrt(block.weights)
         rows = others.high
         if not self.largest_is_nested:
             spread = np.zeros((*self.whitener.elimination.inverse_pivots.shape, block.rows))
             spread[:, levels, np.arange(block.rows)] = own.high
             rows = np.vstack([*spread, rows])
-        return EffectRows(rows * roots, levels, own.high * roots)
+        return levels, own.high, rows
 
 
 class UnevenLevels(NamedTuple):

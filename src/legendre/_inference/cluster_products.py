@@ -172,14 +172,15 @@ class _Plan:
     def _summarise_piece(self, part: WhitenedRows) -> _Sums:
         block, rows, residuals = part.block, part.rows.high, part.residuals.high[None]
         effects = self.effects(block) if self.effects else None
-        if effects:
-            rows = np.vstack([rows, effects.columns])
+        parts = [rows, effects.columns] if effects else [rows]
         repeats, by_level = np.sqrt(part.repeats), Totals(())
         if block.weights is None:
-            columns = np.vstack([rows, residuals]) * repeats
+            columns = np.vstack([*parts, residuals])
+            columns = columns if block.frequency is None else columns * repeats
         else:  # The rows came times the roots of their weights.
             roots = np.sqrt(block.weights / self.typical_weight)
             plain, weighted = repeats / roots, repeats * roots
+            rows = np.vstack(parts)
             columns = np.vstack([rows * plain, rows * weighted, residuals * plain])
             if effects and self.uneven:
                 own = np.vstack([effects.own * plain, effects.own * weighted])
@@ -199,6 +200,10 @@ def _products_by_key(keys: list[Key], columns: Floats) -> Totals:
     sizes, sums = np.bincount(index.codes), np.empty((len(index), len(i)))
     for size in np.unique(sizes):  # Groups of one size are multiplied as one stack of matrices.
         groups = np.flatnonzero(sizes == size)
-        rows = columns.take(index.firsts[groups, None] + np.arange(size), axis=1).swapaxes(0, 1)
+        if len(groups) == 1:  # A large group is multiplied where it lies.
+            rows = columns[None, :, index.firsts[groups[0]] :][..., :size]
+        else:
+            places = index.firsts[groups, None] + np.arange(size)
+            rows = columns.take(places, axis=1).swapaxes(0, 1)
         sums[groups] = (rows @ rows.swapaxes(1, 2))[:, i, j]
     return Totals(((tuple(key[index.firsts] for key in keys), DoubleDouble(sums)),))
