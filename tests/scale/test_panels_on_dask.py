@@ -52,7 +52,7 @@ def test_other_errors_and_the_bootstrap(formula):
 @pytest.mark.parametrize(
     ("formula", "options"),
     [
-        ("y ~ x | firm + year | d ~ z + t", {"cluster": "firm", "weights": "w"}),
+        ("y ~ x | firm + year | d ~ z + I(z^2)", {"cluster": "firm", "weights": "w"}),
         ("y ~ x + g | firm", {"cluster": "firm", "cov": "CR2", "where": "year > 1985"}),
         ("y ~ i(g, x, ref='a') + center(g):z | firm", {"cluster": "firm:g"}),
         ("y ~ sunab(cohort, era) | firm + era", {"cov": "HC1"}),
