@@ -9,7 +9,7 @@ from numbers import Real
 from typing import Literal, NamedTuple
 
 from legendre._terminal import printable_lines
-from legendre.errors import LegendreWarning, OptionError
+from legendre.errors import DataError, LegendreWarning, OptionError
 
 NoticeKind = Literal[
     "aliased", "min_norm", "design", "accuracy", "convergence", "inference", "stored"
@@ -75,3 +75,8 @@ def require_level(level: object) -> None:
     """Refuse what cannot be the coverage of an interval."""
     if not (isinstance(level, Real) and 0 < float(level) < 1):
         raise OptionError(f"level must lie between 0 and 1, as in 0.95, but it is {level!r}")
+
+
+def data_changed() -> DataError:
+    """The error for a pass that finds other rows than an earlier pass did."""
+    return DataError("the data changed between two passes over them")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from legendre._data.source import ColumnType, typo_hint
 from legendre._design.expressions import Rows, level_label
-from legendre._design.uses import by_column, shifted_uses, type_of
+from legendre._design.uses import type_of
 from legendre._formula.lists import items
 from legendre._formula.syntax import Call, Name, Node, is_call, label
 from legendre._kernels.double_double import Integers
@@ -89,10 +89,3 @@ def references(options: Mapping[str, Node], option: str = "ref") -> tuple[str, .
     """The labels of the levels that an option names: one, or a list."""
     given = options.get(option)
     return () if given is None else tuple(dict.fromkeys(map(level_label, items(given))))
-
-
-def uses_in(
-    numbers: Iterable[Node], variables: Iterable[Node], columns: Collection[str]
-) -> dict[str, set[str]]:
-    """How each column is used by some expressions that must be `numbers`, and by `variables`."""
-    return by_column(shifted_uses(numbers, variables, columns))

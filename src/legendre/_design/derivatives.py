@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from legendre._design.basis_derivatives import transform_derivative
 from legendre._design.expressions import Rows
 from legendre._design.formula_encoder import FormulaEncoder
-from legendre._design.functions import combine
+from legendre._design.functions import combine, select
 from legendre._formula.syntax import BasisColumn, Call, Chain, Name, Node, Parentheses, Unary
 from legendre._kernels.double_double import DoubleDouble, Operand
 
@@ -44,7 +44,6 @@ _PASSAGES: Mapping[str, Passage] = {
     **dict.fromkeys(("C", "i", "cut", "floor", "ceiling", "round", "is.na"), "step"),
 }
 _ARITHMETIC = {"+", "-", "*", "/", "^"}
-_LARGEST_EXACT_POWER = 1024
 
 
 def _passage(node: Node, child: Node) -> Passage:
@@ -154,10 +153,7 @@ class _Direction:
 
     def _power(self, base: Node, exponent: Node) -> DoubleDouble:
         x, n = self.rows.evaluate(base), self.rows.evaluate(exponent)
-        if not n.shape and abs(float(n)) <= _LARGEST_EXACT_POWER and float(n).is_integer():
-            lower = x ** (int(float(n)) - 1)
-        else:
-            lower = DoubleDouble.of(np.power(x.high, n.high - 1))
+        lower = combine("^", x, DoubleDouble.of(n.high - 1))
         power = np.power(x.high, n.high)
         growth = np.where(power == 0, 0.0, power * np.log(x.high))
         return _chained(lower, n * self.rate(base)) + _chained(growth, self.rate(exponent))
@@ -165,7 +161,7 @@ class _Direction:
     def _call(self, call: Call) -> DoubleDouble:
         if call.function == "ifelse":
             test, yes, no = (call.arguments[name] for name in ("test", "yes", "no"))
-            return _where(self.rows.evaluate(test).high != 0, self.rate(yes), self.rate(no))
+            return select(self.rows.evaluate(test).high != 0, self.rate(yes), self.rate(no))
         if call.function in ("pmin", "pmax"):
             return self._extreme(call, 1.0 if call.function == "pmax" else -1.0)
         inner = call.arguments["x"]
@@ -176,7 +172,7 @@ class _Direction:
             return transform_derivative(transform, learned.get(call.text), x, falling) * rate
         x = self.rows.evaluate(inner)
         if call.function == "abs":
-            return _where(x.high == 0, abs(rate), rate * np.sign(x.high))
+            return select(x.high == 0, abs(rate), rate * np.sign(x.high))
         return _chained(_SMOOTH[call.function](x), rate)
 
     def _extreme(self, call: Call, sign: float) -> DoubleDouble:
@@ -187,15 +183,10 @@ class _Direction:
             other, its_rate = self.rows.evaluate(operand), self.rate(operand)
             lead, gain = sign * (other.high - value.high), sign * (its_rate.high - rate.high)
             ahead = (lead > 0) | ((lead == 0) & ~(gain <= 0))
-            value, rate = _where(ahead, other, value), _where(ahead, its_rate, rate)
+            value, rate = select(ahead, other, value), select(ahead, its_rate, rate)
         return rate
-
-
-def _where(condition: NDArray[np.bool_], yes: DoubleDouble, no: DoubleDouble) -> DoubleDouble:
-    high = np.where(condition, yes.high, no.high)
-    return DoubleDouble(high, np.where(condition, yes.remainder, no.remainder))
 
 
 def _chained(outer: Operand, inner: DoubleDouble) -> DoubleDouble:
     """The chain rule. Where the inner function is flat, the outer one may be infinitely steep."""
-    return _where(inner.high == 0, DoubleDouble.of(0.0), inner * outer)
+    return select(inner.high == 0, DoubleDouble.of(0.0), inner * outer)

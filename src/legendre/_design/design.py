@@ -8,7 +8,7 @@ from legendre._design.block import Block, Levels, positions
 from legendre._design.layout import Layout
 from legendre._kernels.double_double import DoubleDouble, Integers
 from legendre._locks import cached_property
-from legendre.errors import DataError
+from legendre._messages import data_changed
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +53,7 @@ class Design:
         for old, labels, levels in zip(block.codes, block.levels, self.levels, strict=True):
             places = positions(labels, levels)
             if (places < 0).any():
-                raise DataError("the data changed between two passes over them")
+                raise data_changed()
             codes.append(places[old])
         return replace(block, codes=tuple(codes), levels=self.levels)
 

@@ -71,18 +71,19 @@ def rounded(x: Floats, digits: int) -> DoubleDouble:
 
 def choose(test: Floats, yes: DoubleDouble, no: DoubleDouble) -> DoubleDouble:
     """`yes` where the test holds and `no` where it fails, whatever the other is there."""
-    chosen = _where(test != 0, yes, no)
-    return _where(np.isnan(test), DoubleDouble.of(np.nan), chosen)
+    chosen = select(test != 0, yes, no)
+    return select(np.isnan(test), DoubleDouble.of(np.nan), chosen)
 
 
 def extreme(function: str, a: DoubleDouble, b: DoubleDouble) -> DoubleDouble:
     """The smaller of two numbers for "pmin", and the larger for "pmax"."""
     smaller = (a.high < b.high) | ((a.high == b.high) & (a.remainder < b.remainder))
     first = (smaller == (function == "pmin")) & ~np.isnan(b.high)
-    return _where(first | np.isnan(a.high), a, b)
+    return select(first | np.isnan(a.high), a, b)
 
 
-def _where(condition: Mask, yes: DoubleDouble, no: DoubleDouble) -> DoubleDouble:
+def select(condition: Mask, yes: DoubleDouble, no: DoubleDouble) -> DoubleDouble:
+    """`yes` where the condition holds, and `no` elsewhere."""
     high = np.where(condition, yes.high, no.high)
     if yes.low is None and no.low is None:
         return DoubleDouble(high)

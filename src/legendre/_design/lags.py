@@ -20,7 +20,7 @@ from legendre._design.periods import Periods, time_label
 from legendre._design.uses import Shifted
 from legendre._engine.stream import Stream, Task
 from legendre._kernels.double_double import DoubleDouble, Integers
-from legendre._messages import counted
+from legendre._messages import counted, data_changed
 from legendre.errors import DataError
 
 _ANCHORS = 13
@@ -75,13 +75,13 @@ def with_lags(
     def tasks() -> Iterator[Task[Batch]]:
         def load(task: Task[Batch], start: int, size: int) -> Batch:
             if (batch := task[0]()).rows != size:
-                raise _changed()
+                raise data_changed()
             return history.lagged(batch, start)
 
         starts = np.cumsum([0, *sizes]).tolist()
         for number, task in enumerate(batches.tasks()):
             if number >= len(sizes):
-                raise _changed()
+                raise data_changed()
             yield partial(load, task, starts[number], sizes[number]), task[1]
 
     return replace(batches, tasks=tasks), calendar
@@ -204,12 +204,12 @@ class _History:
         assert self.periods is not None
         placed, keys, times = _Placing.of(batch, self.calendar, self.types)
         if times.high.max(initial=-np.inf) > self.periods.times.high.max(initial=-np.inf):
-            raise _changed()
+            raise data_changed()
         places = self.periods.find(times) + (self.units.find(keys) * self.span if self.units else 0)
         own = np.full(batch.rows, len(self.places) - 1)
         own[placed] = found = np.searchsorted(self.places, places)
         if (self.places[found] != places).any():
-            raise _changed()
+            raise data_changed()
         return own
 
     def _before(self, own: Integers, shift: int) -> Integers:
@@ -292,7 +292,3 @@ def _repeated(
         f"{time} is {time_label(float(times[row]), types[time])} in more than one row{within}"
         f"{more}, so it is not clear which row a lag means; {remedy}"
     )
-
-
-def _changed() -> DataError:
-    return DataError("the data changed between two passes over them")

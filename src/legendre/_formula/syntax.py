@@ -194,3 +194,8 @@ def label(node: Node) -> str:
     if isinstance(node, Multiplier):
         return label(node.operands[0])
     return node.name if isinstance(node, Name) else node.text
+
+
+def squeezed(text: str) -> str:
+    """A term's text without spaces and with one kind of quote, to match it as a user typed it."""
+    return "".join(text.split()).replace("'", '"')

@@ -23,6 +23,7 @@ from legendre._design.keys import Index, Key
 from legendre._design.periods import Periods, distinct, time_label
 from legendre._engine.stream import Stream
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
+from legendre._messages import data_changed
 from legendre._problem.problem import fold_same_rows
 from legendre._problem.totals import Totals
 from legendre.errors import DataError
@@ -104,7 +105,9 @@ class Panel:
     @staticmethod
     def read(blocks: Stream[Block], rows: int, name: str, encoder: object) -> Panel:
         """Make a pass over the blocks, which hold that many `rows`."""
-        found = fold_same_rows(blocks, rows, _changed(), partial(_Survey.of, name), _Survey.merge)
+        found = fold_same_rows(
+            blocks, rows, data_changed(), partial(_Survey.of, name), _Survey.merge
+        )
         sizes = found.sizes.result()[1].high
         periods = None if found.times is None else Periods.of(found.times)
         times = int(sizes.max()) if periods is None else len(np.unique(periods.numbers))
@@ -158,7 +161,7 @@ class Panel:
             return reduce(join, (start(*piece) for piece in pieces(block)))
 
         try:
-            whole = fold_same_rows(blocks, self.rows, _changed(), of_block, join)
+            whole = fold_same_rows(blocks, self.rows, data_changed(), of_block, join)
             total = finish(whole.waiting, whole.done)
         except _RepeatedTimeError as repeated:
             raise self._repeated_error(blocks, *repeated.args) from None
@@ -192,10 +195,6 @@ class Panel:
             f"{fault}; a unit may have only one row for each time, so combine such rows, or give "
             "panel a column that tells them apart"
         )
-
-
-def _changed() -> DataError:
-    return DataError("the data changed between two passes over them")
 
 
 def _in_order(parts: Sequence[_Rows], reach: int) -> Iterator[tuple[Floats, Integers]]:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from legendre._estimators.fit_state import FitState
+from legendre._inference.wald import UntestableError
 from legendre._messages import counted, listing
 from legendre._model.hypotheses import describe_f, df_text, needs_wald_test, overall_test
 
@@ -38,10 +39,16 @@ def _clustered_freedom(fit: FitState) -> str:
     return f"Satterthwaite's {span} degrees of freedom"
 
 
-def overall_f_row(fit: FitState) -> list[str]:
-    """The summary's row for the F test of the whole fit, which must have one."""
+def overall_f_rows(fit: FitState) -> list[list[str]]:
+    """The summary's row for the F test of the whole fit, if there is such a test."""
+    if fit.unavailable:
+        return []
+    try:
+        test = overall_test(fit)
+    except UntestableError:
+        return []
     wald = "F (HTZ)" if fit.require_covariance().satterthwaite else "F (Wald)"
-    return [wald if needs_wald_test(fit) else "F", describe_f(overall_test(fit))]
+    return [] if np.isnan(test.f) else [[wald if needs_wald_test(fit) else "F", describe_f(test)]]
 
 
 def degrees_of_freedom(df: int) -> str:

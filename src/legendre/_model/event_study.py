@@ -9,6 +9,7 @@ import numpy as np
 from legendre._design.categories import Category
 from legendre._design.staggered import Cohorts
 from legendre._estimators.fit_state import FitState
+from legendre._formula.syntax import squeezed
 from legendre._formula.terms import Term
 from legendre._inference.wald import Restrictions
 from legendre._kernels.double_double import DoubleDouble
@@ -93,14 +94,10 @@ def _term(fit: FitState, name: str | None) -> Term:
     if name is None and len(terms) == 1:
         return next(iter(terms.values()))
     for text, term in terms.items():
-        if isinstance(name, str) and _squeezed(name) == _squeezed(text):
+        if isinstance(name, str) and squeezed(name) == squeezed(text):
             return term
     problem = "the fit has several event studies" if name is None else f"there is no term {name!r}"
     raise OptionError(f"{problem}; give one of {listing(map(repr, terms))}")
-
-
-def _squeezed(text: str) -> str:
-    return "".join(text.split()).replace("'", '"')
 
 
 def _periods(fit: FitState, term: Term) -> _Periods:

@@ -10,7 +10,7 @@ from legendre._inference.covariance import Covariance
 from legendre._messages import counted, listing, require_level
 from legendre._model.coefficients import errors_or_nan
 from legendre._model.collinearity import condition_number
-from legendre._model.covariance_summary import degrees_of_freedom, describe_errors, overall_f_row
+from legendre._model.covariance_summary import degrees_of_freedom, describe_errors, overall_f_rows
 from legendre._model.hypotheses import overall_f
 from legendre._model.instruments import instrument_notes, instrument_rows, instrument_values
 from legendre._model.penalty_summary import penalty_notes, penalty_rows, penalty_values
@@ -149,8 +149,7 @@ def _measures(fit: FitState) -> Grid:
     if fit.absorbed:
         levels = (f"{name} ({counted(count, 'level')})" for name, count in fit.absorbed.items())
         rows.insert(0, ["absorbed", listing(levels)])
-    if not math.isnan(overall_f(fit).f):
-        rows.append(overall_f_row(fit))
+    rows += overall_f_rows(fit)
     rows += instrument_rows(fit)
     if math.isfinite(statistics.loglik):
         criteria = f"AIC {significant(statistics.aic)}, BIC {significant(statistics.bic)}"

@@ -13,7 +13,7 @@ from legendre._design.encoder import DesignPlan, FixedPlan
 from legendre._engine.stream import Stream
 from legendre._kernels.double_double import DoubleDouble, Floats
 from legendre._locks import cached_property
-from legendre._messages import counted, listing
+from legendre._messages import counted, data_changed, listing
 from legendre._problem.factorization import GramFactorization
 from legendre._problem.folds import FoldAssignment, FoldMoments
 from legendre._problem.gram import Gram
@@ -82,7 +82,7 @@ class Problem:
 
     def fold(self, summarise: Callable[[Block], S], merge: Callable[[S, S], S]) -> S:
         """Make another pass over the rows."""
-        changed = DataError("the data changed between two passes over them")
+        changed = data_changed()
         return fold_same_rows(self.blocks, self.tally.rows, changed, summarise, merge)
 
     def transformed(

@@ -16,8 +16,8 @@ from matplotlib.collections import LineCollection
 from legendre._data.buffers import strings, wrap
 from legendre._data.source import Batch
 from legendre._design.block import Block, Origin, ones, positions
-from legendre._design.categories import uses_in
 from legendre._design.formula_encoder import FormulaEncoder
+from legendre._design.uses import by_column
 from legendre._estimators.fit_state import FitState
 from legendre._kernels.double_double import DoubleDouble, Floats
 from legendre._messages import require_choice, require_level, warn
@@ -99,9 +99,10 @@ class Curve:
         encoder = fit.encoder
         if not isinstance(encoder, FormulaEncoder):
             return Curve(fit, "x1") if encoder.layout.dense == 2 else None
-        if fit.absorbed or any(shift for _, shift in encoder.uses(response=False)):
+        shifted = encoder.uses(response=False)
+        if fit.absorbed or any(shift for _, shift in shifted):
             return None
-        uses = uses_in(encoder.formula.offsets, encoder.formula.variables, encoder.types)
+        uses = by_column(shifted)
         labelled = [n for n in uses if encoder.types[n].kind == "text" or "category" in uses[n]]
         numeric = [name for name in uses if name not in labelled]
         if len(numeric) > 1 or not uses:

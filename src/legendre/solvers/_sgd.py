@@ -11,9 +11,9 @@ from legendre._kernels.compiler import readonly
 from legendre._kernels.descent import stochastic_updates
 from legendre._kernels.double_double import DoubleDouble, Floats, Integers
 from legendre._kernels.norms import row_norms
-from legendre._messages import require_choice
+from legendre._messages import data_changed, require_choice
 from legendre._problem.problem import Problem
-from legendre.errors import DataError, OptionError
+from legendre.errors import OptionError
 from legendre.solvers._float64_rows import cached_pieces, fold_rows
 from legendre.solvers._iterative import IterationState, Iterative, require_count, require_positive
 from legendre.solvers._objective import QuadraticObjective
@@ -102,7 +102,7 @@ def _pieces(state: IterationState) -> Iterator[Floats]:
         for piece in cached_pieces(design, block):
             yield state.standardization.rows(piece)
     if seen != state.problem.tally.rows:
-        raise DataError("the data changed between two passes over them")
+        raise data_changed()
 
 
 def _can_hold(state: IterationState) -> bool:

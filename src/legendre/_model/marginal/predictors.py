@@ -10,7 +10,16 @@ from legendre._design.categories import Category
 from legendre._design.derivatives import routes
 from legendre._design.formula_encoder import FormulaEncoder
 from legendre._estimators.fit_state import FitState
-from legendre._formula.syntax import COMPARISONS, Chain, Name, Node, Parentheses, Unary, is_call
+from legendre._formula.syntax import (
+    COMPARISONS,
+    Chain,
+    Name,
+    Node,
+    Parentheses,
+    Unary,
+    is_call,
+    squeezed,
+)
 from legendre._locks import cached_property
 from legendre._messages import listing
 from legendre._model.marginal.factors import Factor
@@ -95,7 +104,7 @@ class Predictors:
             if node.text in self.factors:
                 spellings[variable.text] = self.factors[node.text].node
         for text, node in spellings.items():
-            if _squeezed(text) == _squeezed(name):
+            if squeezed(text) == squeezed(name):
                 return node
         if reason := self._absorbed(name):
             raise ModelError(reason)
@@ -157,7 +166,3 @@ def _is_condition(node: Node) -> bool:
     if isinstance(node, Chain):
         return _LOGICAL.issuperset(node.operators)
     return is_call(node, "is.na") or (isinstance(node, Unary) and node.operator == "!")
-
-
-def _squeezed(text: str) -> str:
-    return "".join(text.split()).replace("'", '"')

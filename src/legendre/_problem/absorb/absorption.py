@@ -22,6 +22,7 @@ from legendre._kernels.gram import gram
 from legendre._kernels.hashing import subtract_by_code
 from legendre._kernels.ldl import RANK_TOLERANCE
 from legendre._locks import cached_property
+from legendre._messages import data_changed
 from legendre._problem.absorb.demeaning import SUM_ERROR, Demeaner, Demeaning
 from legendre._problem.absorb.effects import MOST_KEPT, Effects, EffectsVariance
 from legendre._problem.absorb.leverage import EffectsWhitener
@@ -53,7 +54,7 @@ class Within:
         """[X y]ᵀ less the effects, and the terms that those belong to."""
         terms = absorbed_terms(self.factors, block.keys, block.slopes)
         if any(term.codes.min(initial=0) < 0 for term in terms):
-            raise DataError("the data changed between two passes over them")
+            raise data_changed()
         columns = DoubleDouble.concatenate([self.design.columns(block), block.target[None]])
         if self.effects:
             columns = DoubleDouble(
